@@ -1,0 +1,57 @@
+"""What a model says about one aspect."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from aspectgraph.visuals.picture import Picture
+
+
+class Evidence(NamedTuple):
+    """A word that counted, with its offsets in the text and its weight from 0 to 1."""
+
+    text: str
+    start: int
+    end: int
+    weight: float
+
+
+@dataclass(slots=True)
+class Prediction:
+    """The sentiment of one aspect. In a notebook it displays as its syntax graph.
+
+    Attributes:
+        aspect: The aspect as the text spells it; ``NULL`` for a target that the text doesn't name.
+        start: Its offset in the text; `None` for a NULL target.
+        end: The offset after it.
+        label: The likeliest label.
+        confidence: That label's probability.
+        probabilities: Every label's probability.
+        evidence: The words that counted most, the heaviest first.
+        context: The offsets of the sentence or sentences from which the aspect was judged.
+        windowed: Whether those were too long, so that only the words round the aspect were read.
+        group: The name under which synonyms were asked for, if they were.
+    """
+
+    aspect: str
+    start: int | None
+    end: int | None
+    label: str
+    confidence: float
+    probabilities: dict[str, float] = field(repr=False)
+    evidence: list[Evidence]
+    context: tuple[int, int] = field(repr=False)
+    windowed: bool = field(default=False, repr=False)
+    group: str | None = field(default=None, repr=False)
+    _picture: Picture | None = field(default=None, repr=False, compare=False)
+
+    def to_svg(self) -> str:
+        """The syntax graph, with the words shaded by weight, as an SVG document."""
+        from aspectgraph.visuals.svg import draw
+
+        assert self._picture is not None, "only the rows of a file are made without one"
+        return draw(self._picture, f"{self.aspect}: {self.label} ({self.confidence:.0%})", self.label)
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()

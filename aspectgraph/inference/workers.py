@@ -1,0 +1,73 @@
+"""Mapping a function over a stream in forked processes, in order and with bounded memory."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+import torch
+
+from aspectgraph.errors import WorkerError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_MAX_AUTOMATIC = 8
+_task: Any = None
+
+
+def automatic_workers() -> int:
+    """One per core. A worker inherits the loaded model by forking, which is safe only on Linux."""
+    if sys.platform != "linux" or multiprocessing.current_process().daemon:
+        return 0
+    cores = min(len(os.sched_getaffinity(0)), torch.get_num_threads(), _MAX_AUTOMATIC)
+    return cores if cores > 1 else 0
+
+
+def _follow(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _start(task: Callable[[Any], Any], parent: int) -> None:
+    global _task
+    _task = task
+    gc.freeze()  # The collector would otherwise walk, and so copy, all that the parent has imported.
+    torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+
+
+def _run(item: Any) -> Any:
+    return _task(item)
+
+
+def ordered_map(task: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+    """`map(task, items)`. Workers read at most two items each ahead of the caller."""
+    if workers < 1 or sys.platform != "linux":
+        yield from map(task, items)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (task, os.getpid()))
+    waiting: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(_run, item))
+            if len(waiting) >= 2 * workers:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    except BrokenProcessPool as error:
+        raise WorkerError(
+            "A worker process died, most often for lack of memory. Use fewer with --workers; "
+            "`predict -o FILE --resume` goes on from where it stopped."
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,99 @@
+"""Matrix products through oneDNN, which torch ships but doesn't use for float32.
+
+torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN compiles a
+kernel for each new shape, which takes milliseconds, so callers round their row counts with `bucket`.
+"""
+
+import platform
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def bucket(count: int) -> int:
+    """Round up, by an eighth at most, to one of a few sizes."""
+    step = 1 << max(count.bit_length() - 4, 0)
+    return -(-count // step) * step
+
+
+@cache
+def _has_onednn() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device multiplies bfloat16 in hardware. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and _has_onednn() and torch.cpu._is_avx512_bf16_supported()
+
+
+def has_int8(device: torch.device) -> bool:
+    """Whether int8 products are fast here. Without AVX-512 VNNI, torch falls back on a plain loop."""
+    return device.type == "cpu" and _has_onednn() and torch.cpu._is_vnni_supported()
+
+
+def _suits_onednn(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32 and x.numel() > 0 and _has_onednn()
+
+
+def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`a @ b + bias`, outside autograd."""
+    if _suits_onednn(a):
+        return torch.ops.mkldnn._linear_pointwise(a, b.t(), bias, "none", [], "")
+    return a @ b if bias is None else a @ b + bias
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return product(x, weight.t(), bias)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        grad = grad.contiguous()
+        for_x, for_weight, for_bias = ctx.needs_input_grad
+        return (
+            product(grad, weight) if for_x else None,
+            product(grad.t(), x) if for_weight else None,
+            grad.sum(0) if for_bias else None,
+        )
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`."""
+    if torch.compiler.is_compiling() or not _suits_onednn(x) or torch.is_autocast_enabled("cpu"):
+        return functional.linear(x, weight, bias)
+    return _Linear.apply(x.reshape(-1, x.size(-1)), weight, bias).view(*x.shape[:-1], -1)
+
+
+def quantise(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row as int8, and the `[rows, 1]` scales that restore it."""
+    scale = x.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(127)
+    return (x / scale).round_().to(torch.int8), scale
+
+
+def int8_linear(weight: Tensor, bias: Tensor | None, *, bounded: bool = False) -> Callable[[Tensor], Tensor]:
+    """A linear map in int8, for inference. `bounded` promises inputs within [-1, 1], which saves a pass."""
+    rows, scale = quantise(weight.detach())
+    columns = rows.t().contiguous()
+    scale = scale.flatten() / 127 if bounded else scale.flatten()
+    shift = torch.zeros_like(scale) if bias is None else bias.detach()
+
+    def apply(x: Tensor) -> Tensor:
+        flat = x.reshape(-1, x.size(-1))
+        if bounded:
+            out = torch._int_mm((flat * 127).round_().to(torch.int8), columns).float()
+        else:
+            flat, row_scale = quantise(flat)
+            out = torch._int_mm(flat, columns).float().mul_(row_scale)
+        return torch.addcmul(shift, out, scale, out=out).view(*x.shape[:-1], -1)
+
+    return apply

@@ -1,0 +1,30 @@
+"""The model card that `train` writes."""
+
+from aspectgraph.inference.folder import Parts
+
+
+def model_card(parts: Parts) -> str:
+    training, parser = parts.training, parts.parser
+    sources = "\n".join(f"- `{name}`: {credit}" for name, credit in training["data"].items())
+    scores = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())
+    started = "\nIt was fine-tuned from another model, whose data and terms apply too.\n" * training["fine_tuned"]
+    return f"""# An aspectgraph model: {parts.arch}
+
+It gives an aspect of a text one of the labels {", ".join(parts.vocabulary.labels)}.
+Open it with `aspectgraph.load(folder)`. It needs the spaCy pipeline `{parser["name"]}` ({parser["version"]}).
+
+## Data
+
+{sources}
+{started}
+It learned from {training["fit_aspects"]:,} aspects, with seed {training["seed"]}. `config.json` has every setting.
+
+## Scores
+
+Epoch {training["epoch"]} was selected on {training["val_aspects"]:,} validation aspects, so these figures are a
+little hopeful. `aspectgraph evaluate` scores a test set.
+
+| Score | Value |
+|---|---|
+{scores}
+"""

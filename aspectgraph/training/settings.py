@@ -1,0 +1,126 @@
+"""The settings of a training run, and the presets. `docs/training.md` describes each."""
+
+import inspect
+import json
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from types import NoneType
+from typing import Any, get_args
+
+from torch import nn
+
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.contexts import WHOLE_WORDS
+from aspectgraph.inference.folder import ARCHITECTURES
+from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.config import GRU, check_ranges
+from aspectgraph.models.running import PRECISIONS
+
+
+@dataclass
+class TrainConfig:
+    """The defaults are RepWalk's; `_FOR_TRANSFORMERS` has SA-GCN's."""
+
+    epochs: int = 30
+    patience: int = 8
+    batch_size: int = 32
+    lr: float = 1e-3
+    encoder_lr: float = 1e-5
+    weight_decay: float = 1e-5
+    schedule: str = "constant"
+    clip: float = 0.0
+    average: float = 0.99
+    precision: str = "auto"
+    compile: bool = False
+    deterministic: bool = False
+    calibrate: bool = True
+    tagger: bool = False
+    common_words: int = 50_000
+    whole_words: int = WHOLE_WORDS
+    placeholder: bool = False
+    release: str | None = None
+
+    def __post_init__(self) -> None:
+        counts = "lr encoder_lr weight_decay clip common_words whole_words"
+        check_ranges(self, positive="epochs patience batch_size", counts=counts, shares="average")
+        for name, choices in (("schedule", ("constant", "linear")), ("precision", PRECISIONS)):
+            if getattr(self, name) not in choices:
+                raise InputError(f"There is no {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}.")
+
+
+_FOR_TRANSFORMERS = {"epochs": 5, "patience": 3, "batch_size": 16, "lr": 1e-4, "schedule": "linear", "average": 0.0}
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "small": {
+        "encoder": "sentence-transformers/all-MiniLM-L6-v2",
+        "encoder_lr": 8e-5,
+        "lr": 8e-4,
+        "epochs": 4,
+        "freeze_pieces": True,
+    },
+}
+
+
+def module_class(arch: str | type[nn.Module]) -> Any:
+    if isinstance(arch, type) and issubclass(arch, nn.Module):
+        if not hasattr(arch, "loss"):
+            raise InputError(f"{arch.__name__} has no loss(batch) method. Add one that returns the batch's mean loss.")
+        return arch
+    if arch not in ARCHITECTURES:
+        raise InputError(f"There is no architecture {arch!r}. Choose from {', '.join(ARCHITECTURES)}, or pass a class.")
+    return ARCHITECTURES[arch]
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """`--set KEY=VALUE` flags as keywords."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set {assignment} has no value. Write --set KEY=VALUE.")
+        words = {"true": True, "false": False, "none": None}
+        try:
+            settings[key.replace("-", "_")] = words[value.lower()] if value.lower() in words else json.loads(value)
+        except ValueError:
+            settings[key.replace("-", "_")] = value
+    return settings
+
+
+def _typed(name: str, value: Any, annotation: Any) -> Any:
+    kinds = get_args(annotation) or (annotation,)
+    kind = kinds[0]
+    if (value is None and NoneType in kinds) or type(value) is kind:
+        return value
+    if kind in (int, float) and not isinstance(value, bool):
+        if isinstance(value, Integral if kind is int else Real | str):
+            try:
+                return kind(value)
+            except ValueError:
+                pass
+    elif kind is str and hasattr(value, "__fspath__"):
+        return str(value)
+    wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "a name"}[kind]
+    raise InputError(f"The setting {name} is {value!r}. Give {wanted}.")
+
+
+def resolve(kind: Any, preset: str | None, given: dict[str, Any]) -> tuple[TrainConfig, dict[str, Any]]:
+    """The trainer's settings, and the keywords for the module's constructor."""
+    if preset is not None and preset not in PRESETS:
+        raise InputError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
+    ours = issubclass(kind, AspectClassifier)
+    for_trainer = {field.name: field.type for field in fields(TrainConfig)}
+    for_model: dict[str, Any] = {field.name: field.type for field in fields(kind.config_class)} if ours else {}
+    own = [p.name for p in inspect.signature(kind).parameters.values() if p.kind is not p.VAR_KEYWORD][1:]
+    own = [name for name in own if not name.startswith("_")]
+    settings = PRESETS[preset or "paper"] | given
+    for name, value in settings.items():
+        if name in for_trainer or name in for_model:
+            settings[name] = _typed(name, value, (for_trainer | for_model)[name])
+        elif name not in own:
+            known = ", ".join(sorted([*for_trainer, *for_model, *own]))
+            raise InputError(f"There is no setting {name!r} for {kind.__name__}. There are: {known}.")
+    model_settings = {name: value for name, value in settings.items() if name not in for_trainer}
+    defaults: dict[str, Any] = {}
+    if ours and kind.config_class.of({k: v for k, v in model_settings.items() if k in for_model}).encoder != GRU:
+        defaults = _FOR_TRANSFORMERS
+    return TrainConfig(**defaults | {k: v for k, v in settings.items() if k in for_trainer}), model_settings

@@ -1,0 +1,26 @@
+"""The JSON of the Aspect Robustness Test Set."""
+
+import re
+from collections.abc import Iterator
+
+from aspectgraph.datasets.source import Source, whole_number
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.examples import Aspect, Example, check_span, excerpt
+
+
+def read_arts(source: Source) -> Iterator[Example]:
+    """A few published offsets are wrong, so the term's occurrence nearest to them is taken, if any."""
+    if not isinstance(source.json, dict):
+        raise source.error("It is not an object of records by id, as ARTS is. Leave --format out.")
+    for key, record in source.json.items():
+        with source.row(f"record {excerpt(key)}"):
+            fields = [record.get(name) for name in ("sentence", "term")] if isinstance(record, dict) else [0]
+            if not all(isinstance(field, str) for field in fields):
+                raise InputError("It lacks a sentence or a term. Add them.")
+            text, term = record["sentence"], record["term"]
+            start, end = (whole_number(record.get(name), f"{name} offset") for name in ("from", "to"))
+            loosely = r"\s*".join(map(re.escape, "".join(term.split())))
+            found = [match.span() for match in re.finditer(loosely, text, re.IGNORECASE)]
+            span = check_span(text, min(found, key=lambda span: abs(span[0] - start), default=(start, end)))
+            label = None if record.get("polarity") is None else str(record["polarity"])
+            yield Example(text, (Aspect(span, label, group=re.sub(r"_adv\d+$", "", key)),))

@@ -1,0 +1,32 @@
+"""One spelling for each label."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from aspectgraph.graphs.examples import CONFLICT, Example
+from aspectgraph.graphs.vocabulary import SENTIMENTS
+
+_KNOWN = {name: name for name in (*SENTIMENTS, CONFLICT)} | {name[:3]: name for name in SENTIMENTS}
+
+
+def unify_labels(examples: Iterable[Example], known: Iterable[str] = ()) -> list[Example]:
+    """Merge labels that differ in case or spacing, under a `known` spelling or else the first one."""
+    spellings = _KNOWN | {name.casefold(): name for name in known}
+
+    def unified(label: str | None) -> str | None:
+        label = " ".join((label or "").split())
+        return spellings.setdefault(label.casefold(), label) or None
+
+    return [
+        replace(example, aspects=tuple(replace(aspect, label=unified(aspect.label)) for aspect in example.aspects))
+        for example in examples
+    ]
+
+
+def label_names(examples: Iterable[Example]) -> list[str]:
+    """The labels in use: in numeric order if all are numbers, else alphabetical, as the sentiments are."""
+    names = {str(aspect.label) for example in examples for aspect in example.aspects if aspect.is_graded}
+    try:
+        return sorted(sorted(names), key=float)
+    except ValueError:
+        return sorted(names)

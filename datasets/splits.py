@@ -1,0 +1,25 @@
+"""Validation splits that depend on no seed, and agree wherever two datasets share a sentence."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from aspectgraph.graphs.examples import Example
+
+
+def sentence_key(text: str) -> str:
+    """A text without its case, spacing and punctuation, so that a tokenised copy equals the original."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub(r"-[lr][rsc]b-|[\W_]", "", text) or text
+
+
+def sentence_hash(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(sentence_key(text).encode(errors="replace")).digest()[:8])
+
+
+def hold_out(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """The examples to fit, and the tenth that validates."""
+    held = [sentence_hash(example.text) % 10 == 0 for example in examples]
+    pairs = list(zip(examples, held, strict=True))
+    return [example for example, out in pairs if not out], [example for example, out in pairs if out]

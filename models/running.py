@@ -1,0 +1,71 @@
+"""Running any model, ours or a user's, over a store of graphs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.store import GraphStore
+from aspectgraph.matmul import has_bfloat16
+from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.transformer_encoder import TransformerEncoder
+
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+def choose_device(name: str | torch.device = "auto") -> torch.device:
+    """A CUDA GPU if there is one, else the CPU."""
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0][:100]
+        raise InputError(f"The device {name} can't be used ({cause}). Choose auto or cpu.") from error
+    return device
+
+
+def has_transformer(module: nn.Module) -> bool:
+    return isinstance(getattr(module, "encoder", None), TransformerEncoder)
+
+
+def autocast(module: nn.Module, device: torch.device, precision: str) -> torch.autocast:
+    """`auto` is bfloat16 where hardware has it, but for the CPU's GRU kernel and models that aren't ours."""
+    gains = has_transformer(module) or (device.type == "cuda" and isinstance(module, AspectClassifier))
+    wanted = precision == "bfloat16" or (precision == "auto" and gains and has_bfloat16(device))
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted)
+
+
+def inference_batch_size(module: nn.Module, device: torch.device) -> int:
+    return (32 if has_transformer(module) else 512) * (8 if device.type == "cuda" else 1)
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    was_training = module.training
+    try:
+        with torch.no_grad():
+            module.eval()
+            yield
+    finally:
+        module.train(was_training)
+
+
+def traces(module: nn.Module, store: GraphStore, batch_size: int | None = None) -> list[tuple[np.ndarray, Trace]]:
+    """Each batch's graphs and its trace, still on the device, so that the host runs ahead of a GPU."""
+    size = inference_batch_size(module, store.device) if batch_size is None else batch_size
+    trace: Any = module.trace if isinstance(module, AspectClassifier) else lambda batch: Trace(module(batch))
+    with evaluating(module):
+        return [(graphs, trace(store.batch(graphs))) for graphs in plan_batches(store.lengths, store.sentence, size)]
+
+
+def logits_of(module: nn.Module, store: GraphStore, batch_size: int | None = None) -> Tensor:
+    """`[graphs, classes]` on the CPU, in the store's order."""
+    graphs, found = zip(*traces(module, store, batch_size), strict=True)
+    return torch.cat([trace.logits for trace in found]).float().cpu()[np.argsort(np.concatenate(graphs))]

@@ -1,0 +1,106 @@
+"""SA-GCN's selective attention block."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch_geometric.nn import DenseGCNConv
+from torch_geometric.utils import to_dense_batch
+
+from aspectgraph.errors import InputError
+
+SELECTIONS = ("head-independent", "head-dependent")
+
+
+def unnormalised(conv: DenseGCNConv, x: Tensor, adjacency: Tensor) -> Tensor:
+    """Exactly A·X·W. `DenseGCNConv` divides by the degrees, so it is given rows that sum to 1."""
+    degree = adjacency.sum(dim=-1, keepdim=True).clamp_min(1)
+    return degree * conv(x, adjacency / degree, add_loop=False)
+
+
+class SelectiveAttentionConv(nn.Module):
+    r"""Each node gathers from the k others that it attends to most (Hou et al. 2019, eqs. 4 to 11).
+
+    .. math:: H' = \Vert_i \; \mathrm{ReLU}((A^i + I) H W^i) + H W^i
+
+    :math:`A^i` is head i's softmax over the selected nodes. A node never selects itself or padding, and
+    with k or fewer others it selects them all.
+
+    Args:
+        channels: The size of the node features, a multiple of `heads`.
+        heads: The number of attention heads.
+        k: How many nodes each one selects.
+        selection: ``head-independent`` selects once, by the sum of the heads' scores (eq. 8);
+            ``head-dependent`` lets each head select its own (eq. 9).
+
+    Shapes:
+        - input: `x` ``[batch, nodes, channels]`` with `mask` ``[batch, nodes]``; or flat, `x`
+          ``[nodes, channels]`` with `batch` ``[nodes]``
+        - output: as `x`, with zeros at padding; and ``[batch, heads, nodes, nodes]`` with
+          `return_attention`, where row p holds the weights that node p gives
+    """
+
+    def __init__(self, channels: int, heads: int = 4, k: int = 3, selection: str = "head-independent") -> None:
+        super().__init__()
+        if selection not in SELECTIONS:
+            raise InputError(f"There is no selection {selection!r}. Choose {' or '.join(SELECTIONS)}.")
+        if min(channels, heads, k) < 1 or channels % heads:
+            raise InputError(
+                f"channels={channels}, heads={heads}, k={k}: make each 1 or more, and channels a multiple of heads."
+            )
+        self.channels, self.heads, self.k, self.selection = channels, heads, k, selection
+        size = channels // heads
+        self.key, self.query = nn.Linear(size, size, bias=False), nn.Linear(size, size, bias=False)
+        self.convs = nn.ModuleList(DenseGCNConv(channels, size, bias=False) for _ in range(heads))
+
+    def reset_parameters(self) -> None:
+        for layer in (self.key, self.query, *self.convs):
+            layer.reset_parameters()  # type: ignore[operator]
+
+    def forward(
+        self, x: Tensor, mask: Tensor | None = None, return_attention: bool = False, batch: Tensor | None = None
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """Run the block. With flat `x`, the second argument may be `batch`, as PyG's `Sequential` passes it."""
+        if x.dim() == 2:
+            out, attention = self._flat(x, mask if batch is None else batch)
+        else:
+            out, attention = self._dense(x, torch.ones_like(x[..., 0], dtype=torch.bool) if mask is None else mask.bool())
+        return (out, attention) if return_attention else out
+
+    def _flat(self, x: Tensor, batch: Tensor | None) -> tuple[Tensor, Tensor]:
+        if batch is None or not len(x):
+            out, attention = self._dense(x[None], torch.ones_like(x[None, :, 0], dtype=torch.bool))
+            return out[0], attention
+        if batch.dtype == torch.bool:
+            raise InputError("Flat x takes a batch vector, not a mask. With a mask, give [batch, nodes, channels].")
+        batch, order = batch.sort(stable=True)
+        dense, mask = to_dense_batch(x[order], batch)
+        out, attention = self._dense(dense, mask)
+        return out[mask][order.argsort()], attention
+
+    def _dense(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        x = x.masked_fill(~mask[..., None], 0)
+        loops = torch.eye(x.size(1), dtype=torch.bool, device=x.device)
+        attention = self._attend(x, (mask[:, :, None] & mask[:, None, :] & ~loops)[:, None])
+        adjacency = attention + loops
+        # Eqs. 10 and 11.
+        parts = [unnormalised(conv, x, adjacency[:, i]).relu() + conv.lin(x) for i, conv in enumerate(self.convs)]  # type: ignore[operator]
+        return torch.cat(parts, dim=-1), attention
+
+    def _attend(self, x: Tensor, allowed: Tensor) -> Tensor:
+        split = x.unflatten(-1, (self.heads, self.channels // self.heads)).transpose(1, 2)
+        scores = self.key(split) @ self.query(split).transpose(-1, -2) / math.sqrt(split.size(-1))  # eq. 4
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+        votes = scores.sum(dim=1, keepdim=True) if self.selection == SELECTIONS[0] else scores  # eq. 6
+        # Eq. 7. The k extra columns let a graph with fewer nodes take the same path.
+        votes = functional.pad(votes.detach().masked_fill(~allowed, -math.inf), (0, self.k), value=-math.inf)
+        top = torch.zeros_like(votes, dtype=torch.bool).scatter(-1, votes.topk(self.k, dim=-1).indices, True)
+        selected = top[..., : -self.k] & allowed
+        # Eqs. 8 and 9. The lowest finite number stands for -inf, so that an empty row gives no NaN.
+        return scores.masked_fill(~selected, torch.finfo(scores.dtype).min).softmax(dim=-1) * selected
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.channels}, heads={self.heads}, k={self.k}, selection={self.selection!r})"

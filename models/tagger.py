@@ -1,0 +1,77 @@
+"""Finds aspect terms: a small BiGRU that marks each word as outside, beginning or inside one."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from aspectgraph.graphs.examples import Parse, Span
+from aspectgraph.graphs.layout import pointers, to_device
+from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.dropout import Dropout
+from aspectgraph.models.gru import BiGRU
+
+OUTSIDE, BEGIN, INSIDE = range(3)
+_FEATURE_SIZE = 20
+
+
+class AspectTagger(nn.Module):
+    """Reads each word's vector, tag, relation and case, and its head's tag.
+
+    Args:
+        vocabulary: Gives the ids.
+        words: The word embedding, which may be a classifier's own.
+        size: GRU units per direction.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, words: nn.Embedding, size: int = 128) -> None:
+        super().__init__()
+        self.vocabulary, self.words, self.size = vocabulary, words, size
+        counts = (len(vocabulary.tags), len(vocabulary.relations), len(vocabulary.tags), 3)
+        self.features = nn.ModuleList(nn.Embedding(count, _FEATURE_SIZE, padding_idx=0) for count in counts)
+        self.gru = BiGRU(words.embedding_dim + len(counts) * _FEATURE_SIZE, size)
+        self.dropout = Dropout(0.4)
+        self.classifier = nn.Linear(2 * size, 3)
+
+    def ids(self, parse: Parse) -> list[list[int]]:
+        tags = self.vocabulary.tags.ids(parse.tags)
+        return [
+            self.vocabulary.words.ids(map(str.lower, parse.words)),
+            tags,
+            self.vocabulary.relations.ids(parse.relations),
+            [tags[head] if head >= 0 else 0 for head in parse.heads],
+            [word[:1].isupper() + word.isupper() for word in parse.words],
+        ]
+
+    def forward(self, sentences: Sequence[list[list[int]]]) -> Tensor:
+        """`[words, 3]` logits for sentences as `ids` gives them."""
+        lengths = np.array([len(sentence[0]) for sentence in sentences])
+        columns = np.stack([np.fromiter(chain(*column), np.int64) for column in zip(*sentences, strict=True)])
+        ids = to_device(columns, self.classifier.weight.device)
+        x = torch.cat([table(row) for table, row in zip([self.words, *self.features], ids, strict=True)], dim=1)
+        frozen = 0 if self.words.weight.requires_grad else self.words.embedding_dim
+        return self.classifier(self.dropout(self.gru(self.dropout(x), np.arange(len(x)), lengths, frozen)))
+
+    def loss(self, sentences: Sequence[list[list[int]]], marks: np.ndarray) -> Tensor:
+        logits = self(sentences)
+        return functional.cross_entropy(logits, to_device(marks, logits.device))
+
+    @torch.no_grad()
+    def find(self, parses: Sequence[Parse]) -> list[list[Span]]:
+        """The word ranges of the terms in each sentence."""
+        probabilities = self([self.ids(parse) for parse in parses]).softmax(dim=1).cpu().numpy()
+        ptr = pointers(np.array([len(parse) for parse in parses]))
+        inside = probabilities[:, OUTSIDE] < 0.5
+        begins = inside & ((probabilities[:, BEGIN] > probabilities[:, INSIDE]) | ~np.roll(inside, 1))
+        begins[ptr[:-1]] = inside[ptr[:-1]]
+        starts = np.flatnonzero(begins)
+        stops = np.flatnonzero(np.append(begins | ~inside, True))
+        ends = stops[np.searchsorted(stops, starts, side="right")]
+        owners = np.searchsorted(ptr, starts, side="right") - 1
+        found: list[list[Span]] = [[] for _ in parses]
+        for owner, start, end in np.stack([owners, starts - ptr[owners], ends - ptr[owners]], axis=1).tolist():
+            found[owner].append((start, end))
+        return found

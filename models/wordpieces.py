@@ -1,0 +1,87 @@
+"""`[CLS] sentence [SEP] term [SEP]` for any tokenizer, with the pieces aligned to the parser's words."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aspectgraph.graphs.layout import Layout
+
+# Lengths are rounded up to this, so that few shapes of matrix occur.
+_LENGTH_STEP = 4
+
+
+class Pieces(NamedTuple):
+    """A padded batch. `words` and `terms` are ranges of positions in the flattened `ids`."""
+
+    ids: np.ndarray
+    types: np.ndarray
+    mask: np.ndarray
+    words: np.ndarray
+    terms: np.ndarray
+    windowed: np.ndarray
+
+
+class PairTokenizer:
+    """Builds sentence pairs with a `tokenizers.Tokenizer`, whose own pair template it follows.
+
+    Args:
+        tokenizer: The tokenizer.
+        limit: The most pieces that the encoder reads. A longer text is windowed round the aspect.
+        padding: The id that fills a batch.
+    """
+
+    def __init__(self, tokenizer: Any, limit: int, padding: int) -> None:
+        self.tokenizer, self.limit, self.padding = tokenizer, limit, padding
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        probe = tokenizer.encode("a", "b")
+        first, second = ([i for i, part in enumerate(probe.sequence_ids) if part == n] for n in (0, 1))
+        self._before, self._after = probe.ids[: first[0]], probe.ids[second[-1] + 1 :]
+        self._between = probe.ids[first[-1] + 1 : second[0]]
+        self._term_type = probe.type_ids[second[0]]
+
+    def _encode(self, texts: Sequence[str]) -> dict[str, tuple[list[int], np.ndarray]]:
+        self.tokenizer.encode_special_tokens = True  # A "[SEP]" in a review is just text.
+        found = {}
+        for text in dict.fromkeys(texts):
+            encoding = self.tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False)
+            found[text] = encoding.ids, np.array(encoding.offsets, np.int64).reshape(-1, 2)
+        return found
+
+    def __call__(self, texts: Sequence[str], layout: Layout) -> Pieces:
+        offsets = np.split(layout.offsets, layout.word_ptr[1:-1])
+        terms = [
+            text[places[first, 0] : places[last - 1, 1]] if last else ""
+            for text, places, (first, last) in zip(texts, offsets, layout.aspects, strict=True)
+        ]
+        encoded = self._encode([*texts, *terms])
+        room = self.limit - len(self._before) - len(self._between) - len(self._after)
+        rows, words, term_ranges, windowed = [], [], [], []
+        for text, term, places, (first, last) in zip(texts, terms, offsets, layout.aspects, strict=True):
+            (ids, spans), term_ids = encoded[text], encoded[term][0]
+            windowed.append(len(ids) + len(term_ids) > room)
+            term_ids = term_ids[: max(room // 2, room - len(ids))]
+            # A word takes every piece that it overlaps: perhaps none, perhaps one that a neighbour shares.
+            low = np.searchsorted(spans[:, 1], places[:, 0], side="right")
+            high = np.maximum(np.searchsorted(spans[:, 0], places[:, 1]), low)
+            width = min(len(ids), room - len(term_ids))
+            centre = (low[first] + high[last - 1]) // 2 if last else 0
+            start = min(max(centre - width // 2, 0), len(ids) - width)
+            words.append((np.stack([low, high], axis=1) - start).clip(0, width) + len(self._before))
+            sentence = [*self._before, *ids[start : start + width], *self._between]
+            # With no pieces of its own, as for a NULL target, the term is the first token: [CLS].
+            term_ranges.append((len(sentence), len(sentence) + len(term_ids)) if term_ids else (0, 1))
+            rows.append((sentence, [*term_ids, *self._after]))
+
+        longest = max(len(sentence) + len(term_ids) for sentence, term_ids in rows)
+        length = min(-(-longest // _LENGTH_STEP) * _LENGTH_STEP, self.limit)
+        table = np.full((len(rows), length), self.padding, np.int64)
+        types, mask = np.zeros_like(table), np.zeros(table.shape, bool)
+        for row, (sentence, term_ids) in enumerate(rows):
+            end = len(sentence) + len(term_ids)
+            table[row, :end], mask[row, :end] = sentence + term_ids, True
+            types[row, len(sentence) : end] = self._term_type
+        shift = length * np.arange(len(rows))[:, None]
+        flat_words = np.concatenate(words) + shift[layout.graph_of_word]
+        return Pieces(table, types, mask, flat_words, np.array(term_ranges) + shift, np.array(windowed))
