@@ -44,6 +44,8 @@ def _suits_onednn(x: Tensor) -> bool:
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """`a @ b + bias`, outside autograd."""
     if _suits_onednn(a):
+        if not a.is_contiguous():
+            a = a[None].contiguous()[0]  # With two dimensions, torch transposes on one thread, and slowly.
         return torch.ops.mkldnn._linear_pointwise(a, b.t(), bias, "none", [], "")
     return a @ b if bias is None else a @ b + bias
 

@@ -43,7 +43,9 @@ def _arts(domain: str) -> Entry:
 
 
 def _dmaste(domain: str) -> Entry:
-    names = {"val": "dev", "test": "test"} | ({"train": "train"} if domain in ("beauty", "electronics", "home") else {})
+    names = {"val": "dev", "test": "test"} | (
+        {"train": "train"} if domain in ("beauty", "electronics", "home") else {}
+    )
     return Entry(_DMASTE, {split: f"extra/dmaste_{domain}/{name}.txt" for split, name in names.items()})
 
 
@@ -56,7 +58,10 @@ CATALOG = {
     ),
     "rest16": Entry(
         f"SemEval-2016 Task 5, labelled by Pontiki et al. (2016); {_UNSTATED}",
-        {"train": "semeval16/ABSA16_Restaurants_Train_SB1_v2.xml", "test": "semeval16/EN_REST_SB1_TEST.xml.gold"},
+        {
+            "train": "semeval16/ABSA16_Restaurants_Train_SB1_v2.xml",
+            "test": "semeval16/EN_REST_SB1_TEST.xml.gold",
+        },
     ),
     "mams": Entry(
         "MAMS, labelled by Jiang et al. (2019); Apache-2.0",
@@ -66,7 +71,9 @@ CATALOG = {
     "arts-laptop": _arts("laptop"),
     "rest14-corenlp": _corenlp("Restaurants"),
     "laptop14-corenlp": _corenlp("Laptops"),
-    **{f"dmaste-{name}": _dmaste(name) for name in ("beauty", "electronics", "grocery", "home", "pet", "toy")},
+    **{
+        f"dmaste-{name}": _dmaste(name) for name in ("beauty", "electronics", "grocery", "home", "pet", "toy")
+    },
 }
 
 

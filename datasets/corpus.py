@@ -40,10 +40,15 @@ def _parse_cached(texts: list[str], parser: Parser, folder: Path) -> list[Parse]
     key = hashlib.sha256(json.dumps([_CACHE_VERSION, parser.identity, texts]).encode()).hexdigest()
     path = folder / f"parses-{key[:24]}.json"
     try:
-        return [Parse(text=text, **row) for text, row in zip(texts, json.loads(path.read_bytes()), strict=True)]
+        return [
+            Parse(text=text, **row) for text, row in zip(texts, json.loads(path.read_bytes()), strict=True)
+        ]
     except (OSError, ValueError, TypeError):
         parses = _parse_all(texts, parser)
-    rows = [{name: getattr(parse, name) for name in ("words", "heads", "relations", "tags", "starts")} for parse in parses]
+    rows = [
+        {name: getattr(parse, name) for name in ("words", "heads", "relations", "tags", "starts")}
+        for parse in parses
+    ]
     # Two processes may both get here; each writes the same content, and the rename is atomic.
     with atomic_file(path) as temporary:
         temporary.write_text(json.dumps(rows, separators=(",", ":")))

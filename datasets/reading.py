@@ -73,7 +73,9 @@ def detect_format(source: Source) -> str:
 
     if re.match(r"<(\?xml|!DOCTYPE|!--|sentences\b|Reviews\b)", head):
         return "semeval"
-    if re.match(r'\{\s*["}]|\[\s*[{"\[\]]', head) or (head and source.path.suffix.lower() in (".json", ".jsonl")):
+    if re.match(r'\{\s*["}]|\[\s*[{"\[\]]', head) or (
+        head and source.path.suffix.lower() in (".json", ".jsonl")
+    ):
         return _json_format(source, head, lines)
     if most(r"^\d+([-.]\d+)?(\t[^\t]+){9}\s*$", [line for line in lines if not line.startswith("#")]):
         return "conllu"
@@ -109,12 +111,16 @@ def _examples_in(source: Source, table: Table) -> Iterator[Example]:
             if wanted and label == "":
                 raise InputError("Its label is empty. Fill it in.")
             if label and not wanted and columns.names_aspects:
-                raise InputError("It has a label but no aspect. Fill that in, or write NULL for the whole text.")
+                raise InputError(
+                    "It has a label but no aspect. Fill that in, or write NULL for the whole text."
+                )
             aspects = []
             for aspect in wanted:
                 spans = find_term(text, aspect) if isinstance(aspect, str) else [aspect]
                 if not spans:
-                    raise InputError(f"The aspect {excerpt(aspect)} is not in the text. Correct it, or give offsets.")
+                    raise InputError(
+                        f"The aspect {excerpt(aspect)} is not in the text. Correct it, or give offsets."
+                    )
                 repeated += [place] * (len(spans) > 1)
                 aspects.append(Aspect(spans[0], label))
             yield Example(text, tuple(aspects))
@@ -127,7 +133,9 @@ def _examples_in(source: Source, table: Table) -> Iterator[Example]:
 
 def examples_of(source: Source) -> list[Example]:
     kind = detect_format(source)
-    examples = unify_labels(CORPORA[kind](source) if kind in CORPORA else _examples_in(source, TABLES[kind](source)))
+    examples = unify_labels(
+        CORPORA[kind](source) if kind in CORPORA else _examples_in(source, TABLES[kind](source))
+    )
     if source.skipped:
         notice(f"{source.name}: skipped {len(source.skipped)} bad rows. The first is {source.skipped[0]}")
     return examples

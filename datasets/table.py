@@ -56,7 +56,9 @@ def find_header(sample: Sequence[Row], source: Source) -> tuple[Any, int] | None
     return best and (best[0], -best[1])
 
 
-def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " ") -> Table:
+def table_below(
+    header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " "
+) -> Table:
     """The table whose column names are in row `header` of the grid."""
     sample = list(islice(grid(), header + SAMPLE_ROWS))
     if header:

@@ -11,6 +11,25 @@ if TYPE_CHECKING:
     from aspectgraph.graphs.trees import reroot
     from aspectgraph.graphs.vocabulary import Vocabulary
 
-__all__ = ["AddStopNodes", "Aspect", "ContractAspect", "Example", "Parse", "Reroot", "SyntaxGraphBuilder", "Vocabulary", "reroot"]
+__all__ = [
+    "AddStopNodes",
+    "Aspect",
+    "ContractAspect",
+    "Example",
+    "Parse",
+    "Reroot",
+    "SyntaxGraphBuilder",
+    "Vocabulary",
+    "reroot",
+]
 
-__getattr__ = lazy_exports(__name__, {"builder": ["SyntaxGraphBuilder"], "examples": ["Aspect", "Example", "Parse"], "transforms": ["AddStopNodes", "ContractAspect", "Reroot"], "trees": ["reroot"], "vocabulary": ["Vocabulary"]})
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "builder": ["SyntaxGraphBuilder"],
+        "examples": ["Aspect", "Example", "Parse"],
+        "transforms": ["AddStopNodes", "ContractAspect", "Reroot"],
+        "trees": ["reroot"],
+        "vocabulary": ["Vocabulary"],
+    },
+)

@@ -82,12 +82,18 @@ def contexts_of(parse: Parse, spans: Sequence[Span | None], whole_words: int = W
     contexts = []
     for span, (start, end) in zip(spans, covers, strict=True):
         if span is None:
-            contexts.append(Context(parse.cut(0, min(len(parse), MAX_WORDS)), (0, 0), 0, len(parse) > MAX_WORDS))
+            contexts.append(
+                Context(parse.cut(0, min(len(parse), MAX_WORDS)), (0, 0), 0, len(parse) > MAX_WORDS)
+            )
             continue
         if end - start > BLOCK_WORDS:
-            raise InputError(f"The aspect at {span} has {end - start} words; the limit is {BLOCK_WORDS}. Shorten it.")
+            raise InputError(
+                f"The aspect at {span} has {end - start} words; the limit is {BLOCK_WORDS}. Shorten it."
+            )
         low, high = bisect_right(bounds, start) - 1, bisect_right(bounds, end - 1)
-        if bounds[high] - bounds[low] <= 3 * FRAGMENT_WORDS and _is_fragment(parse, bounds[low], bounds[high]):
+        if bounds[high] - bounds[low] <= 3 * FRAGMENT_WORDS and _is_fragment(
+            parse, bounds[low], bounds[high]
+        ):
             # What follows a fragment answers it; only the last one of a text looks back.
             low, high = (low, high + 1) if high + 1 < len(bounds) else (max(low - 1, 0), high)
         first, last = bounds[low], bounds[high]

@@ -103,7 +103,12 @@ class GraphStore:
             nodes[layout.word_nodes] = values
             return torch.from_numpy(nodes)
 
-        fields = {"word": layout.words, "tag": tags, "offsets": layout.offsets, "aspect_mask": layout.in_aspect}
+        fields = {
+            "word": layout.words,
+            "tag": tags,
+            "offsets": layout.offsets,
+            "aspect_mask": layout.in_aspect,
+        }
         is_word = spread(np.ones(len(tags), bool))
         return {name: spread(values) for name, values in fields.items()} | {"stop_mask": ~is_word}
 
@@ -137,7 +142,11 @@ class GraphStore:
     def _slices(self, node_ptr: np.ndarray) -> dict[str, Tensor]:
         nodes, graphs = torch.from_numpy(node_ptr), torch.arange(len(node_ptr))
         slices = dict.fromkeys([*self.tensors, "text", "vocabulary_stamp"], graphs)
-        return slices | dict.fromkeys(_NODE_FIELDS, nodes) | dict.fromkeys(("edge_index", "edge_type"), nodes - graphs)
+        return (
+            slices
+            | dict.fromkeys(_NODE_FIELDS, nodes)
+            | dict.fromkeys(("edge_index", "edge_type"), nodes - graphs)
+        )
 
     def collated(self) -> tuple[Data, dict[str, Tensor]]:
         """The `data` and `slices` of an `InMemoryDataset`. The tensors are shared, not copied."""

@@ -86,7 +86,9 @@ class WordVectors:
     def __init__(self, source: str | PathLike[str] = DEFAULT_VECTORS) -> None:
         is_file = Path(source).is_file()
         if not is_file and not Path(source).exists() and not str(source).isidentifier():
-            raise InputError(f"There is no vectors file {source}. Give a file, or a name like {DEFAULT_VECTORS}.")
+            raise InputError(
+                f"There is no vectors file {source}. Give a file, or a name like {DEFAULT_VECTORS}."
+            )
         path = Path(source) if is_file else find_pipeline(str(source))
         stat = (path if is_file else path / "vocab" / "vectors").stat()
         key = hashlib.sha256(repr((1, path.resolve(), stat.st_size, stat.st_mtime_ns)).encode())

@@ -14,4 +14,14 @@ if TYPE_CHECKING:
 
 __all__ = ["AspectClassifier", "PairClassifier", "RepWalk", "RepWalkConv", "SAGCN", "SelectiveAttentionConv"]
 
-__getattr__ = lazy_exports(__name__, {"pair": ["PairClassifier"], "repwalk": ["RepWalk"], "repwalk_conv": ["RepWalkConv"], "sagcn": ["SAGCN"], "selective_conv": ["SelectiveAttentionConv"], "base": ["AspectClassifier"]})
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "pair": ["PairClassifier"],
+        "repwalk": ["RepWalk"],
+        "repwalk_conv": ["RepWalkConv"],
+        "sagcn": ["SAGCN"],
+        "selective_conv": ["SelectiveAttentionConv"],
+        "base": ["AspectClassifier"],
+    },
+)

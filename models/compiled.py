@@ -23,7 +23,13 @@ def _padded(size: int, least: int) -> int:
 
 
 def _walk(
-    compiled: Any, x: Tensor, edge_index: Tensor, edge_type: Tensor, max_depth: int | None, _: bool, rows: Tensor | None
+    compiled: Any,
+    x: Tensor,
+    edge_index: Tensor,
+    edge_type: Tensor,
+    max_depth: int | None,
+    _: bool,
+    rows: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
     rows = torch.arange(len(x), device=x.device) if rows is None else rows
     nodes, edges = len(rows), len(edge_type)
@@ -48,7 +54,9 @@ def _select(compiled: Any, x: Tensor, mask: Tensor, _: bool) -> tuple[Tensor, Te
 
 
 @contextmanager
-def compiled_layers(model: nn.Module, device: torch.device, *, enabled: bool = True, backend: str = "inductor") -> Iterator[None]:
+def compiled_layers(
+    model: nn.Module, device: torch.device, *, enabled: bool = True, backend: str = "inductor"
+) -> Iterator[None]:
     """Within the block, the graph layers of a `RepWalk` or `SAGCN` are compiled."""
     options: Any = {"mode": "reduce-overhead"} if device.type == "cuda" else {"backend": backend}
     layers = [m for m in model.modules() if enabled and isinstance(m, RepWalkConv | SelectiveAttentionConv)]

@@ -42,7 +42,11 @@ class EncoderConfig:
     freeze_pieces: bool = False
 
     def __post_init__(self) -> None:
-        check_ranges(self, positive="word_size tag_size gru_size gru_layers", shares="embedding_dropout label_smoothing")
+        check_ranges(
+            self,
+            positive="word_size tag_size gru_size gru_layers",
+            shares="embedding_dropout label_smoothing",
+        )
         if not (self.use_words or self.use_tags):
             raise InputError("With use_words and use_tags both off, the model has no input. Keep one.")
 
@@ -51,7 +55,9 @@ class EncoderConfig:
         known = [field.name for field in fields(cls)]
         if unknown := [name for name in settings if name not in known]:
             raise InputError(f"This model has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
-        paths = {name: str(settings[name]) for name in ("encoder", "vectors") if settings.get(name) is not None}
+        paths = {
+            name: str(settings[name]) for name in ("encoder", "vectors") if settings.get(name) is not None
+        }
         return cls(**settings | paths)
 
 

@@ -54,7 +54,11 @@ class Packing:
 
 
 def _recur(
-    gates: Iterable[Tensor], outputs: Iterable[Tensor], recurrent: Map, bias: Tensor, kept: list[Tensor] | None = None
+    gates: Iterable[Tensor],
+    outputs: Iterable[Tensor],
+    recurrent: Map,
+    bias: Tensor,
+    kept: list[Tensor] | None = None,
 ) -> None:
     """Run one direction. Each step's input projection is overwritten with its gates r, z and n."""
     state = None
@@ -136,7 +140,10 @@ class BiGRU(nn.Module):
 
     def _weights(self, layer: int, direction: int) -> list[Tensor]:
         suffix = "_l0_reverse" if direction else "_l0"
-        return [getattr(self.layers[layer], name + suffix) for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
+        return [
+            getattr(self.layers[layer], name + suffix)
+            for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        ]
 
     def use_int8(self) -> None:
         """Predict with int8 copies of the weights as they are now."""

@@ -15,7 +15,9 @@ from aspectgraph.models.encoded import Encoded
 from aspectgraph.models.gru import BiGRU
 
 
-def word_embedding(vocabulary: Vocabulary, vectors: str | None, size: int, *, blank: bool = False) -> nn.Embedding:
+def word_embedding(
+    vocabulary: Vocabulary, vectors: str | None, size: int, *, blank: bool = False
+) -> nn.Embedding:
     """Fixed pre-trained vectors, or without `vectors` a table to learn. A `blank` one awaits saved weights."""
     if vectors is None:
         return nn.Embedding(len(vocabulary.words), size, padding_idx=0)

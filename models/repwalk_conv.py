@@ -36,7 +36,9 @@ class RepWalkConv(MessagePassing):
         - output: ``[nodes]``, 1 at a root; and ``[edges]`` with `return_edge_probabilities`
     """
 
-    def __init__(self, in_channels: int, num_relations: int, relation_channels: int = 50, check: bool = True) -> None:
+    def __init__(
+        self, in_channels: int, num_relations: int, relation_channels: int = 50, check: bool = True
+    ) -> None:
         super().__init__(aggr="add", node_dim=0)
         self.in_channels, self.num_relations, self.check = in_channels, num_relations, check
         # The halves of W_p that meet q_u and q_v, side by side.
@@ -47,9 +49,8 @@ class RepWalkConv(MessagePassing):
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        bound = 1 / math.sqrt(2 * self.in_channels * self.relation.size(1))
-        nn.init.uniform_(self.weight, -bound, bound)
-        nn.init.normal_(self.relation)
+        nn.init.xavier_uniform_(self.weight.view(2 * self.in_channels, -1))
+        nn.init.xavier_uniform_(self.relation)
         nn.init.zeros_(self.bias)
 
     def forward(
@@ -85,7 +86,9 @@ class RepWalkConv(MessagePassing):
         reach = log_reach.exp().masked_fill(~valid, math.nan)
         return (reach, log_p.exp()) if return_edge_probabilities else reach
 
-    def edge_log_probabilities(self, x: Tensor, edge_index: Tensor, edge_type: Tensor, rows: Tensor | None) -> Tensor:
+    def edge_log_probabilities(
+        self, x: Tensor, edge_index: Tensor, edge_type: Tensor, rows: Tensor | None
+    ) -> Tensor:
         """Eq. 1, with one matrix product over the nodes in place of a bilinear form per edge."""
         halves = x @ self.weight.flatten(1)
         source, target = edge_index[0], edge_index[1]
@@ -102,7 +105,9 @@ class RepWalkConv(MessagePassing):
             log_p = log_p + mask.clamp_min(torch.finfo(log_p.dtype).tiny).log()
         return log_p
 
-    def path_sums(self, log_p: Tensor, edge_index: Tensor, num_nodes: int, max_depth: int | None) -> tuple[Tensor, Tensor]:
+    def path_sums(
+        self, log_p: Tensor, edge_index: Tensor, num_nodes: int, max_depth: int | None
+    ) -> tuple[Tensor, Tensor]:
         """Eq. 2 in log space, and whether each node's path came to a root."""
         source, target = edge_index[0], edge_index[1]
         nodes = torch.arange(num_nodes, device=log_p.device)
@@ -132,9 +137,14 @@ class RepWalkConv(MessagePassing):
                 f"edge_index is {list(edge_index.shape)} and edge_type is {list(edge_type.shape)}. "
                 "Give [2, edges] and [edges]."
             )
-        for name, ids, limit in (("edge_index", edge_index, num_nodes), ("edge_type", edge_type, self.num_relations)):
+        for name, ids, limit in (
+            ("edge_index", edge_index, num_nodes),
+            ("edge_type", edge_type, self.num_relations),
+        ):
             if ids.numel() and not 0 <= int(ids.min()) <= int(ids.max()) < limit:
-                raise InputError(f"{name} runs from {int(ids.min())} to {int(ids.max())}. Keep it within 0 to {limit - 1}.")
+                raise InputError(
+                    f"{name} runs from {int(ids.min())} to {int(ids.max())}. Keep it within 0 to {limit - 1}."
+                )
         if (shared := torch.bincount(edge_index[1], minlength=1) > 1).any():
             raise InputError(
                 f"The graph is not a forest: node {int(shared.nonzero()[0])} has several parents. "

@@ -57,12 +57,17 @@ def evaluating(module: nn.Module) -> Iterator[None]:
         module.train(was_training)
 
 
-def traces(module: nn.Module, store: GraphStore, batch_size: int | None = None) -> list[tuple[np.ndarray, Trace]]:
+def traces(
+    module: nn.Module, store: GraphStore, batch_size: int | None = None
+) -> list[tuple[np.ndarray, Trace]]:
     """Each batch's graphs and its trace, still on the device, so that the host runs ahead of a GPU."""
     size = inference_batch_size(module, store.device) if batch_size is None else batch_size
     trace: Any = module.trace if isinstance(module, AspectClassifier) else lambda batch: Trace(module(batch))
     with evaluating(module):
-        return [(graphs, trace(store.batch(graphs))) for graphs in plan_batches(store.lengths, store.sentence, size)]
+        return [
+            (graphs, trace(store.batch(graphs)))
+            for graphs in plan_batches(store.lengths, store.sentence, size)
+        ]
 
 
 def logits_of(module: nn.Module, store: GraphStore, batch_size: int | None = None) -> Tensor:

@@ -30,14 +30,19 @@ class SAGCN(AspectClassifier):
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
         config, size = self.config, self.config.hidden_size
-        self.term_scorer = nn.Sequential(nn.Linear(self.channels, size), nn.Tanh(), nn.Linear(size, 1), nn.Tanh())
+        self.term_scorer = nn.Sequential(
+            nn.Linear(self.channels, size), nn.Tanh(), nn.Linear(size, 1), nn.Tanh()
+        )
         inputs = [self.channels, *[size] * config.tree_layers][: config.tree_layers]
         self.tree = nn.ModuleList(DenseGCNConv(channels, size, bias=False) for channels in inputs)
         self.projection = nn.Identity() if inputs else nn.Linear(self.channels, size, bias=False)
         self.blocks = nn.ModuleList(
-            SelectiveAttentionConv(size, config.heads, config.k, config.selection) for _ in range(config.blocks)
+            SelectiveAttentionConv(size, config.heads, config.k, config.selection)
+            for _ in range(config.blocks)
         )
-        self.classifier = nn.Sequential(nn.Linear(size, size), nn.Tanh(), nn.Linear(size, self.num_classes))  # eq. 12
+        self.classifier = nn.Sequential(
+            nn.Linear(size, size), nn.Tanh(), nn.Linear(size, self.num_classes)
+        )  # eq. 12
         self.dropout = Dropout(config.dropout)
 
     def forward(self, batch: Any) -> Tensor:
@@ -88,6 +93,12 @@ class SAGCN(AspectClassifier):
             x, attention = block(self.dropout(x), mask, True)
             selections.append(attention[:, :, 0].mean(dim=1))
         # Without blocks, the aspect node hears only its neighbours in the tree.
-        heard = torch.stack(selections).mean(dim=0) if selections else adjacency[:, 0] / adjacency[:, 0].sum(1, keepdim=True)
-        weights = heard.flatten().index_select(0, to_device(layout.graph_of_word * slots + layout.position + 1, x.device))
+        heard = (
+            torch.stack(selections).mean(dim=0)
+            if selections
+            else adjacency[:, 0] / adjacency[:, 0].sum(1, keepdim=True)
+        )
+        weights = heard.flatten().index_select(
+            0, to_device(layout.graph_of_word * slots + layout.position + 1, x.device)
+        )
         return Trace(self.classifier(self.dropout(x[:, 0])), weights, None, encoded.windowed)

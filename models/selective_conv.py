@@ -43,7 +43,9 @@ class SelectiveAttentionConv(nn.Module):
           `return_attention`, where row p holds the weights that node p gives
     """
 
-    def __init__(self, channels: int, heads: int = 4, k: int = 3, selection: str = "head-independent") -> None:
+    def __init__(
+        self, channels: int, heads: int = 4, k: int = 3, selection: str = "head-independent"
+    ) -> None:
         super().__init__()
         if selection not in SELECTIONS:
             raise InputError(f"There is no selection {selection!r}. Choose {' or '.join(SELECTIONS)}.")
@@ -61,13 +63,19 @@ class SelectiveAttentionConv(nn.Module):
             layer.reset_parameters()  # type: ignore[operator]
 
     def forward(
-        self, x: Tensor, mask: Tensor | None = None, return_attention: bool = False, batch: Tensor | None = None
+        self,
+        x: Tensor,
+        mask: Tensor | None = None,
+        return_attention: bool = False,
+        batch: Tensor | None = None,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """Run the block. With flat `x`, the second argument may be `batch`, as PyG's `Sequential` passes it."""
         if x.dim() == 2:
             out, attention = self._flat(x, mask if batch is None else batch)
         else:
-            out, attention = self._dense(x, torch.ones_like(x[..., 0], dtype=torch.bool) if mask is None else mask.bool())
+            out, attention = self._dense(
+                x, torch.ones_like(x[..., 0], dtype=torch.bool) if mask is None else mask.bool()
+            )
         return (out, attention) if return_attention else out
 
     def _flat(self, x: Tensor, batch: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -75,7 +83,9 @@ class SelectiveAttentionConv(nn.Module):
             out, attention = self._dense(x[None], torch.ones_like(x[None, :, 0], dtype=torch.bool))
             return out[0], attention
         if batch.dtype == torch.bool:
-            raise InputError("Flat x takes a batch vector, not a mask. With a mask, give [batch, nodes, channels].")
+            raise InputError(
+                "Flat x takes a batch vector, not a mask. With a mask, give [batch, nodes, channels]."
+            )
         batch, order = batch.sort(stable=True)
         dense, mask = to_dense_batch(x[order], batch)
         out, attention = self._dense(dense, mask)
@@ -87,7 +97,9 @@ class SelectiveAttentionConv(nn.Module):
         attention = self._attend(x, (mask[:, :, None] & mask[:, None, :] & ~loops)[:, None])
         adjacency = attention + loops
         # Eqs. 10 and 11.
-        parts = [unnormalised(conv, x, adjacency[:, i]).relu() + conv.lin(x) for i, conv in enumerate(self.convs)]  # type: ignore[operator]
+        parts = [
+            unnormalised(conv, x, adjacency[:, i]).relu() + conv.lin(x) for i, conv in enumerate(self.convs)
+        ]  # type: ignore[operator]
         return torch.cat(parts, dim=-1), attention
 
     def _attend(self, x: Tensor, allowed: Tensor) -> Tensor:

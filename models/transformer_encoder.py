@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch_geometric.utils import segment
 
 from aspectgraph.environment import offline
@@ -21,8 +23,30 @@ from aspectgraph.models.dropout import Dropout
 from aspectgraph.models.encoded import Encoded
 from aspectgraph.models.wordpieces import PairTokenizer
 
-# These take a ready four-dimensional mask, which spares transformers' own look at the mask's values.
-_TAKE_FULL_MASKS = ("bert", "roberta", "xlm-roberta", "distilbert")
+# These attend in the plain way, so they can take `_attention` and a ready four-dimensional mask. That
+# mask also spares the look at its values that transformers would take, a read from the device.
+_PLAIN_ATTENTION = ("bert", "roberta", "xlm-roberta", "distilbert")
+
+
+def _attention(
+    _: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor,
+    scaling: float,
+    dropout: float = 0,
+    **__: Any,
+) -> tuple[Tensor, None]:
+    if not (dropout and query.is_cpu):
+        out = functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scaling)
+        return out.transpose(1, 2).contiguous(), None
+    # With dropout, torch has no fused kernel on a CPU, and its fallback draws the mask slowly.
+    with torch.autocast("cpu", enabled=False):
+        precise = torch.promote_types(query.dtype, torch.float32)
+        scores = (query * scaling).to(precise) @ key.to(precise).transpose(-1, -2)
+        weights = Dropout(dropout)(scores.masked_fill(~mask, -math.inf).softmax(dim=-1))
+        return (weights @ value.to(precise)).to(value.dtype).transpose(1, 2).contiguous(), None
 
 
 class _TunedLinear(nn.Linear):
@@ -67,10 +91,14 @@ def _pretrained(name: str) -> tuple[Any, PairTokenizer]:
             f"The encoder {name} could not be loaded ({cause}). Give a Hugging Face name, a folder, or `gru`."
         ) from error
     if not hasattr(tokenizer, "backend_tokenizer") or model.config.is_encoder_decoder:
-        raise InputError(f"{name} is not an encoder with a fast tokenizer. Choose one such as BERT or RoBERTa.")
+        raise InputError(
+            f"{name} is not an encoder with a fast tokenizer. Choose one such as BERT or RoBERTa."
+        )
     # RoBERTa's positions start after its padding id.
     skipped = getattr(getattr(model, "embeddings", None), "padding_idx", None)
-    positions = getattr(model.config, "max_position_embeddings", 512) - (0 if skipped is None else skipped + 1)
+    positions = getattr(model.config, "max_position_embeddings", 512) - (
+        0 if skipped is None else skipped + 1
+    )
     limit = min(tokenizer.model_max_length, positions)
     return model, PairTokenizer(tokenizer.backend_tokenizer, limit, tokenizer.pad_token_id or 0)
 
@@ -101,6 +129,12 @@ class TransformerEncoder(nn.Module):
         self.channels: int = self.transformer.config.hidden_size
         takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         self._has_types = takes_types and getattr(self.transformer.config, "type_vocab_size", 0) > 1
+        self._plain = self.transformer.config.model_type in _PLAIN_ATTENTION
+        if self._plain:
+            from transformers import AttentionInterface
+
+            AttentionInterface.register("aspectgraph", _attention)
+            self.transformer.config._attn_implementation = "aspectgraph"
         for module in self.transformer.modules():
             # The same parameters under the same names, with our forward passes.
             if tuned := {nn.Linear: _TunedLinear, nn.Dropout: Dropout}.get(type(module)):
@@ -111,7 +145,9 @@ class TransformerEncoder(nn.Module):
         folder.mkdir()
         self.transformer.config.save_pretrained(folder)
         self.pairs.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-        (folder / "pairs.json").write_text(json.dumps({"limit": self.pairs.limit, "padding": self.pairs.padding}))
+        (folder / "pairs.json").write_text(
+            json.dumps({"limit": self.pairs.limit, "padding": self.pairs.padding})
+        )
 
     def use_int8(self) -> None:
         for module in self.transformer.modules():
@@ -122,9 +158,10 @@ class TransformerEncoder(nn.Module):
         device = batch.word.device
         pieces = self.pairs([batch.text] if isinstance(batch.text, str) else batch.text, layout)
         mask = to_device(pieces.mask, device)
-        config = self.transformer.config
-        ready = config.model_type in _TAKE_FULL_MASKS and config._attn_implementation == "sdpa"
-        inputs = {"input_ids": to_device(pieces.ids, device), "attention_mask": mask[:, None, None] if ready else mask.long()}
+        inputs = {
+            "input_ids": to_device(pieces.ids, device),
+            "attention_mask": mask[:, None, None] if self._plain else mask.long(),
+        }
         if self._has_types:
             inputs["token_type_ids"] = to_device(pieces.types, device)
         hidden = self.transformer(**inputs).last_hidden_state.flatten(0, 1)
@@ -134,7 +171,9 @@ class TransformerEncoder(nn.Module):
         words = segment(of_words, to_device(pointers(counts), device), reduce="sum")
         words = words / to_device(counts.clip(min=1)[:, None], device)
         term_lengths = pieces.terms[:, 1] - pieces.terms[:, 0]
-        extra = np.concatenate([ranges(pieces.terms[:, 0], term_lengths), np.arange(0, len(hidden), mask.size(1))])
+        extra = np.concatenate(
+            [ranges(pieces.terms[:, 0], term_lengths), np.arange(0, len(hidden), mask.size(1))]
+        )
         x = torch.cat([words, hidden.index_select(0, to_device(extra, device))])
         word_rows, term_rows, summary_rows = np.split(np.arange(len(x)), [len(words), len(x) - len(mask)])
         return Encoded(x, word_rows, term_rows, term_lengths, summary_rows, pieces.windowed)

@@ -7,9 +7,6 @@ import numpy as np
 
 from aspectgraph.graphs.layout import Layout
 
-# Lengths are rounded up to this, so that few shapes of matrix occur.
-_LENGTH_STEP = 4
-
 
 class Pieces(NamedTuple):
     """A padded batch. `words` and `terms` are ranges of positions in the flattened `ids`."""
@@ -29,10 +26,11 @@ class PairTokenizer:
         tokenizer: The tokenizer.
         limit: The most pieces that the encoder reads. A longer text is windowed round the aspect.
         padding: The id that fills a batch.
+        step: Lengths are rounded up to a multiple of this, so that few shapes of matrix occur.
     """
 
-    def __init__(self, tokenizer: Any, limit: int, padding: int) -> None:
-        self.tokenizer, self.limit, self.padding = tokenizer, limit, padding
+    def __init__(self, tokenizer: Any, limit: int, padding: int, step: int = 4) -> None:
+        self.tokenizer, self.limit, self.padding, self.step = tokenizer, limit, padding, step
         tokenizer.no_padding()
         tokenizer.no_truncation()
         probe = tokenizer.encode("a", "b")
@@ -75,7 +73,7 @@ class PairTokenizer:
             rows.append((sentence, [*term_ids, *self._after]))
 
         longest = max(len(sentence) + len(term_ids) for sentence, term_ids in rows)
-        length = min(-(-longest // _LENGTH_STEP) * _LENGTH_STEP, self.limit)
+        length = min(-(-longest // self.step) * self.step, self.limit)
         table = np.full((len(rows), length), self.padding, np.int64)
         types, mask = np.zeros_like(table), np.zeros(table.shape, bool)
         for row, (sentence, term_ids) in enumerate(rows):

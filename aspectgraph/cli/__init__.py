@@ -1,0 +1,77 @@
+"""The command line. Commands import what they need when they run, so that `--help` answers at once."""
+
+import gc
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import aspectgraph
+from aspectgraph.cli import learning, predicting, showing
+from aspectgraph.errors import AspectGraphError, WorkerError
+from aspectgraph.memory import keep_freed_memory
+from aspectgraph.progress import log
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    showing.demo,
+    predicting.predict,
+    predicting.report,
+    showing.explain,
+    learning.train,
+    learning.evaluate,
+):
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(aspectgraph.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Aspect-level sentiment on syntax graphs. Start with `aspectgraph demo`."""
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since a live progress bar stands in for standard error.
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    keep_freed_memory()
+    # Importing torch and PyG makes millions of lasting objects, which the collector would walk again and again.
+    gc.set_threshold(100_000, 20, 100)
+    log.handlers, log.propagate = [_Notices()], False
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    try:
+        app(prog_name="aspectgraph")
+    except AspectGraphError as error:
+        _fail(str(error), 1 if isinstance(error, WorkerError) else 2)
+    except OSError as error:
+        place = (
+            f" ({os.fsdecode(error.filename)})"
+            if isinstance(error.filename, str | bytes | os.PathLike)
+            else ""
+        )
+        _fail(f"{error.strerror or error}{place}. Mend that; --resume then goes on from where it stopped.", 1)
+    finally:
+        gc.freeze()  # Spares a last, pointless collection on the way out.

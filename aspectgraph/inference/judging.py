@@ -23,7 +23,11 @@ _TAGGER_BATCH = 256
 
 def find_aspects(tagger: AspectTagger, parses: Sequence[Parse]) -> list[list[Span]]:
     """The character spans of the aspect terms in each parse, found sentence by sentence."""
-    passages = [(i, first, parse.cut(first, last)) for i, parse in enumerate(parses) for first, last in passages_of(parse)]
+    passages = [
+        (i, first, parse.cut(first, last))
+        for i, parse in enumerate(parses)
+        for first, last in passages_of(parse)
+    ]
     passages.sort(key=lambda passage: len(passage[2]))
     spans: list[list[Span]] = [[] for _ in parses]
     with evaluating(tagger):
@@ -51,7 +55,12 @@ def _split(values: Tensor | None, sizes: np.ndarray) -> list[np.ndarray] | list[
 
 
 def judge(
-    requests: Sequence[Request], parts: Parts, parser: Parser, device: object, batch_size: int | None, pictures: bool
+    requests: Sequence[Request],
+    parts: Parts,
+    parser: Parser,
+    device: object,
+    batch_size: int | None,
+    pictures: bool,
 ) -> list[Result]:
     """One result per request, with its predictions in the order of its spans."""
     results: list[Result] = [request.error or [] for request in requests]

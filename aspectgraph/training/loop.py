@@ -35,7 +35,8 @@ class Task:
         lengths: The length of each item, and
         sentence: a number that items over one sentence share, both for batching.
         loss: The mean loss of the items with these numbers.
-        validate: Scores the module. The first score selects, and a lower `val_loss` breaks a tie.
+        validate: Scores the module, with a `val_loss` if it has one.
+        score: The key of the main score among those.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Task:
     sentence: np.ndarray
     loss: Callable[[np.ndarray], Tensor]
     validate: Callable[[], dict[str, float]]
+    score: str = "val_accuracy"
 
 
 class _Objective(nn.Module):
@@ -55,13 +57,6 @@ class _Objective(nn.Module):
 
     def forward(self, items: np.ndarray) -> Tensor:
         return self.loss(items)
-
-
-def best_epoch(history: list[dict[str, Any]]) -> dict[str, Any]:
-    def merit(record: dict[str, Any]) -> tuple[float, float]:
-        return next(value for key, value in record.items() if key.startswith("val_")), -record.get("val_loss", 0)
-
-    return max(history, key=merit)
 
 
 class Trainer:
@@ -104,7 +99,7 @@ class Trainer:
         self.optimizer.step()
         if self.averaged:
             with torch.no_grad():
-                pull = max(1 - config.average, 9 / (10 + number))  # Early on, the start is soon forgotten.
+                pull = max(1 - config.average, 3 / (3 + number))  # Early on, the start is soon forgotten.
                 torch._foreach_lerp_(list(self.averaged.values()), list(self.learned.values()), pull)
         return loss.detach()
 
@@ -135,12 +130,20 @@ class Trainer:
         self._assign(current)
 
     def _checkpoint(self) -> Checkpoint:
-        moments = {f"{i}.{key}": value for i, state in self.optimizer.state_dict()["state"].items() for key, value in state.items()}
-        return Checkpoint({"state": self.state, "averaged": self.averaged, "best": self.best, "adam": moments}, self.history)
+        moments = {
+            f"{i}.{key}": value
+            for i, state in self.optimizer.state_dict()["state"].items()
+            for key, value in state.items()
+        }
+        return Checkpoint(
+            {"state": self.state, "averaged": self.averaged, "best": self.best, "adam": moments}, self.history
+        )
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         self._assign(checkpoint.groups["state"])
-        self.averaged = {name: checkpoint.groups["averaged"][name].to(self.team.device) for name in self.averaged}
+        self.averaged = {
+            name: checkpoint.groups["averaged"][name].to(self.team.device) for name in self.averaged
+        }
         self.best, self.history = checkpoint.groups["best"], checkpoint.history
         moments: dict[int, dict[str, Tensor]] = {}
         for key, value in checkpoint.groups["adam"].items():
@@ -148,9 +151,21 @@ class Trainer:
             moments.setdefault(int(index), {})[name] = value
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
 
+    @property
+    def selected(self) -> dict[str, Any]:
+        """The record of the epoch that validates best so far."""
+
+        def merit(record: dict[str, Any]) -> tuple[float, ...]:
+            score, loss = record[self.task.score], record.get("val_loss")
+            return (score,) if loss is None else (-loss,) if self.config.select == "loss" else (score, -loss)
+
+        return max(self.history, key=merit)
+
     def _is_finished(self) -> bool:
         done = len(self.history)
-        return done > 0 and (done >= self.config.epochs or done - best_epoch(self.history)["epoch"] >= self.config.patience)
+        return done > 0 and (
+            done >= self.config.epochs or done - self.selected["epoch"] >= self.config.patience
+        )
 
     def fit(self, folder: Path | None, earlier: list[dict[str, Any]] | None = None) -> list[dict[str, Any]]:
         """Train, going on from a checkpoint in `folder` if there is one, and leave the best weights in place.
@@ -166,20 +181,26 @@ class Trainer:
             started = time.perf_counter()
             loss = self.epoch(len(self.history))
             if not math.isfinite(loss):
-                raise InputError(f"The loss became {loss}. Lower the learning rate with --set lr=..., or set clip.")
+                raise InputError(
+                    f"The loss became {loss}. Lower the learning rate with --set lr=..., or set clip."
+                )
             with self._with_averaged_weights():
                 with autocast(self.task.module, self.team.device, self.config.precision):
                     scores = self.task.validate()
                 record = {"stage": self.task.name, "epoch": len(self.history) + 1, "loss": loss, **scores}
                 self.history.append(record | {"seconds": round(time.perf_counter() - started, 2)})
-                if is_best := best_epoch(self.history) is self.history[-1]:
-                    self.best = {name: value.detach().to("cpu", copy=True) for name, value in self.state.items()}
+                if is_best := self.selected is self.history[-1]:
+                    self.best = {
+                        name: value.detach().to("cpu", copy=True) for name, value in self.state.items()
+                    }
             if self.team.leads:
                 if folder and path:
                     self._checkpoint().save(path)
                     (folder / METRICS).write_text(metrics_log([*(earlier or []), *self.history]))
                 shown = "  ".join(f"{name} {value:.4f}" for name, value in {"loss": loss, **scores}.items())
-                notice(f"{self.task.name} epoch {len(self.history):>2}/{self.config.epochs}  {shown}{'  *' * is_best}")
+                notice(
+                    f"{self.task.name} epoch {len(self.history):>2}/{self.config.epochs}  {shown}{'  *' * is_best}"
+                )
         self._assign(self.best)
         self.task.module.zero_grad()
         self.task.module.eval()

@@ -20,7 +20,15 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsing import Parser
 from aspectgraph.graphs.pipelines import DEFAULT_PARSER
 from aspectgraph.inference.analyzer import Analyzer, locate
-from aspectgraph.inference.folder import RUN, Parts, arch_name, check_destination, is_model, load_parts, save_parts
+from aspectgraph.inference.folder import (
+    RUN,
+    Parts,
+    arch_name,
+    check_destination,
+    is_model,
+    load_parts,
+    save_parts,
+)
 from aspectgraph.models.compiled import compiled_layers
 from aspectgraph.models.running import choose_device, has_transformer
 from aspectgraph.progress import notice
@@ -29,7 +37,7 @@ from aspectgraph.training.building import new_parts, parts_from
 from aspectgraph.training.card import model_card
 from aspectgraph.training.data import Data, Loader, TrainingData, training_data
 from aspectgraph.training.distributed import Team, joined
-from aspectgraph.training.loop import Trainer, best_epoch, metrics_log
+from aspectgraph.training.loop import Trainer, metrics_log
 from aspectgraph.training.settings import TrainConfig, module_class, resolve
 from aspectgraph.training.tasks import best_temperature, classifier_task, shared_logits, tagger_task
 
@@ -63,6 +71,7 @@ class Run:
     parser: Parser
     seed: int = 0
     base: Parts | None = None
+    tagger_data: TrainingData | None = None
 
     def identity(self) -> dict[str, Any]:
         described = {"arch": arch_name(self.kind), "seed": self.seed, "parser": self.parser.name}
@@ -70,7 +79,9 @@ class Run:
         try:
             return json.loads(json.dumps(described | asdict(self.config) | self.settings))
         except TypeError as error:
-            raise InputError(f"The settings can't be saved ({error}). Give numbers, strings and lists.") from error
+            raise InputError(
+                f"The settings can't be saved ({error}). Give numbers, strings and lists."
+            ) from error
 
     def claim(self, folder: Path, *, resume: bool, overwrite: bool) -> None:
         """Make `folder` the home of this run's checkpoints."""
@@ -84,7 +95,11 @@ class Run:
             if resume and not differing:
                 return
             if not overwrite:
-                cause = f"with another {differing[0]} ({earlier.get(differing[0])})" if differing else "like this one"
+                cause = (
+                    f"with another {differing[0]} ({earlier.get(differing[0])})"
+                    if differing
+                    else "like this one"
+                )
                 raise InputError(
                     f"{folder.parent} holds an unfinished run {cause}. Repeat its command with --resume to "
                     "finish it, or pass --overwrite to start again."
@@ -94,7 +109,10 @@ class Run:
             temporary.write_text(json.dumps(identity))
 
     def execute(
-        self, team: Team, folder: Path | None = None, watch: Callable[[Analyzer], dict[str, float]] = lambda _: {}
+        self,
+        team: Team,
+        folder: Path | None = None,
+        watch: Callable[[Analyzer], dict[str, float]] = lambda _: {},
     ) -> Analyzer:
         """Train, with checkpoints in `folder`. `watch` adds figures to each epoch's record, and selects nothing."""
         config, data = self.config, self.data
@@ -105,32 +123,44 @@ class Run:
                 parts = parts_from(self.base, config, data)
             model = Analyzer(parts, team.device, self.parser)
             again = self.parser if config.placeholder else None
-            fit = store_of(*graded_contexts(data.fit, config.whole_words, again), parts.vocabulary).to(team.device)
+            fit = store_of(*graded_contexts(data.fit, config.whole_words, again), parts.vocabulary).to(
+                team.device
+            )
             contexts, aspects = graded_contexts(data.val, config.whole_words, again)
             mine = slice(team.rank, None, team.size)
             val = store_of(contexts[mine], aspects[mine], parts.vocabulary).to(team.device)
             if team.leads:
-                notice(f"Training {parts.arch} on {len(fit):,} aspects, validating on {len(aspects):,}, on {team.device}")
+                notice(
+                    f"Training {parts.arch} on {len(fit):,} aspects, validating on {len(aspects):,}, on {team.device}"
+                )
 
             task = classifier_task(parts.module, fit, val, team, partial(watch, model))
+            trainer = Trainer(task, config, team, self.seed)
             with compiled_layers(parts.module, team.device, enabled=config.compile):
-                history = Trainer(task, config, team, self.seed).fit(folder)
-            selected = best_epoch(history)
+                history, selected = trainer.fit(folder), trainer.selected
             scores = {key: value for key, value in selected.items() if key.startswith("val_")}
             if config.calibrate:
                 parts.temperature = best_temperature(*shared_logits(parts.module, val, team))
             if config.tagger and parts.tagger is not None:
-                task = tagger_task(parts.tagger, data.fit, data.val)
+                spans = self.tagger_data or data
+                task = tagger_task(parts.tagger, spans.fit, spans.val)
                 tagging = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * config.epochs))
-                stage = Trainer(task, tagging, team, self.seed).fit(folder, history)
-                history, scores["val_span_f1"] = history + stage, best_epoch(stage)["val_span_f1"]
+                trainer = Trainer(task, tagging, team, self.seed)
+                history = history + trainer.fit(folder, history)
+                scores[task.score] = trainer.selected[task.score]
 
-        parts.training = self.identity() | {"data": data.credits, "epoch": selected["epoch"], "validation": scores}
+        parts.training = self.identity() | {
+            "data": data.credits,
+            "epoch": selected["epoch"],
+            "validation": scores,
+        }
         parts.training |= {"fit_aspects": len(fit), "val_aspects": len(aspects)}
         parts.card, parts.metrics = model_card(parts), metrics_log(history)
         return model
 
-    def finish(self, out: Path | None, device: str | torch.device, *, resume: bool, overwrite: bool) -> Analyzer:
+    def finish(
+        self, out: Path | None, device: str | torch.device, *, resume: bool, overwrite: bool
+    ) -> Analyzer:
         """Train and save, on as many ranks as `torchrun` started."""
         if out is not None and resume and is_model(out) and not (out / RUN).exists():
             parts = load_parts(out, self.kind)
@@ -216,8 +246,12 @@ def train(
         config, model_settings = resolve(kind, preset, base.settings | inherited | settings)
         changed = [key for key, value in model_settings.items() if base.settings.get(key) != value]
         if changed or (arch is not None and module_class(arch) is not kind):
-            raise InputError(f"A fine-tuned model keeps its {changed[0] if changed else 'arch'}. Leave that out, or --from.")
+            raise InputError(
+                f"A fine-tuned model keeps its {changed[0] if changed else 'arch'}. Leave that out, or --from."
+            )
     pipeline = Parser(parser if parser is not None else base.parser["name"] if base else DEFAULT_PARSER)
-    examples = training_data(Loader(pipeline, options, config.release), data, validation, base.vocabulary.labels if base else ())
+    examples = training_data(
+        Loader(pipeline, options, config.release), data, validation, base.vocabulary.labels if base else ()
+    )
     run = Run(kind, model_settings, config, examples, pipeline, seed, base)
     return run.finish(folder, device, resume=resume, overwrite=overwrite)

@@ -22,14 +22,15 @@ class TrainConfig:
     """The defaults are RepWalk's; `_FOR_TRANSFORMERS` has SA-GCN's."""
 
     epochs: int = 30
-    patience: int = 8
+    patience: int = 4
+    select: str = "loss"
     batch_size: int = 32
     lr: float = 1e-3
     encoder_lr: float = 1e-5
     weight_decay: float = 1e-5
     schedule: str = "constant"
     clip: float = 0.0
-    average: float = 0.99
+    average: float = 0.998
     precision: str = "auto"
     compile: bool = False
     deterministic: bool = False
@@ -43,12 +44,23 @@ class TrainConfig:
     def __post_init__(self) -> None:
         counts = "lr encoder_lr weight_decay clip common_words whole_words"
         check_ranges(self, positive="epochs patience batch_size", counts=counts, shares="average")
-        for name, choices in (("schedule", ("constant", "linear")), ("precision", PRECISIONS)):
+        named = {"select": ("loss", "accuracy"), "schedule": ("constant", "linear"), "precision": PRECISIONS}
+        for name, choices in named.items():
             if getattr(self, name) not in choices:
-                raise InputError(f"There is no {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}.")
+                raise InputError(
+                    f"There is no {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}."
+                )
 
 
-_FOR_TRANSFORMERS = {"epochs": 5, "patience": 3, "batch_size": 16, "lr": 1e-4, "schedule": "linear", "average": 0.0}
+_FOR_TRANSFORMERS = {
+    "epochs": 5,
+    "patience": 3,
+    "select": "accuracy",
+    "batch_size": 16,
+    "lr": 1e-4,
+    "schedule": "linear",
+    "average": 0.0,
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
     "small": {
@@ -64,10 +76,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 def module_class(arch: str | type[nn.Module]) -> Any:
     if isinstance(arch, type) and issubclass(arch, nn.Module):
         if not hasattr(arch, "loss"):
-            raise InputError(f"{arch.__name__} has no loss(batch) method. Add one that returns the batch's mean loss.")
+            raise InputError(
+                f"{arch.__name__} has no loss(batch) method. Add one that returns the batch's mean loss."
+            )
         return arch
     if arch not in ARCHITECTURES:
-        raise InputError(f"There is no architecture {arch!r}. Choose from {', '.join(ARCHITECTURES)}, or pass a class.")
+        raise InputError(
+            f"There is no architecture {arch!r}. Choose from {', '.join(ARCHITECTURES)}, or pass a class."
+        )
     return ARCHITECTURES[arch]
 
 
@@ -80,7 +96,9 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
             raise InputError(f"--set {assignment} has no value. Write --set KEY=VALUE.")
         words = {"true": True, "false": False, "none": None}
         try:
-            settings[key.replace("-", "_")] = words[value.lower()] if value.lower() in words else json.loads(value)
+            settings[key.replace("-", "_")] = (
+                words[value.lower()] if value.lower() in words else json.loads(value)
+            )
         except ValueError:
             settings[key.replace("-", "_")] = value
     return settings
@@ -109,7 +127,9 @@ def resolve(kind: Any, preset: str | None, given: dict[str, Any]) -> tuple[Train
         raise InputError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
     ours = issubclass(kind, AspectClassifier)
     for_trainer = {field.name: field.type for field in fields(TrainConfig)}
-    for_model: dict[str, Any] = {field.name: field.type for field in fields(kind.config_class)} if ours else {}
+    for_model: dict[str, Any] = (
+        {field.name: field.type for field in fields(kind.config_class)} if ours else {}
+    )
     own = [p.name for p in inspect.signature(kind).parameters.values() if p.kind is not p.VAR_KEYWORD][1:]
     own = [name for name in own if not name.startswith("_")]
     settings = PRESETS[preset or "paper"] | given
@@ -121,6 +141,9 @@ def resolve(kind: Any, preset: str | None, given: dict[str, Any]) -> tuple[Train
             raise InputError(f"There is no setting {name!r} for {kind.__name__}. There are: {known}.")
     model_settings = {name: value for name, value in settings.items() if name not in for_trainer}
     defaults: dict[str, Any] = {}
-    if ours and kind.config_class.of({k: v for k, v in model_settings.items() if k in for_model}).encoder != GRU:
+    if (
+        ours
+        and kind.config_class.of({k: v for k, v in model_settings.items() if k in for_model}).encoder != GRU
+    ):
         defaults = _FOR_TRANSFORMERS
     return TrainConfig(**defaults | {k: v for k, v in settings.items() if k in for_trainer}), model_settings

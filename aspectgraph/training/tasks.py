@@ -29,16 +29,29 @@ def shared_logits(module: Any, share: GraphStore, team: Team) -> tuple[Tensor, T
 
 
 def classifier_task(
-    module: Any, fit: GraphStore, val_share: GraphStore, team: Team, watch: Callable[[], dict[str, float]] = dict
+    module: Any,
+    fit: GraphStore,
+    val_share: GraphStore,
+    team: Team,
+    watch: Callable[[], dict[str, float]] = dict,
 ) -> Task:
     """`watch` adds figures to each epoch's record. They select nothing."""
 
     def validate() -> dict[str, float]:
         logits, labels = shared_logits(module, val_share, team)
         accuracy = (logits.argmax(dim=1) == labels).double().mean().item()
-        return {"val_accuracy": accuracy, "val_loss": functional.cross_entropy(logits, labels).item(), **watch()}
+        # Calibrated, so that an epoch isn't marked down for the overconfidence that is removed anyway.
+        loss = functional.cross_entropy(logits / best_temperature(logits, labels), labels).item()
+        return {"val_accuracy": accuracy, "val_loss": loss, **watch()}
 
-    return Task("classifier", module, fit.lengths, fit.sentence, lambda graphs: module.loss(fit.batch(graphs)), validate)
+    return Task(
+        "classifier",
+        module,
+        fit.lengths,
+        fit.sentence,
+        lambda graphs: module.loss(fit.batch(graphs)),
+        validate,
+    )
 
 
 def best_temperature(logits: Tensor, labels: Tensor) -> float:
@@ -65,4 +78,12 @@ def tagger_task(tagger: AspectTagger, fit: Sequence[Example], val: Sequence[Exam
         return tagger.loss([sentences[i] for i in items], np.concatenate([marks[i] for i in items]))
 
     lengths = np.array([len(marked) for marked in marks])
-    return Task("tagger", tagger, lengths, np.arange(len(marks)), loss, lambda: {"val_span_f1": span_f1(tagger, val)})
+    return Task(
+        "tagger",
+        tagger,
+        lengths,
+        np.arange(len(marks)),
+        loss,
+        lambda: {"val_span_f1": span_f1(tagger, val)},
+        "val_span_f1",
+    )

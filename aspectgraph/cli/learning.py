@@ -1,0 +1,150 @@
+"""`train` and `evaluate`."""
+
+import inspect
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import aspectgraph
+from aspectgraph.cli import options
+from aspectgraph.errors import InputError
+
+Data = Annotated[
+    list[str], Argument(metavar="DATA...", help="Datasets by name, such as rest14, or your own files.")
+]
+Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The model folder to write.")]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting of docs/training.md. Repeat it for more."),
+]
+Resume = Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a model that the folder already holds.")]
+
+
+def settings_of(function: Any, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The `--set` keys, and the flags that were given, as keywords for `function`."""
+    from aspectgraph.training.settings import parse_assignments
+
+    settings = parse_assignments(assignments or [])
+    if taken := [key for key in settings if key in inspect.signature(function).parameters]:
+        raise InputError(f"{taken[0]} is not a --set key. Use its own flag; --help lists them.")
+    if flags.get("vectors") == "none":
+        settings["vectors"] = flags["vectors"] = None
+    return settings | {name: value for name, value in flags.items() if value is not None}
+
+
+@options.reads_files
+def train(
+    data: Data,
+    out: Annotated[
+        Path | None,
+        Option(
+            "--out", "-o", metavar="DIR", help="The model folder to write.", show_default="runs/DATA-ARCH"
+        ),
+    ] = None,
+    arch: Annotated[
+        str | None, Option(help="repwalk, sagcn, or pair (no graph).", show_default="repwalk")
+    ] = None,
+    preset: Annotated[
+        str | None, Option(help="`small`: a transformer that trains in minutes on a CPU.")
+    ] = None,
+    seed: int = 0,
+    epochs: Annotated[int | None, Option(help="The most epochs to train for.")] = None,
+    encoder: Annotated[str | None, Option(help="A Hugging Face name or folder, or `gru`.")] = None,
+    vectors: Annotated[
+        str | None, Option(help="A spaCy package, a GloVe-style file, or `none` to learn them.")
+    ] = None,
+    tagger: Annotated[
+        bool, Option("--tagger", help="Also fit a tagger that finds aspects like yours.")
+    ] = False,
+    validation: Annotated[
+        list[str] | None, Option(metavar="DATA", help="Select on this, not on a tenth of DATA.")
+    ] = None,
+    from_: Annotated[
+        str | None, Option("--from", metavar="DIR", help="Fine-tune this model, or `bundled`.")
+    ] = None,
+    assignments: Assignments = None,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+    device: options.Device = "auto",
+    parser: options.Pipeline = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Train a model, and keep the epoch that validates best."""
+    flags = {"epochs": epochs, "encoder": encoder, "vectors": vectors, "tagger": tagger or None}
+    if out is None:
+        parts = [
+            "+".join(Path(name).stem for name in data),
+            arch or "repwalk",
+            preset,
+            seed and f"seed{seed}",
+        ]
+        out = Path("runs", "-".join(str(part) for part in parts if part))
+    aspectgraph.train(
+        data,
+        arch,
+        out,
+        seed=seed,
+        preset=preset,
+        parser=parser,
+        device=device,
+        validation=validation,
+        from_=from_,
+        resume=resume,
+        overwrite=overwrite,
+        **settings_of(aspectgraph.train, assignments, **flags) | reading,
+    )
+
+
+def _print_scores(scores: Any) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    print(f"{'aspects':<19}{scores.n:,}")
+    for name, value in scores.to_dict().items():
+        if isinstance(value, float):
+            over = f"  over {', '.join(scores.macro_f1_classes)}" if name == "macro_f1" else ""
+            print(f"{name:<19}{value:.4f}{over}")
+    headers = [
+        Text(name)
+        for name in (
+            "\ntrue label",
+            "\nprecision",
+            "\nrecall",
+            "\nF1",
+            *(f"predicted\n{label}" for label in scores.labels),
+        )
+    ]
+    table = Table(box=None, pad_edge=False)
+    for number, header in enumerate(headers):
+        table.add_column(header, justify="right" if number else "left")
+    for (label, own), counts in zip(scores.per_class.items(), scores.confusion, strict=True):
+        table.add_row(
+            Text(label), *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts)
+        )
+    Console().print(table)
+
+
+@options.reads_files
+def evaluate(
+    data: Data,
+    model: options.Model = None,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    split: Annotated[str, Option(help="The split of a named dataset.")] = "test",
+    int8: options.Int8 = False,
+    device: options.Device = "auto",
+    parser: options.Pipeline = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Score a model on labelled data."""
+    loaded = aspectgraph.load(model, device=device, int8=int8, parser=parser)
+    scores = aspectgraph.evaluate(loaded, data, split=split, **reading)
+    if as_json:
+        print(json.dumps(scores.to_dict()))
+    else:
+        _print_scores(scores)

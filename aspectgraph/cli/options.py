@@ -1,0 +1,74 @@
+"""The options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+Model = Annotated[
+    str | None,
+    Option(
+        "--model",
+        "-m",
+        metavar="DIR",
+        help="A model folder, or hf://owner/name.",
+        show_default="the bundled model",
+    ),
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, ...")]
+Pipeline = Annotated[
+    str | None, Option("--parser", metavar="NAME", help="A spaCy pipeline, by name or folder.")
+]
+Int8 = Annotated[bool, Option("--int8", help="Multiply in int8: faster on a CPU, nearly the same labels.")]
+Aspects = Annotated[
+    str | None, Option(metavar="A,B", help="Look for these terms, in place of finding aspects.")
+]
+Synonyms = Annotated[
+    Path | None, Option(metavar="FILE", help="Look for groups of terms: lines like `price: cost, value`.")
+]
+Inflections = Annotated[bool, Option("--inflections", help='Let "price" match "prices" too.')]
+Workers = Annotated[int | None, Option(min=0, help="Worker processes.", show_default="one per core")]
+BatchSize = Annotated[
+    int | None, Option(min=1, help="Aspects per forward pass.", show_default="to suit the model")
+]
+
+_FOR_FILES = {
+    "text_column": "The column of texts.",
+    "aspect_column": "The column of aspects; `none` to ignore one.",
+    "label_column": "The column of labels.",
+    "start_column": "The column of start offsets; `none` to ignore one.",
+    "end_column": "The column of end offsets.",
+    "format": "csv, lines, json, jsonl, xlsx, parquet, semeval, conllu, ...",
+    "encoding": "Such as utf-8 or cp1250.",
+    "separator": "One character, or `tab`.",
+    "sheet": "The sheet of a workbook.",
+    "skip_bad_rows": "Leave out rows that can't be read, and count them.",
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Add a flag for each field of `ReadOptions`. The command gets those that were given as `reading`."""
+
+    def flag(name: str, explained: str) -> inspect.Parameter:
+        option = Option(
+            "--" + name.replace("_", "-"), help=explained, rich_help_panel="If the file is ambiguous"
+        )
+        kind: Any = bool if name == "skip_bad_rows" else str | None
+        default = False if kind is bool else None
+        return inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+        )
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in _FOR_FILES}
+        command(**arguments, reading={name: value for name, value in given.items() if value})
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters = [*own, *(flag(*entry) for entry in _FOR_FILES.items())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run

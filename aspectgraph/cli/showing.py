@@ -1,0 +1,104 @@
+"""`demo` and `explain`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from aspectgraph.cli import options
+from aspectgraph.errors import InputError
+from aspectgraph.progress import notice
+
+SAMPLE = Path(__file__).with_name("sample_reviews.csv")
+_SENTENCES = (
+    "The food is good but the service is slow.",
+    "Crisp screen, dreadful keyboard.",
+    "I loved the tiramisu, although the waiter was rude.",
+    "The battery life is not great, but the speakers sound wonderful.",
+)
+
+
+def _show(predictions: list[Any]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from aspectgraph.visuals.palette import colour_of
+    from aspectgraph.visuals.terminal import printable, shaded
+
+    table = Table("Text", "Aspect", "Sentiment", "Evidence", box=None, pad_edge=False)
+    for found in predictions:
+        evidence = ", ".join(
+            f"{word.text}\xa0{word.weight:.2f}" for word in found.evidence if word.weight >= 0.005
+        )
+        sentiment = Text(f"{found.label}\xa0{found.confidence:.0%}", colour_of(found.label))
+        table.add_row(
+            shaded(found._picture, found.label),
+            Text(printable(found.aspect)),
+            sentiment,
+            Text(printable(evidence)),
+        )
+    table.columns[2].no_wrap = True
+    Console().print(table)
+
+
+def explain(
+    text: Annotated[str, Argument(help="A sentence or a review.")],
+    aspect: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TERM", help="Explain this term. Repeat it for more.", show_default="all that are found"
+        ),
+    ] = None,
+    model: options.Model = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="Draw the syntax graphs in this .svg file.")
+    ] = None,
+    device: options.Device = "auto",
+    parser: options.Pipeline = None,
+) -> None:
+    """Show which words give each aspect its sentiment."""
+    from aspectgraph import load
+    from aspectgraph.storage import atomic_file, check_output
+    from aspectgraph.visuals.svg import stack
+
+    if out is not None:
+        if out.suffix.lower() != ".svg":
+            raise InputError(f"The drawing is SVG, so {out} should end in .svg.")
+        check_output(out)
+    predictions = load(model, device=device, parser=parser).predict(text, aspect or None)
+    if not predictions and aspect:
+        raise InputError(
+            f"The text doesn't hold {' or '.join(map(repr, aspect))} as whole words. Check the spelling."
+        )
+    if not predictions:
+        raise InputError("No aspect was found in the text. Name one with --aspect.")
+    _show(predictions)
+    if any(found.windowed for found in predictions):
+        notice("The text is very long, so only a window round the aspect was read.")
+    if out is not None:
+        with atomic_file(out) as temporary:
+            temporary.write_text(stack([found.to_svg() for found in predictions]), encoding="utf-8")
+        notice(f"Wrote {out}")
+
+
+def demo(
+    out: Annotated[Path, Option("--out", "-o", help="Where to write the sample report.")] = Path(
+        "aspectgraph-demo.html"
+    ),
+) -> None:
+    """See the bundled model at work, and get a sample report."""
+    from aspectgraph.datasets.options import ReadOptions
+    from aspectgraph.inference.inputs import opened
+    from aspectgraph.inference.jobs import Engine
+    from aspectgraph.inference.reporting import write_report
+
+    engine = Engine()
+    _show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
+    with opened(str(SAMPLE), ReadOptions()) as data:
+        credit = "These reviews are model-written, and the restaurants are made up."
+        tally = write_report(
+            engine, data, out, "What people say about three restaurants", "restaurant", credit
+        )
+    notice(f"\nWrote {out}, a report on {tally.rows} model-written reviews. Open it in a browser.")
+    notice("For your own: aspectgraph report reviews.xlsx -o report.html")

@@ -1,0 +1,38 @@
+"""The predictor as a callable, for Ray Data's `map_batches` and its like."""
+
+from os import PathLike
+from typing import Any
+
+from aspectgraph.inference.analyzer import load
+
+
+class BatchPredictor:
+    """Loads a model once, and maps each batch of rows to a pandas frame of `predict`'s columns.
+
+    A batch is a pandas frame, an Arrow table or a dict of arrays. There is no `row` column, since a batch
+    doesn't know its place; pass an id of your own through.
+
+    Args:
+        model: What `load` takes.
+        device: As for `load`.
+        int8: As for `load`.
+        **options: `text`, `aspect`, `aspects` and `inflections`, as for `Analyzer.predict_frame`.
+    """
+
+    def __init__(
+        self,
+        model: str | PathLike[str] | None = None,
+        *,
+        device: str = "auto",
+        int8: bool = False,
+        **options: Any,
+    ) -> None:
+        self.model, self._options = load(model, device=device, int8=int8), options
+
+    def __call__(self, batch: Any) -> Any:
+        import pandas
+
+        if isinstance(batch, dict):
+            batch = pandas.DataFrame({name: list(values) for name, values in batch.items()})
+        frame = batch.to_pandas() if hasattr(batch, "to_pandas") else batch
+        return self.model.predict_frame(frame, workers=0, **self._options).drop(columns="row")

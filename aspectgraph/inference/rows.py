@@ -1,0 +1,131 @@
+"""From the rows of a table to the rows of `predict`'s output."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from aspectgraph.datasets.columns import Columns
+from aspectgraph.datasets.table import Row, unique_names
+from aspectgraph.errors import InputError
+from aspectgraph.inference.analyzer import chunks_of
+from aspectgraph.inference.judging import Result
+from aspectgraph.inference.requests import Request, request_for
+
+OK = "ok"
+BAD_ROW = "bad row"
+DIGITS = 6
+# The output cells after `row`, then the aspect's group of synonyms and whether it was windowed.
+Answer = list[Any]
+STATUS, GROUP, WINDOWED = -3, -2, -1
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to look for in every row: terms, or names with their synonyms; otherwise the column or the tagger."""
+
+    aspects: Any = None
+    inflections: bool = False
+
+    @property
+    def has_groups(self) -> bool:
+        return isinstance(self.aspects, dict)
+
+
+def request_chunks(rows: Iterable[Row], columns: Columns, query: Query) -> Iterator[list[Request]]:
+    def request(row: Row) -> Request:
+        try:
+            if row.problem:
+                raise InputError(row.problem)
+            text = columns.text_of(row.cells)
+            from_column = query.aspects is None and columns.names_aspects and text.strip()
+            return request_for(text, columns.aspects_of(row.cells, text) if from_column else query.aspects)
+        except InputError as error:
+            return Request("", [], error=error)
+
+    return chunks_of(map(request, rows), lambda request: len(request.text))
+
+
+def status_of(request: Request, result: Result) -> str:
+    if isinstance(result, InputError):
+        return f"{BAD_ROW}: {result}"
+    if result:
+        return OK
+    if not request.text.strip():
+        return "empty text"
+    return (
+        "no aspect found"
+        if request.asks is None
+        else "aspect not in text"
+        if request.asks
+        else "no aspect given"
+    )
+
+
+def answers_of(labels: int, requests: list[Request], results: list[Result]) -> list[list[Answer]]:
+    """At least one answer for each request."""
+    answers = []
+    for request, result in zip(requests, results, strict=True):
+        found: list[Answer] = []
+        for p in result if isinstance(result, list) else ():
+            shares = [round(share, DIGITS) for share in (p.confidence, *p.probabilities.values())]
+            evidence = " ".join(word.text for word in p.evidence)
+            found.append([p.aspect, p.start, p.end, p.label, *shares, evidence, OK, p.group, p.windowed])
+        answers.append(found or [[*[None] * (6 + labels), status_of(request, result), None, False]])
+    return answers
+
+
+def output_columns(
+    inputs: Sequence[str], labels: Sequence[str], query: Query
+) -> tuple[list[str], dict[str, type]]:
+    """The input's columns, renamed where they clash with ours, and ours with their types."""
+    ours: dict[str, type] = {
+        "row": int,
+        "aspect": str,
+        "start": int,
+        "end": int,
+        "prediction": str,
+        "confidence": float,
+    }
+    ours |= {f"p_{label}": float for label in labels} | {"evidence": str, "status": str}
+    ours |= {"group": str} if query.has_groups else {}
+    names = list(inputs)
+    for i, name in enumerate(inputs):
+        if name in ours:
+            names[i] = f"input_{name}"
+            while names[i] in inputs:
+                names[i] = f"input_{names[i]}"
+    return unique_names(names, ours), ours
+
+
+def cells_of(answer: Answer, query: Query) -> Answer:
+    return answer[: WINDOWED if query.has_groups else GROUP]
+
+
+class Tally:
+    """The closing summary."""
+
+    def __init__(self) -> None:
+        self.rows = self.predictions = self.windowed = 0
+        self.statuses: Counter[str] = Counter()
+        self.first_bad: str | None = None
+
+    def add(self, place: str, status: str, predictions: int, windowed: int) -> None:
+        self.rows, self.windowed = self.rows + 1, self.windowed + windowed
+        if status == OK:
+            self.predictions += predictions
+        else:
+            self.statuses[status.partition(":")[0]] += 1
+        if status.startswith(BAD_ROW) and self.first_bad is None:
+            self.first_bad = f"The first bad row is at {place}{status.removeprefix(BAD_ROW)}"
+
+    def __str__(self) -> str:
+        sentences = [f"{self.rows:,} rows gave {self.predictions:,} predictions."]
+        if self.statuses:
+            reasons = ", ".join(f"{count:,} {status}" for status, count in self.statuses.most_common())
+            sentences.append(f"{self.statuses.total():,} matched nothing: {reasons}.")
+        if self.windowed:
+            sentences.append(
+                f"{self.windowed:,} aspects in very long sentences were judged from a window round them."
+            )
+        return " ".join([*sentences, *filter(None, [self.first_bad])])

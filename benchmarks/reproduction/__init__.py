@@ -1,0 +1,1 @@
+"""The papers' experiments: what to run, running it, and writing it up."""

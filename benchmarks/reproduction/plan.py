@@ -1,0 +1,111 @@
+"""Every experiment, as the runs that it needs. A run that two experiments share is made once."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+RESULTS = Path(__file__).parent.parent / "results" / "runs"
+SEMEVAL14 = ("rest14", "laptop14")
+REPWALK_SETS = ("rest14", "laptop14", "twitter", "rest16")
+# β and λ: the authors' values, then each ten times larger.
+GRID: list[dict[str, Any]] = [{}, {"beta": 0.1}, {"weight_decay": 1e-4}]
+ABLATIONS = {
+    "without word vectors": "use_words",
+    "without tag embeddings": "use_tags",
+    "without dependency labels": "use_relations",
+    "without the syntax graph": "use_graph",
+    "without the BiGRU": "use_gru",
+}
+DEPENDENT = {"selection": "head-dependent"}
+TABLE_3: dict[str, dict[str, Any]] = {
+    "tree + 2 blocks, head-independent": {},
+    "tree + 2 blocks, head-dependent": DEPENDENT,
+    "tree + 1 block, head-independent": {"blocks": 1},
+    "tree + 1 block, head-dependent": {"blocks": 1} | DEPENDENT,
+    "2 blocks without the tree, head-independent": {"tree_layers": 0},
+    "2 blocks without the tree, head-dependent": {"tree_layers": 0} | DEPENDENT,
+    "2 tree layers without blocks": {"tree_layers": 2, "blocks": 0},
+}
+SWEEPS = {"k": (1, 3, 5, 10), "blocks": (1, 2, 3, 4)}
+_DEFAULTS = {"k": 3, "blocks": 2}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A model on a dataset. With `reparse`, spaCy parses the words of a dataset that brings its own parses."""
+
+    dataset: str
+    arch: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    seeds: int = 1
+    reparse: bool = False
+
+    @property
+    def name(self) -> str:
+        parts = [f"{key}={value}" for key, value in sorted(self.settings.items())]
+        return "_".join([self.dataset, self.arch, *parts, *["reparsed"] * self.reparse])
+
+    def path(self, seed: int) -> Path:
+        return RESULTS / f"{self.name}_seed{seed}.json"
+
+    def results(self) -> list[dict[str, Any]]:
+        paths = (path for path in RESULTS.iterdir() if path.stem.rpartition("_seed")[0] == self.name)
+        return [json.loads(path.read_text()) for path in sorted(paths)]
+
+
+def default(dataset: str) -> Setup:
+    return Setup(dataset, "repwalk", seeds=3)
+
+
+def candidates(dataset: str) -> list[Setup]:
+    release = {"release": "v1"} if dataset in SEMEVAL14 else {}
+    return [Setup(dataset, "repwalk", release | point) for point in GRID]
+
+
+def tuned(dataset: str, seeds: int = 3, **settings: Any) -> Setup:
+    """RepWalk with the β and λ that validate best under seed 0. Until all are tried, it has no seeds."""
+    setups = candidates(dataset)
+    if not all(setup.path(0).exists() for setup in setups):
+        return Setup(dataset, "untuned", seeds=0)
+
+    def loss(setup: Setup) -> float:
+        return json.loads(setup.path(0).read_text())["validation"]["val_loss"]
+
+    return Setup(dataset, "repwalk", min(setups, key=loss).settings | settings, seeds)
+
+
+def parser_pair(dataset: str) -> list[Setup]:
+    return [Setup(f"{dataset}-corenlp", "repwalk", seeds=2, reparse=reparse) for reparse in (False, True)]
+
+
+def transformer(
+    dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds: int = 1, **settings: Any
+) -> Setup:
+    settings = {key: value for key, value in settings.items() if _DEFAULTS.get(key) != value}
+    return Setup(dataset, arch, ({"epochs": 3} if bert else {"preset": "small"}) | settings, seeds)
+
+
+def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
+    """Each experiment's name and setups. Later ones depend on the results of `repwalk-tuning`."""
+    yield "repwalk-defaults", [default(dataset) for dataset in SEMEVAL14]
+    yield (
+        "sagcn-control",
+        [transformer(d, arch, bert=bert, seeds=2) for arch in ("sagcn", "pair") for d in SEMEVAL14],
+    )
+    yield "repwalk-tuning", [setup for dataset in REPWALK_SETS for setup in candidates(dataset)]
+    yield "repwalk-table1", [tuned(dataset) for dataset in REPWALK_SETS]
+    yield (
+        "repwalk-ablations",
+        [tuned(d, 2, **{switch: False}) for d in SEMEVAL14 for switch in ABLATIONS.values()],
+    )
+    yield "repwalk-markers", [tuned(dataset, 2, markers=True) for dataset in SEMEVAL14]
+    yield "repwalk-parsers", [setup for dataset in SEMEVAL14 for setup in parser_pair(dataset)]
+    yield "sagcn-table2", [transformer(dataset, bert=True) for dataset in SEMEVAL14]
+    yield "sagcn-table3", [transformer("rest14", bert=bert, **settings) for settings in TABLE_3.values()]
+    yield "mams", [Setup("mams", "repwalk"), transformer("mams", bert=bert)]
+    points = [
+        selection | {key: value} for selection in ({}, DEPENDENT) for key in SWEEPS for value in SWEEPS[key]
+    ]
+    yield "sagcn-sweeps", [transformer("rest14", bert=bert, **point) for point in points]
