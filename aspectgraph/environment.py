@@ -28,6 +28,5 @@ def offline() -> bool:
 def require_online(missing: str, remedy: str) -> None:
     if offline():
         raise ResourceError(
-            f"{missing} is missing, and ASPECTGRAPH_OFFLINE forbids a download. "
-            f"Unset that variable, or {remedy}."
+            f"{missing} is missing, and ASPECTGRAPH_OFFLINE forbids a download. Unset that variable, or {remedy}."
         )

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ import aspectgraph
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "aspectgraph": aspectgraph.__version__}
     for name in ("torch", "torch-geometric", "transformers", "spacy"):
-        found |= {name: installed.version for installed in metadata.distributions(name=name)}
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
     return found
 
 

@@ -63,8 +63,7 @@ def _row(model: aspectgraph.Analyzer, name: str) -> str:
     scores = aspectgraph.evaluate(model, name)
     spans = (scores.span_f1, scores.span_sentiment_f1) if name in TAGGER_DATA else (None, None)
     cells = [
-        f"{100 * x:.1f}" if x is not None else ""
-        for x in (scores.accuracy, scores.macro_f1, scores.robustness, *spans)
+        f"{100 * x:.1f}" if x is not None else "" for x in (scores.accuracy, scores.macro_f1, scores.robustness, *spans)
     ]
     cells.insert(2, f"{scores.calibration_error:.3f}")
     return f"| `{name}` | {scores.n:,} | {' | '.join(cells)} |"

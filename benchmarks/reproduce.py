@@ -17,12 +17,8 @@ def main() -> None:
     names = [name for name, _ in plan.experiments()]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiments", nargs="*", help=f"Any of: {', '.join(names)}. The default is all.")
-    parser.add_argument(
-        "--seeds", type=int, help="Seeds per setup, in place of each experiment's own number."
-    )
-    parser.add_argument(
-        "--bert", action="store_true", help="Use BERT-base wherever the small preset is the default."
-    )
+    parser.add_argument("--seeds", type=int, help="Seeds per setup, in place of each experiment's own number.")
+    parser.add_argument("--bert", action="store_true", help="Use BERT-base wherever the small preset is the default.")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--write-only", action="store_true", help="Run nothing; just write the page.")
     arguments = parser.parse_args()

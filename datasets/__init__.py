@@ -16,6 +16,4 @@ if TYPE_CHECKING:
 
 __all__ = ["AspectFileDataset", "AspectSentiment", "read_examples"]
 
-__getattr__ = lazy_exports(
-    __name__, {"pyg": ["AspectFileDataset", "AspectSentiment"], "reading": ["read_examples"]}
-)
+__getattr__ = lazy_exports(__name__, {"pyg": ["AspectFileDataset", "AspectSentiment"], "reading": ["read_examples"]})

@@ -43,9 +43,7 @@ def _arts(domain: str) -> Entry:
 
 
 def _dmaste(domain: str) -> Entry:
-    names = {"val": "dev", "test": "test"} | (
-        {"train": "train"} if domain in ("beauty", "electronics", "home") else {}
-    )
+    names = {"val": "dev", "test": "test"} | ({"train": "train"} if domain in ("beauty", "electronics", "home") else {})
     return Entry(_DMASTE, {split: f"extra/dmaste_{domain}/{name}.txt" for split, name in names.items()})
 
 
@@ -71,9 +69,7 @@ CATALOG = {
     "arts-laptop": _arts("laptop"),
     "rest14-corenlp": _corenlp("Restaurants"),
     "laptop14-corenlp": _corenlp("Laptops"),
-    **{
-        f"dmaste-{name}": _dmaste(name) for name in ("beauty", "electronics", "grocery", "home", "pet", "toy")
-    },
+    **{f"dmaste-{name}": _dmaste(name) for name in ("beauty", "electronics", "grocery", "home", "pet", "toy")},
 }
 
 

@@ -106,9 +106,7 @@ class Columns:
         found: dict[str, Any] = {}
         for role in NAMES:
             if role != "label" or labelled:
-                found[role] = _find(
-                    role, columns, getattr(options, f"{role}_column", None), [*found.values()]
-                )
+                found[role] = _find(role, columns, getattr(options, f"{role}_column", None), [*found.values()])
         named = options.start_column or options.end_column
         if (found["start"] is None) != (found["end"] is None) and named not in (None, NO_COLUMN):
             raise InputError("Offsets need two columns. Name both --start-column and --end-column.")

@@ -40,14 +40,11 @@ def _parse_cached(texts: list[str], parser: Parser, folder: Path) -> list[Parse]
     key = hashlib.sha256(json.dumps([_CACHE_VERSION, parser.identity, texts]).encode()).hexdigest()
     path = folder / f"parses-{key[:24]}.json"
     try:
-        return [
-            Parse(text=text, **row) for text, row in zip(texts, json.loads(path.read_bytes()), strict=True)
-        ]
+        return [Parse(text=text, **row) for text, row in zip(texts, json.loads(path.read_bytes()), strict=True)]
     except (OSError, ValueError, TypeError):
         parses = _parse_all(texts, parser)
     rows = [
-        {name: getattr(parse, name) for name in ("words", "heads", "relations", "tags", "starts")}
-        for parse in parses
+        {name: getattr(parse, name) for name in ("words", "heads", "relations", "tags", "starts")} for parse in parses
     ]
     # Two processes may both get here; each writes the same content, and the rename is atomic.
     with atomic_file(path) as temporary:
@@ -73,7 +70,7 @@ def graded_contexts(
     """The context of every aspect that can be learned or scored, and those aspects."""
     contexts, aspects = [], []
     for example in examples:
-        graded = [aspect for aspect in example.aspects if aspect.is_graded or aspect.probabilities]
+        graded = [aspect for aspect in example.aspects if aspect.is_learnable]
         contexts += contexts_of(parse_of(example), [aspect.span for aspect in graded], whole_words)
         aspects += graded
     return with_placeholders(contexts, placeholder_parser) if placeholder_parser else contexts, aspects

@@ -40,9 +40,7 @@ def fetch(file: str, folder: Path) -> Path:
             try:
                 pooch.HTTPDownloader(timeout=60)(url, str(temporary), None)
             except OSError as error:
-                raise ResourceError(
-                    f"The download of {file} failed ({type(error).__name__}). {remedy}."
-                ) from error
+                raise ResourceError(f"The download of {file} failed ({type(error).__name__}). {remedy}.") from error
         if sha256_of(temporary) != source["sha256"]:
             raise ResourceError(f"{origin} is not the published file: its SHA-256 differs. {remedy}.")
     return target

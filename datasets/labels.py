@@ -18,9 +18,7 @@ def unify_labels(examples: Iterable[Example], known: Iterable[str] = ()) -> list
         return spellings.setdefault(label.casefold(), label) or None
 
     return [
-        replace(
-            example, aspects=tuple(replace(aspect, label=unified(aspect.label)) for aspect in example.aspects)
-        )
+        replace(example, aspects=tuple(replace(aspect, label=unified(aspect.label)) for aspect in example.aspects))
         for example in examples
     ]
 

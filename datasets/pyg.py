@@ -54,13 +54,9 @@ class _SyntaxGraphs(InMemoryDataset):
         self._store: GraphStore | None = GraphStore(contexts, vocabulary, labels)
         self._data, self.slices = self._store.collated()
         if (pre_transform or pre_filter) and contexts:
-            graphs = [
-                graph for graph in map(self.get, range(self.len())) if not pre_filter or pre_filter(graph)
-            ]
+            graphs = [graph for graph in map(self.get, range(self.len())) if not pre_filter or pre_filter(graph)]
             graphs = [pre_transform(graph) for graph in graphs] if pre_transform else graphs
-            self._data, self.slices = (
-                self.collate(graphs) if graphs else GraphStore([], vocabulary).collated()
-            )
+            self._data, self.slices = self.collate(graphs) if graphs else GraphStore([], vocabulary).collated()
             self._store = self._vectors = self._data_list = None
 
     def get(self, idx: int) -> Data:
@@ -93,9 +89,7 @@ class _SyntaxGraphs(InMemoryDataset):
             moved._data, _ = moved._store.collated()
         return moved
 
-    def batches(
-        self, batch_size: int = 32, *, shuffle: bool = False, by_length: bool = True
-    ) -> Iterator[Batch]:
+    def batches(self, batch_size: int = 32, *, shuffle: bool = False, by_length: bool = True) -> Iterator[Batch]:
         """One epoch of batches, cut from the flat tensors. With a transform they are collated as usual.
 
         Each batch's `graph_id` holds the positions of its graphs in this dataset.
@@ -176,9 +170,7 @@ class AspectSentiment(_SyntaxGraphs):
             vocabulary = Vocabulary()
             for part in CATALOG[self.name].files:
                 vocabulary.add(map(parse_of, examples if part == split else parsed(part)))
-        super().__init__(
-            base / self.name, examples, vocabulary, vectors, transform, pre_transform, pre_filter
-        )
+        super().__init__(base / self.name, examples, vocabulary, vectors, transform, pre_transform, pre_filter)
 
     def __repr__(self) -> str:
         return f"AspectSentiment({self.name!r}, split={self.split!r}, graphs={len(self)})"
@@ -205,9 +197,7 @@ class AspectFileDataset(_SyntaxGraphs):
         **options: Any,
     ) -> None:
         base = Path(root).expanduser()
-        examples = unify_labels(
-            read_examples(path, **options), () if vocabulary is None else vocabulary.labels
-        )
+        examples = unify_labels(read_examples(path, **options), () if vocabulary is None else vocabulary.labels)
         examples = with_parses([e for e in examples if e.aspects], Parser(parser), base / "processed")
         if not examples:
             notice(f"{path} names no aspects, so it gives no graphs. Add an aspect column, or name it.")

@@ -73,9 +73,7 @@ def detect_format(source: Source) -> str:
 
     if re.match(r"<(\?xml|!DOCTYPE|!--|sentences\b|Reviews\b)", head):
         return "semeval"
-    if re.match(r'\{\s*["}]|\[\s*[{"\[\]]', head) or (
-        head and source.path.suffix.lower() in (".json", ".jsonl")
-    ):
+    if re.match(r'\{\s*["}]|\[\s*[{"\[\]]', head) or (head and source.path.suffix.lower() in (".json", ".jsonl")):
         return _json_format(source, head, lines)
     if most(r"^\d+([-.]\d+)?(\t[^\t]+){9}\s*$", [line for line in lines if not line.startswith("#")]):
         return "conllu"
@@ -83,7 +81,7 @@ def detect_format(source: Source) -> str:
         return "aste"
     if most(r"\[(B-)?ASP\]|\$LABEL\$|!sent!", lines):
         return "pyabsa"
-    if len(lines) > 2 and "$T$" in lines[0] and "$T$" not in lines[1] and most(r"^\s*\S+\s*$", lines[2::3]):
+    if most(r"\$T\$", lines[::3]) and most(r"^\s*[\w+-]+\s*$", lines[2::3]) and "$T$" not in lines[1]:
         return "three-line"
     return "csv"
 
@@ -111,16 +109,12 @@ def _examples_in(source: Source, table: Table) -> Iterator[Example]:
             if wanted and label == "":
                 raise InputError("Its label is empty. Fill it in.")
             if label and not wanted and columns.names_aspects:
-                raise InputError(
-                    "It has a label but no aspect. Fill that in, or write NULL for the whole text."
-                )
+                raise InputError("It has a label but no aspect. Fill that in, or write NULL for the whole text.")
             aspects = []
             for aspect in wanted:
                 spans = find_term(text, aspect) if isinstance(aspect, str) else [aspect]
                 if not spans:
-                    raise InputError(
-                        f"The aspect {excerpt(aspect)} is not in the text. Correct it, or give offsets."
-                    )
+                    raise InputError(f"The aspect {excerpt(aspect)} is not in the text. Correct it, or give offsets.")
                 repeated += [place] * (len(spans) > 1)
                 aspects.append(Aspect(spans[0], label))
             yield Example(text, tuple(aspects))
@@ -133,9 +127,7 @@ def _examples_in(source: Source, table: Table) -> Iterator[Example]:
 
 def examples_of(source: Source) -> list[Example]:
     kind = detect_format(source)
-    examples = unify_labels(
-        CORPORA[kind](source) if kind in CORPORA else _examples_in(source, TABLES[kind](source))
-    )
+    examples = unify_labels(CORPORA[kind](source) if kind in CORPORA else _examples_in(source, TABLES[kind](source)))
     if source.skipped:
         notice(f"{source.name}: skipped {len(source.skipped)} bad rows. The first is {source.skipped[0]}")
     return examples

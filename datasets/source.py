@@ -50,9 +50,7 @@ class Source:
             with path.open("rb") as stream:
                 self.first_bytes = stream.read(_BLOCK)
         except OSError as error:
-            raise InputError(
-                f"{self.name} can't be read ({error.strerror}). Give the path of a file."
-            ) from error
+            raise InputError(f"{self.name} can't be read ({error.strerror}). Give the path of a file.") from error
 
     def error(self, message: str, place: str | None = None) -> InputError:
         return InputError(f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}")
@@ -88,9 +86,7 @@ class Source:
             try:
                 "".encode(self.options.encoding)
             except (LookupError, ValueError):
-                raise InputError(
-                    f"There is no encoding {self.options.encoding!r}. Try utf-8 or cp1252."
-                ) from None
+                raise InputError(f"There is no encoding {self.options.encoding!r}. Try utf-8 or cp1252.") from None
             return self.options.encoding
         if (sample := self._telling_bytes()) is None:
             return "utf-8"
@@ -102,9 +98,7 @@ class Source:
             candidates = _ENCODINGS[1:-1] if wide else _ENCODINGS[-1:]
             if best := from_bytes(part, cp_isolation=candidates, threshold=1.0, enable_fallback=False).best():
                 return best.encoding
-        raise self.error(
-            "This is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding."
-        )
+        raise self.error("This is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -112,9 +106,7 @@ class Source:
             with self.path.open(encoding=self.encoding, newline="") as stream:
                 yield stream
         except UnicodeError as error:
-            raise self.error(
-                f"It is not {self.encoding} throughout. Name its encoding with --encoding."
-            ) from error
+            raise self.error(f"It is not {self.encoding} throughout. Name its encoding with --encoding.") from error
 
     def head(self) -> str:
         with self._open() as stream:

@@ -56,18 +56,14 @@ def find_header(sample: Sequence[Row], source: Source) -> tuple[Any, int] | None
     return best and (best[0], -best[1])
 
 
-def table_below(
-    header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " "
-) -> Table:
+def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " ") -> Table:
     """The table whose column names are in row `header` of the grid."""
     sample = list(islice(grid(), header + SAMPLE_ROWS))
     if header:
         notice(f"{source.name}: the header is at {sample[header].place}; what stands above it is skipped.")
     names = [cell_text(cell).strip() for cell in sample[header].cells] if sample else []
     kept = [
-        i
-        for i, name in enumerate(names)
-        if name or any(not is_blank(row.cells[i : i + 1]) for row in sample[header:])
+        i for i, name in enumerate(names) if name or any(not is_blank(row.cells[i : i + 1]) for row in sample[header:])
     ]
     dropped = sorted(set(range(len(names))) - set(kept))
 

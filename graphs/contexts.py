@@ -5,12 +5,11 @@ sentences speak. So each aspect gets its own sentence, with the neighbours if th
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Parse, Span
-from aspectgraph.graphs.parsing import Parser
 
 WHOLE_WORDS = 40
 FRAGMENT_WORDS = 4
@@ -82,18 +81,12 @@ def contexts_of(parse: Parse, spans: Sequence[Span | None], whole_words: int = W
     contexts = []
     for span, (start, end) in zip(spans, covers, strict=True):
         if span is None:
-            contexts.append(
-                Context(parse.cut(0, min(len(parse), MAX_WORDS)), (0, 0), 0, len(parse) > MAX_WORDS)
-            )
+            contexts.append(Context(parse.cut(0, min(len(parse), MAX_WORDS)), (0, 0), 0, len(parse) > MAX_WORDS))
             continue
         if end - start > BLOCK_WORDS:
-            raise InputError(
-                f"The aspect at {span} has {end - start} words; the limit is {BLOCK_WORDS}. Shorten it."
-            )
+            raise InputError(f"The aspect at {span} has {end - start} words; the limit is {BLOCK_WORDS}. Shorten it.")
         low, high = bisect_right(bounds, start) - 1, bisect_right(bounds, end - 1)
-        if bounds[high] - bounds[low] <= 3 * FRAGMENT_WORDS and _is_fragment(
-            parse, bounds[low], bounds[high]
-        ):
+        if bounds[high] - bounds[low] <= 3 * FRAGMENT_WORDS and _is_fragment(parse, bounds[low], bounds[high]):
             # What follows a fragment answers it; only the last one of a text looks back.
             low, high = (low, high + 1) if high + 1 < len(bounds) else (max(low - 1, 0), high)
         first, last = bounds[low], bounds[high]
@@ -110,7 +103,7 @@ def contexts_of(parse: Parse, spans: Sequence[Span | None], whole_words: int = W
     return contexts
 
 
-def with_placeholders(contexts: Sequence[Context], parser: Parser) -> list[Context]:
+def with_placeholders(contexts: Sequence[Context], parser: Callable[[list[str]], list[Parse]]) -> list[Context]:
     """Parse each context again with one word in place of its aspect, as the SA-GCN paper does."""
     named = [i for i, context in enumerate(contexts) if context.words[1]]
     spans = [(c.parse.starts[c.words[0]], c.parse.ends[c.words[1] - 1]) for c in (contexts[i] for i in named)]

@@ -146,6 +146,10 @@ class Aspect:
         """Whether it has a label that a model can learn or be scored on."""
         return self.label is not None and self.label != CONFLICT
 
+    @property
+    def is_learnable(self) -> bool:
+        return self.is_graded or self.probabilities is not None
+
 
 @dataclass(frozen=True, slots=True)
 class Example:

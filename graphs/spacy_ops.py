@@ -30,7 +30,7 @@ def accelerate(nlp: Any) -> None:
     """Switch this pipeline's layers, and no others in the process, to `TorchProductOps`."""
     ops = TorchProductOps()
     for _, component in nlp.pipeline:
-        model = getattr(component, "model", None)
+        model: Any = getattr(component, "model", None)
         for layer in model.walk() if hasattr(model, "walk") else ():
             if type(layer.ops) is NumpyOps and layer.name in ("maxout", "precomputable_affine"):
                 layer.ops = ops

@@ -142,15 +142,13 @@ class GraphStore:
     def _slices(self, node_ptr: np.ndarray) -> dict[str, Tensor]:
         nodes, graphs = torch.from_numpy(node_ptr), torch.arange(len(node_ptr))
         slices = dict.fromkeys([*self.tensors, "text", "vocabulary_stamp"], graphs)
-        return (
-            slices
-            | dict.fromkeys(_NODE_FIELDS, nodes)
-            | dict.fromkeys(("edge_index", "edge_type"), nodes - graphs)
-        )
+        return slices | dict.fromkeys(_NODE_FIELDS, nodes) | dict.fromkeys(("edge_index", "edge_type"), nodes - graphs)
 
     def collated(self) -> tuple[Data, dict[str, Tensor]]:
         """The `data` and `slices` of an `InMemoryDataset`. The tensors are shared, not copied."""
         data = Data(**self.tensors, text=self.texts, vocabulary_stamp=[self.stamp] * len(self))
+        if len(self) == 1:  # PyG hands a lone graph out as it is, without slicing.
+            data.text, data.vocabulary_stamp = self.texts[0], self.stamp
         data._num_nodes = (2 * self.lengths).tolist()
         data.num_nodes = 2 * int(self.word_ptr[-1])
         return data, self._slices(2 * self.word_ptr)

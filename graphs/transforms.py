@@ -54,9 +54,7 @@ class Reroot(BaseTransform):
         data.edge_index = torch.where(turned, data.edge_index.flip(0), data.edge_index)
         if "edge_type" in data:
             kind, count = data.edge_type, self.num_relations
-            data.edge_type = torch.where(
-                turned, kind ^ 1 if count is None else (kind + count) % (2 * count), kind
-            )
+            data.edge_type = torch.where(turned, kind ^ 1 if count is None else (kind + count) % (2 * count), kind)
         return data
 
     def __repr__(self) -> str:

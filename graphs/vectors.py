@@ -53,7 +53,7 @@ def _from_text(path: Path) -> Entries:
             try:
                 vector = np.array(values, np.float32)
             except ValueError:
-                vector = np.empty(0)
+                vector = np.empty(0, np.float32)
             if not size or len(vector) != size or not np.isfinite(vector).all():
                 raise InputError(
                     f"{path}, line {number}: this is not a word followed by {size or 'some'} numbers. Give "
@@ -86,9 +86,7 @@ class WordVectors:
     def __init__(self, source: str | PathLike[str] = DEFAULT_VECTORS) -> None:
         is_file = Path(source).is_file()
         if not is_file and not Path(source).exists() and not str(source).isidentifier():
-            raise InputError(
-                f"There is no vectors file {source}. Give a file, or a name like {DEFAULT_VECTORS}."
-            )
+            raise InputError(f"There is no vectors file {source}. Give a file, or a name like {DEFAULT_VECTORS}.")
         path = Path(source) if is_file else find_pipeline(str(source))
         stat = (path if is_file else path / "vocab" / "vectors").stat()
         key = hashlib.sha256(repr((1, path.resolve(), stat.st_size, stat.st_mtime_ns)).encode())

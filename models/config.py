@@ -55,7 +55,7 @@ class EncoderConfig:
         known = [field.name for field in fields(cls)]
         if unknown := [name for name in settings if name not in known]:
             raise InputError(f"This model has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
-        paths = {
+        paths: dict[str, Any] = {
             name: str(settings[name]) for name in ("encoder", "vectors") if settings.get(name) is not None
         }
         return cls(**settings | paths)

@@ -140,10 +140,7 @@ class BiGRU(nn.Module):
 
     def _weights(self, layer: int, direction: int) -> list[Tensor]:
         suffix = "_l0_reverse" if direction else "_l0"
-        return [
-            getattr(self.layers[layer], name + suffix)
-            for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-        ]
+        return [getattr(self.layers[layer], name + suffix) for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
 
     def use_int8(self) -> None:
         """Predict with int8 copies of the weights as they are now."""

@@ -15,9 +15,7 @@ from aspectgraph.models.encoded import Encoded
 from aspectgraph.models.gru import BiGRU
 
 
-def word_embedding(
-    vocabulary: Vocabulary, vectors: str | None, size: int, *, blank: bool = False
-) -> nn.Embedding:
+def word_embedding(vocabulary: Vocabulary, vectors: str | None, size: int, *, blank: bool = False) -> nn.Embedding:
     """Fixed pre-trained vectors, or without `vectors` a table to learn. A `blank` one awaits saved weights."""
     if vectors is None:
         return nn.Embedding(len(vocabulary.words), size, padding_idx=0)
@@ -42,6 +40,7 @@ class GRUEncoder(nn.Module):
             self.gru = BiGRU(size, config.gru_size, config.gru_layers, config.embedding_dropout / 2)
             if config.markers:
                 self.markers = nn.Parameter(torch.randn(2, size) / 2)
+        self.shares_sentences = self.markers is None
         self.dropout = Dropout(config.embedding_dropout)
         self.channels = 2 * config.gru_size if config.use_gru else size
 
@@ -56,7 +55,7 @@ class GRUEncoder(nn.Module):
         return self.dropout(torch.cat(parts, dim=1))
 
     def forward(self, batch: Any, layout: Layout) -> Encoded:
-        shared = layout.sentence if self.markers is None else np.arange(len(layout.lengths))
+        shared = layout.sentence if self.shares_sentences else np.arange(len(layout.lengths))
         _, first, sequence = np.unique(shared, return_index=True, return_inverse=True)
         lengths = layout.lengths[first]
         nodes = ranges(2 * layout.word_ptr[first], lengths)

@@ -19,9 +19,7 @@ class PairClassifier(AspectClassifier):
 
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
-        self.classifier = nn.Sequential(
-            Dropout(self.config.dropout), nn.Linear(self.channels, self.num_classes)
-        )
+        self.classifier = nn.Sequential(Dropout(self.config.dropout), nn.Linear(self.channels, self.num_classes))
 
     def forward(self, batch: Any) -> Tensor:
         return self.trace(batch).logits

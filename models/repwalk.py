@@ -27,11 +27,7 @@ class RepWalk(AspectClassifier):
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
         relations = vocabulary.num_relations if self.config.use_relations else 1
-        self.conv = (
-            RepWalkConv(self.channels, relations, self.config.relation_size)
-            if self.config.use_graph
-            else None
-        )
+        self.conv = RepWalkConv(self.channels, relations, self.config.relation_size) if self.config.use_graph else None
         self.classifier = nn.Linear(self.channels, self.num_classes)
 
     def forward(self, batch: Any, edge_index: Tensor | None = None, *, graph: Any = None) -> Tensor:
@@ -64,9 +60,7 @@ class RepWalk(AspectClassifier):
     ) -> Trace:
         device, probabilities = x.device, None
         if self.conv is None:
-            alpha = 1 / to_device(layout.lengths[layout.graph_of_word], device).to(
-                self.classifier.weight.dtype
-            )
+            alpha = 1 / to_device(layout.lengths[layout.graph_of_word], device).to(self.classifier.weight.dtype)
         else:
             if not self.config.use_relations:
                 edge_type = torch.zeros_like(edge_type)

@@ -36,9 +36,7 @@ class RepWalkConv(MessagePassing):
         - output: ``[nodes]``, 1 at a root; and ``[edges]`` with `return_edge_probabilities`
     """
 
-    def __init__(
-        self, in_channels: int, num_relations: int, relation_channels: int = 50, check: bool = True
-    ) -> None:
+    def __init__(self, in_channels: int, num_relations: int, relation_channels: int = 50, check: bool = True) -> None:
         super().__init__(aggr="add", node_dim=0)
         self.in_channels, self.num_relations, self.check = in_channels, num_relations, check
         # The halves of W_p that meet q_u and q_v, side by side.
@@ -86,9 +84,7 @@ class RepWalkConv(MessagePassing):
         reach = log_reach.exp().masked_fill(~valid, math.nan)
         return (reach, log_p.exp()) if return_edge_probabilities else reach
 
-    def edge_log_probabilities(
-        self, x: Tensor, edge_index: Tensor, edge_type: Tensor, rows: Tensor | None
-    ) -> Tensor:
+    def edge_log_probabilities(self, x: Tensor, edge_index: Tensor, edge_type: Tensor, rows: Tensor | None) -> Tensor:
         """Eq. 1, with one matrix product over the nodes in place of a bilinear form per edge."""
         halves = x @ self.weight.flatten(1)
         source, target = edge_index[0], edge_index[1]

@@ -1,7 +1,7 @@
 """Running any model, ours or a user's, over a store of graphs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -35,11 +35,11 @@ def has_transformer(module: nn.Module) -> bool:
     return isinstance(getattr(module, "encoder", None), TransformerEncoder)
 
 
-def autocast(module: nn.Module, device: torch.device, precision: str) -> torch.autocast:
+def autocast(module: nn.Module, device: torch.device, precision: str) -> AbstractContextManager[Any]:
     """`auto` is bfloat16 where hardware has it, but for the CPU's GRU kernel and models that aren't ours."""
     gains = has_transformer(module) or (device.type == "cuda" and isinstance(module, AspectClassifier))
     wanted = precision == "bfloat16" or (precision == "auto" and gains and has_bfloat16(device))
-    return torch.autocast(device.type, torch.bfloat16, enabled=wanted)
+    return torch.autocast(device.type, torch.bfloat16) if wanted else nullcontext()
 
 
 def inference_batch_size(module: nn.Module, device: torch.device) -> int:
@@ -57,17 +57,12 @@ def evaluating(module: nn.Module) -> Iterator[None]:
         module.train(was_training)
 
 
-def traces(
-    module: nn.Module, store: GraphStore, batch_size: int | None = None
-) -> list[tuple[np.ndarray, Trace]]:
+def traces(module: nn.Module, store: GraphStore, batch_size: int | None = None) -> list[tuple[np.ndarray, Trace]]:
     """Each batch's graphs and its trace, still on the device, so that the host runs ahead of a GPU."""
     size = inference_batch_size(module, store.device) if batch_size is None else batch_size
     trace: Any = module.trace if isinstance(module, AspectClassifier) else lambda batch: Trace(module(batch))
     with evaluating(module):
-        return [
-            (graphs, trace(store.batch(graphs)))
-            for graphs in plan_batches(store.lengths, store.sentence, size)
-        ]
+        return [(graphs, trace(store.batch(graphs))) for graphs in plan_batches(store.lengths, store.sentence, size)]
 
 
 def logits_of(module: nn.Module, store: GraphStore, batch_size: int | None = None) -> Tensor:

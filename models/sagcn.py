@@ -30,19 +30,14 @@ class SAGCN(AspectClassifier):
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
         config, size = self.config, self.config.hidden_size
-        self.term_scorer = nn.Sequential(
-            nn.Linear(self.channels, size), nn.Tanh(), nn.Linear(size, 1), nn.Tanh()
-        )
+        self.term_scorer = nn.Sequential(nn.Linear(self.channels, size), nn.Tanh(), nn.Linear(size, 1), nn.Tanh())
         inputs = [self.channels, *[size] * config.tree_layers][: config.tree_layers]
         self.tree = nn.ModuleList(DenseGCNConv(channels, size, bias=False) for channels in inputs)
         self.projection = nn.Identity() if inputs else nn.Linear(self.channels, size, bias=False)
         self.blocks = nn.ModuleList(
-            SelectiveAttentionConv(size, config.heads, config.k, config.selection)
-            for _ in range(config.blocks)
+            SelectiveAttentionConv(size, config.heads, config.k, config.selection) for _ in range(config.blocks)
         )
-        self.classifier = nn.Sequential(
-            nn.Linear(size, size), nn.Tanh(), nn.Linear(size, self.num_classes)
-        )  # eq. 12
+        self.classifier = nn.Sequential(nn.Linear(size, size), nn.Tanh(), nn.Linear(size, self.num_classes))  # eq. 12
         self.dropout = Dropout(config.dropout)
 
     def forward(self, batch: Any) -> Tensor:

@@ -43,9 +43,7 @@ class SelectiveAttentionConv(nn.Module):
           `return_attention`, where row p holds the weights that node p gives
     """
 
-    def __init__(
-        self, channels: int, heads: int = 4, k: int = 3, selection: str = "head-independent"
-    ) -> None:
+    def __init__(self, channels: int, heads: int = 4, k: int = 3, selection: str = "head-independent") -> None:
         super().__init__()
         if selection not in SELECTIONS:
             raise InputError(f"There is no selection {selection!r}. Choose {' or '.join(SELECTIONS)}.")
@@ -60,7 +58,7 @@ class SelectiveAttentionConv(nn.Module):
 
     def reset_parameters(self) -> None:
         for layer in (self.key, self.query, *self.convs):
-            layer.reset_parameters()  # type: ignore[operator]
+            layer.reset_parameters()
 
     def forward(
         self,
@@ -83,9 +81,7 @@ class SelectiveAttentionConv(nn.Module):
             out, attention = self._dense(x[None], torch.ones_like(x[None, :, 0], dtype=torch.bool))
             return out[0], attention
         if batch.dtype == torch.bool:
-            raise InputError(
-                "Flat x takes a batch vector, not a mask. With a mask, give [batch, nodes, channels]."
-            )
+            raise InputError("Flat x takes a batch vector, not a mask. With a mask, give [batch, nodes, channels].")
         batch, order = batch.sort(stable=True)
         dense, mask = to_dense_batch(x[order], batch)
         out, attention = self._dense(dense, mask)
@@ -97,9 +93,7 @@ class SelectiveAttentionConv(nn.Module):
         attention = self._attend(x, (mask[:, :, None] & mask[:, None, :] & ~loops)[:, None])
         adjacency = attention + loops
         # Eqs. 10 and 11.
-        parts = [
-            unnormalised(conv, x, adjacency[:, i]).relu() + conv.lin(x) for i, conv in enumerate(self.convs)
-        ]  # type: ignore[operator]
+        parts = [unnormalised(conv, x, adjacency[:, i]).relu() + conv.lin(x) for i, conv in enumerate(self.convs)]  # type: ignore[operator]
         return torch.cat(parts, dim=-1), attention
 
     def _attend(self, x: Tensor, allowed: Tensor) -> Tensor:

@@ -51,9 +51,7 @@ class AspectTagger(nn.Module):
         lengths = np.array([len(sentence[0]) for sentence in sentences])
         columns = np.stack([np.fromiter(chain(*column), np.int64) for column in zip(*sentences, strict=True)])
         ids = to_device(columns, self.classifier.weight.device)
-        x = torch.cat(
-            [table(row) for table, row in zip([self.words, *self.features], ids, strict=True)], dim=1
-        )
+        x = torch.cat([table(row) for table, row in zip([self.words, *self.features], ids, strict=True)], dim=1)
         frozen = 0 if self.words.weight.requires_grad else self.words.embedding_dim
         return self.classifier(self.dropout(self.gru(self.dropout(x), np.arange(len(x)), lengths, frozen)))
 
@@ -74,8 +72,6 @@ class AspectTagger(nn.Module):
         ends = stops[np.searchsorted(stops, starts, side="right")]
         owners = np.searchsorted(ptr, starts, side="right") - 1
         found: list[list[Span]] = [[] for _ in parses]
-        for owner, start, end in np.stack(
-            [owners, starts - ptr[owners], ends - ptr[owners]], axis=1
-        ).tolist():
+        for owner, start, end in np.stack([owners, starts - ptr[owners], ends - ptr[owners]], axis=1).tolist():
             found[owner].append((start, end))
         return found

@@ -79,7 +79,8 @@ def _pretrained(name: str) -> tuple[Any, PairTokenizer]:
 
     def fetch(local: bool) -> tuple[Any, Any]:
         options = {"local_files_only": local, "trust_remote_code": False}
-        model = AutoModel.from_pretrained(name, dtype=torch.float32, **options)
+        # By default transformers may swap in kernels from the Hub, which a saved model would then lack.
+        model = AutoModel.from_pretrained(name, dtype=torch.float32, use_kernels=False, **options)
         return model, AutoTokenizer.from_pretrained(name, **options)
 
     try:
@@ -91,14 +92,10 @@ def _pretrained(name: str) -> tuple[Any, PairTokenizer]:
             f"The encoder {name} could not be loaded ({cause}). Give a Hugging Face name, a folder, or `gru`."
         ) from error
     if not hasattr(tokenizer, "backend_tokenizer") or model.config.is_encoder_decoder:
-        raise InputError(
-            f"{name} is not an encoder with a fast tokenizer. Choose one such as BERT or RoBERTa."
-        )
+        raise InputError(f"{name} is not an encoder with a fast tokenizer. Choose one such as BERT or RoBERTa.")
     # RoBERTa's positions start after its padding id.
     skipped = getattr(getattr(model, "embeddings", None), "padding_idx", None)
-    positions = getattr(model.config, "max_position_embeddings", 512) - (
-        0 if skipped is None else skipped + 1
-    )
+    positions = getattr(model.config, "max_position_embeddings", 512) - (0 if skipped is None else skipped + 1)
     limit = min(tokenizer.model_max_length, positions)
     return model, PairTokenizer(tokenizer.backend_tokenizer, limit, tokenizer.pad_token_id or 0)
 
@@ -145,9 +142,7 @@ class TransformerEncoder(nn.Module):
         folder.mkdir()
         self.transformer.config.save_pretrained(folder)
         self.pairs.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-        (folder / "pairs.json").write_text(
-            json.dumps({"limit": self.pairs.limit, "padding": self.pairs.padding})
-        )
+        (folder / "pairs.json").write_text(json.dumps({"limit": self.pairs.limit, "padding": self.pairs.padding}))
 
     def use_int8(self) -> None:
         for module in self.transformer.modules():
@@ -171,9 +166,7 @@ class TransformerEncoder(nn.Module):
         words = segment(of_words, to_device(pointers(counts), device), reduce="sum")
         words = words / to_device(counts.clip(min=1)[:, None], device)
         term_lengths = pieces.terms[:, 1] - pieces.terms[:, 0]
-        extra = np.concatenate(
-            [ranges(pieces.terms[:, 0], term_lengths), np.arange(0, len(hidden), mask.size(1))]
-        )
+        extra = np.concatenate([ranges(pieces.terms[:, 0], term_lengths), np.arange(0, len(hidden), mask.size(1))])
         x = torch.cat([words, hidden.index_select(0, to_device(extra, device))])
         word_rows, term_rows, summary_rows = np.split(np.arange(len(x)), [len(words), len(x) - len(mask)])
         return Encoded(x, word_rows, term_rows, term_lengths, summary_rows, pieces.windowed)

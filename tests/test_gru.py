@@ -28,9 +28,7 @@ def test_kernel_equals_autograd_through_torchs_gru(lengths, dtype, tolerance, la
     upstream, inputs = torch.randn_like(ours), [table, *gru.parameters()]
     close = {"atol": tolerance, "rtol": tolerance}
     torch.testing.assert_close(ours, theirs, **close)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(out, inputs, upstream) for out in (ours, theirs)), **close
-    )
+    torch.testing.assert_close(*(torch.autograd.grad(out, inputs, upstream) for out in (ours, theirs)), **close)
     with torch.no_grad():
         torch.testing.assert_close(gru(table, rows, np.array(lengths)), theirs, **close)
 

@@ -27,6 +27,7 @@ for command in (
     showing.explain,
     learning.train,
     learning.evaluate,
+    learning.distill,
 ):
     app.command()(command)
 
@@ -67,11 +68,7 @@ def main() -> None:
     except AspectGraphError as error:
         _fail(str(error), 1 if isinstance(error, WorkerError) else 2)
     except OSError as error:
-        place = (
-            f" ({os.fsdecode(error.filename)})"
-            if isinstance(error.filename, str | bytes | os.PathLike)
-            else ""
-        )
+        place = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes | os.PathLike) else ""
         _fail(f"{error.strerror or error}{place}. Mend that; --resume then goes on from where it stopped.", 1)
     finally:
         gc.freeze()  # Spares a last, pointless collection on the way out.

@@ -11,9 +11,7 @@ import aspectgraph
 from aspectgraph.cli import options
 from aspectgraph.errors import InputError
 
-Data = Annotated[
-    list[str], Argument(metavar="DATA...", help="Datasets by name, such as rest14, or your own files.")
-]
+Data = Annotated[list[str], Argument(metavar="DATA...", help="Datasets by name, such as rest14, or your own files.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The model folder to write.")]
 Assignments = Annotated[
     list[str] | None,
@@ -21,6 +19,10 @@ Assignments = Annotated[
 ]
 Resume = Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a model that the folder already holds.")]
+Epochs = Annotated[int | None, Option(help="The most epochs to train for.")]
+Vectors = Annotated[str | None, Option(help="A spaCy package, a GloVe-style file, or `none` to learn them.")]
+Tagger = Annotated[bool, Option("--tagger", help="Also fit a tagger that finds aspects like yours.")]
+Validation = Annotated[list[str] | None, Option(metavar="DATA", help="Select on this, not on a tenth of DATA.")]
 
 
 def settings_of(function: Any, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
@@ -40,31 +42,17 @@ def train(
     data: Data,
     out: Annotated[
         Path | None,
-        Option(
-            "--out", "-o", metavar="DIR", help="The model folder to write.", show_default="runs/DATA-ARCH"
-        ),
+        Option("--out", "-o", metavar="DIR", help="The model folder to write.", show_default="runs/DATA-ARCH"),
     ] = None,
-    arch: Annotated[
-        str | None, Option(help="repwalk, sagcn, or pair (no graph).", show_default="repwalk")
-    ] = None,
-    preset: Annotated[
-        str | None, Option(help="`small`: a transformer that trains in minutes on a CPU.")
-    ] = None,
+    arch: Annotated[str | None, Option(help="repwalk, sagcn, or pair (no graph).", show_default="repwalk")] = None,
+    preset: Annotated[str | None, Option(help="`small`: a transformer that trains in minutes on a CPU.")] = None,
     seed: int = 0,
-    epochs: Annotated[int | None, Option(help="The most epochs to train for.")] = None,
+    epochs: Epochs = None,
     encoder: Annotated[str | None, Option(help="A Hugging Face name or folder, or `gru`.")] = None,
-    vectors: Annotated[
-        str | None, Option(help="A spaCy package, a GloVe-style file, or `none` to learn them.")
-    ] = None,
-    tagger: Annotated[
-        bool, Option("--tagger", help="Also fit a tagger that finds aspects like yours.")
-    ] = False,
-    validation: Annotated[
-        list[str] | None, Option(metavar="DATA", help="Select on this, not on a tenth of DATA.")
-    ] = None,
-    from_: Annotated[
-        str | None, Option("--from", metavar="DIR", help="Fine-tune this model, or `bundled`.")
-    ] = None,
+    vectors: Vectors = None,
+    tagger: Tagger = False,
+    validation: Validation = None,
+    from_: Annotated[str | None, Option("--from", metavar="DIR", help="Fine-tune this model, or `bundled`.")] = None,
     assignments: Assignments = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
@@ -99,6 +87,31 @@ def train(
     )
 
 
+@options.reads_files
+def distill(
+    data: Data,
+    teacher: Annotated[str, Option(metavar="DIR", help="The model to learn from.")],
+    out: Out,
+    reviews: Annotated[list[str] | None, Option(metavar="FILE", help="Unlabelled reviews. Repeat it for more.")] = None,
+    gold_weight: Annotated[float, Option(help="The true label's share of the target, where there is one.")] = 0.5,
+    seed: int = 0,
+    epochs: Epochs = None,
+    vectors: Vectors = None,
+    tagger: Tagger = False,
+    validation: Validation = None,
+    assignments: Assignments = None,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+    device: options.Device = "auto",
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Train a fast RepWalk student on a slower teacher's probabilities."""
+    settings = settings_of(aspectgraph.distill, assignments, epochs=epochs, vectors=vectors, tagger=tagger or None)
+    settings |= {"seed": seed, "device": device, "validation": validation, "resume": resume, "overwrite": overwrite}
+    aspectgraph.distill(data, teacher, out, reviews=reviews or (), gold_weight=gold_weight, **settings | reading)
+
+
 def _print_scores(scores: Any) -> None:
     from rich.console import Console
     from rich.table import Table
@@ -123,9 +136,7 @@ def _print_scores(scores: Any) -> None:
     for number, header in enumerate(headers):
         table.add_column(header, justify="right" if number else "left")
     for (label, own), counts in zip(scores.per_class.items(), scores.confusion, strict=True):
-        table.add_row(
-            Text(label), *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts)
-        )
+        table.add_row(Text(label), *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts))
     Console().print(table)
 
 

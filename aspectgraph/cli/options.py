@@ -19,21 +19,15 @@ Model = Annotated[
     ),
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, ...")]
-Pipeline = Annotated[
-    str | None, Option("--parser", metavar="NAME", help="A spaCy pipeline, by name or folder.")
-]
+Pipeline = Annotated[str | None, Option("--parser", metavar="NAME", help="A spaCy pipeline, by name or folder.")]
 Int8 = Annotated[bool, Option("--int8", help="Multiply in int8: faster on a CPU, nearly the same labels.")]
-Aspects = Annotated[
-    str | None, Option(metavar="A,B", help="Look for these terms, in place of finding aspects.")
-]
+Aspects = Annotated[str | None, Option(metavar="A,B", help="Look for these terms, in place of finding aspects.")]
 Synonyms = Annotated[
     Path | None, Option(metavar="FILE", help="Look for groups of terms: lines like `price: cost, value`.")
 ]
 Inflections = Annotated[bool, Option("--inflections", help='Let "price" match "prices" too.')]
 Workers = Annotated[int | None, Option(min=0, help="Worker processes.", show_default="one per core")]
-BatchSize = Annotated[
-    int | None, Option(min=1, help="Aspects per forward pass.", show_default="to suit the model")
-]
+BatchSize = Annotated[int | None, Option(min=1, help="Aspects per forward pass.", show_default="to suit the model")]
 
 _FOR_FILES = {
     "text_column": "The column of texts.",
@@ -53,9 +47,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Add a flag for each field of `ReadOptions`. The command gets those that were given as `reading`."""
 
     def flag(name: str, explained: str) -> inspect.Parameter:
-        option = Option(
-            "--" + name.replace("_", "-"), help=explained, rich_help_panel="If the file is ambiguous"
-        )
+        option = Option("--" + name.replace("_", "-"), help=explained, rich_help_panel="If the file is ambiguous")
         kind: Any = bool if name == "skip_bad_rows" else str | None
         default = False if kind is bool else None
         return inspect.Parameter(

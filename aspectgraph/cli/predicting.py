@@ -10,9 +10,7 @@ from aspectgraph.cli import options
 from aspectgraph.errors import InputError
 from aspectgraph.progress import notice
 
-File = Annotated[
-    str, Argument(metavar="FILE", help="A file of reviews, a folder of them, or - for standard input.")
-]
+File = Annotated[str, Argument(metavar="FILE", help="A file of reviews, a folder of them, or - for standard input.")]
 
 
 class EngineName(StrEnum):
@@ -52,9 +50,7 @@ def predict(
         bool, Option("--resume", help="Go on with a stopped run; refuse if its input or model changed.")
     ] = False,
     engine: Annotated[EngineName, Option(help="Where to run.")] = EngineName.local,
-    ray_address: Annotated[
-        str | None, Option(help="A Ray cluster to join.", show_default="a local one")
-    ] = None,
+    ray_address: Annotated[str | None, Option(help="A Ray cluster to join.", show_default="a local one")] = None,
     workers: options.Workers = None,
     batch_size: options.BatchSize = None,
     int8: options.Int8 = False,

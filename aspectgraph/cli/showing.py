@@ -28,9 +28,7 @@ def _show(predictions: list[Any]) -> None:
 
     table = Table("Text", "Aspect", "Sentiment", "Evidence", box=None, pad_edge=False)
     for found in predictions:
-        evidence = ", ".join(
-            f"{word.text}\xa0{word.weight:.2f}" for word in found.evidence if word.weight >= 0.005
-        )
+        evidence = ", ".join(f"{word.text}\xa0{word.weight:.2f}" for word in found.evidence if word.weight >= 0.005)
         sentiment = Text(f"{found.label}\xa0{found.confidence:.0%}", colour_of(found.label))
         table.add_row(
             shaded(found._picture, found.label),
@@ -46,14 +44,10 @@ def explain(
     text: Annotated[str, Argument(help="A sentence or a review.")],
     aspect: Annotated[
         list[str] | None,
-        Option(
-            metavar="TERM", help="Explain this term. Repeat it for more.", show_default="all that are found"
-        ),
+        Option(metavar="TERM", help="Explain this term. Repeat it for more.", show_default="all that are found"),
     ] = None,
     model: options.Model = None,
-    out: Annotated[
-        Path | None, Option("--out", "-o", help="Draw the syntax graphs in this .svg file.")
-    ] = None,
+    out: Annotated[Path | None, Option("--out", "-o", help="Draw the syntax graphs in this .svg file.")] = None,
     device: options.Device = "auto",
     parser: options.Pipeline = None,
 ) -> None:
@@ -68,9 +62,7 @@ def explain(
         check_output(out)
     predictions = load(model, device=device, parser=parser).predict(text, aspect or None)
     if not predictions and aspect:
-        raise InputError(
-            f"The text doesn't hold {' or '.join(map(repr, aspect))} as whole words. Check the spelling."
-        )
+        raise InputError(f"The text doesn't hold {' or '.join(map(repr, aspect))} as whole words. Check the spelling.")
     if not predictions:
         raise InputError("No aspect was found in the text. Name one with --aspect.")
     _show(predictions)
@@ -97,8 +89,6 @@ def demo(
     _show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
     with opened(str(SAMPLE), ReadOptions()) as data:
         credit = "These reviews are model-written, and the restaurants are made up."
-        tally = write_report(
-            engine, data, out, "What people say about three restaurants", "restaurant", credit
-        )
+        tally = write_report(engine, data, out, "What people say about three restaurants", "restaurant", credit)
     notice(f"\nWrote {out}, a report on {tally.rows} model-written reviews. Open it in a browser.")
     notice("For your own: aspectgraph report reviews.xlsx -o report.html")

@@ -53,9 +53,7 @@ def chunks_of(items: Iterable[T], size: Callable[[T], int], most: int = CHUNK_TE
 class Analyzer:
     """A classifier with its parser and aspect tagger. `aspectgraph.load` and `aspectgraph.train` return one."""
 
-    def __init__(
-        self, parts: Parts, device: str | torch.device = "auto", parser: Parser | None = None
-    ) -> None:
+    def __init__(self, parts: Parts, device: str | torch.device = "auto", parser: Parser | None = None) -> None:
         self._parts, self.device = parts, choose_device(device)
         self._parser = parser or Parser(parts.parser["name"])
         parts.module.to(self.device).eval()
@@ -83,13 +81,8 @@ class Analyzer:
     @cached_property
     def _checked_parser(self) -> Parser:
         trained = self._parts.parser
-        if (
-            self._parser.name == trained["name"]
-            and (version := self._parser.meta["version"]) != trained["version"]
-        ):
-            notice(
-                f"The model was trained with {trained['name']} {trained['version']}, but this is {version}."
-            )
+        if self._parser.name == trained["name"] and (version := self._parser.meta["version"]) != trained["version"]:
+            notice(f"The model was trained with {trained['name']} {trained['version']}, but this is {version}.")
         return self._parser
 
     @cached_property
@@ -98,20 +91,12 @@ class Analyzer:
             return self._parts.tagger
         bundled = load_parts(BUNDLED)
         if bundled.tagger is None or bundled.parser["language"] != self._parts.parser["language"]:
-            raise InputError(
-                "This model can't find aspects. Name them with --aspects, or train it with --tagger."
-            )
-        notice(
-            "This model has no aspect tagger, so the bundled one finds the aspects. `train --tagger` fits one."
-        )
+            raise InputError("This model can't find aspects. Name them with --aspects, or train it with --tagger.")
+        notice("This model has no aspect tagger, so the bundled one finds the aspects. `train --tagger` fits one.")
         return bundled.tagger.to(self.device)
 
-    def _judge(
-        self, requests: list[Request], batch_size: int | None = None, pictures: bool = True
-    ) -> list[Result]:
-        open_ended = [
-            (request, request.parse) for request in requests if request.asks is None and request.parse
-        ]
+    def _judge(self, requests: list[Request], batch_size: int | None = None, pictures: bool = True) -> list[Result]:
+        open_ended = [(request, request.parse) for request in requests if request.asks is None and request.parse]
         if open_ended:
             found = find_aspects(self._tagger, [parse for _, parse in open_ended])
             for (request, _), spans in zip(open_ended, found, strict=True):
@@ -160,9 +145,7 @@ class Analyzer:
                 from a name to its synonyms. Without them, the model finds the aspects.
             inflections: Let a term match its other forms too, as "price" does "prices".
         """
-        requests = prepare(
-            [request_for(text, aspects)], self._checked_parser, inflections=inflections, lemmas=False
-        )
+        requests = prepare([request_for(text, aspects)], self._checked_parser, inflections=inflections, lemmas=False)
         if isinstance(result := self._judge(requests)[0], InputError):
             raise result
         return result
@@ -186,9 +169,7 @@ class Analyzer:
             workers: Processes to fork, on Linux. The default is one per core, up to 8; 0 forks none.
         """
         if isinstance(texts, str):
-            raise InputError(
-                "`pipe` takes many texts, but this is one string. Use `predict`, or put it in a list."
-            )
+            raise InputError("`pipe` takes many texts, but this is one string. Use `predict`, or put it in a list.")
         shared = list(aspects) if isinstance(aspects, Iterator) else aspects
         pairs: Iterator[Any] = (
             item if isinstance(item, tuple | list) and len(item) == 2 else (item, shared) for item in texts
@@ -241,15 +222,11 @@ def locate(source: str | PathLike[str] | None) -> Path:
     wanted = ["*.json", "*.jsonl", "*.safetensors", "README.md"]
     try:
         return Path(
-            snapshot_download(
-                repository, revision=revision or None, allow_patterns=wanted, local_files_only=offline()
-            )
+            snapshot_download(repository, revision=revision or None, allow_patterns=wanted, local_files_only=offline())
         )
     except Exception as error:  # The client's errors depend on its HTTP library.
         cause = "ASPECTGRAPH_OFFLINE forbids a download" if offline() else str(error).splitlines()[0]
-        raise ResourceError(
-            f"{source} could not be fetched ({cause}). Check the name, or give a folder."
-        ) from error
+        raise ResourceError(f"{source} could not be fetched ({cause}). Check the name, or give a folder.") from error
 
 
 def load(

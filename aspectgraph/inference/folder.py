@@ -95,13 +95,9 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
         raise InputError(f"{folder} already holds a model. Choose another folder, or pass --overwrite.")
     clashes = sorted(name for name in _OWN_ENTRIES - {RUN} if (folder / name).exists())
     if clashes and not is_model(folder):
-        raise InputError(
-            f"{folder} is not a model, and its {clashes[0]} would be lost. Choose another folder."
-        )
+        raise InputError(f"{folder} is not a model, and its {clashes[0]} would be lost. Choose another folder.")
     if Path.cwd().is_relative_to(folder.resolve()):
-        raise InputError(
-            f"{folder} holds the working directory, and can't be replaced. Choose a folder below it."
-        )
+        raise InputError(f"{folder} holds the working directory, and can't be replaced. Choose a folder below it.")
 
 
 def _tensors(parts: Parts, compact: bool) -> dict[str, Tensor]:
@@ -133,8 +129,7 @@ def save_parts(parts: Parts, folder: Path, *, compact: bool = False) -> None:
             "aspectgraph": aspectgraph.__version__,
             "arch": parts.arch,
             "labels": parts.vocabulary.label_names,
-            "settings": parts.settings
-            | (asdict(module.config) if isinstance(module, AspectClassifier) else {}),
+            "settings": parts.settings | (asdict(module.config) if isinstance(module, AspectClassifier) else {}),
             "parser": parts.parser,
             "whole_words": parts.whole_words,
             "placeholder": parts.placeholder,
@@ -160,9 +155,7 @@ def _module_class(name: str, given: type[nn.Module] | None, folder: Path) -> Any
     if given is not None or name in ARCHITECTURES:
         return given or ARCHITECTURES[name]
     home, _, path = name.partition(":")
-    found: Any = reduce(
-        lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(home)
-    )
+    found: Any = reduce(lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(home))
     if not (isinstance(found, type) and issubclass(found, nn.Module) and hasattr(found, "loss")):
         raise ModelError(
             f"{folder} holds a model of the class {name}, which aspectgraph doesn't have. "
@@ -193,17 +186,14 @@ def _read(folder: Path, arch: type[nn.Module] | None) -> Parts:
         }
 
     kind, settings = _module_class(config["arch"], arch, folder), config["settings"]
-    module = kind(
-        vocabulary, **settings, **({"_saved": folder} if issubclass(kind, AspectClassifier) else {})
-    )
+    module = kind(vocabulary, **settings, **({"_saved": folder} if issubclass(kind, AspectClassifier) else {}))
     module.load_state_dict(state("model."))
     parser = {key: config["parser"][key] for key in ("name", "version", "language", "relations")}
     parts = Parts(module.eval(), vocabulary, parser, settings, training=config["training"])
     parts.whole_words, parts.placeholder = int(config["whole_words"]), bool(config["placeholder"])
     parts.temperature = float(config["temperature"])
     parts.card, parts.metrics = (
-        (folder / name).read_text("utf-8", "replace") if (folder / name).is_file() else ""
-        for name in (CARD, METRICS)
+        (folder / name).read_text("utf-8", "replace") if (folder / name).is_file() else "" for name in (CARD, METRICS)
     )
     if shape := config["tagger"]:
         weights = state("tagger.")
@@ -217,9 +207,7 @@ def _read(folder: Path, arch: type[nn.Module] | None) -> Parts:
 
 def load_parts(folder: Path, arch: type[nn.Module] | None = None) -> Parts:
     if not any((folder / name).exists() for name in (CONFIG, VOCABULARY)):
-        unfinished = (
-            " Its training is unfinished: run the same command with --resume." * (folder / RUN).is_dir()
-        )
+        unfinished = " Its training is unfinished: run the same command with --resume." * (folder / RUN).is_dir()
         raise ModelError(f"{folder} is not a saved model. Give the folder that `train` wrote.{unfinished}")
     try:
         with torch.random.fork_rng(devices=[]):
@@ -228,9 +216,5 @@ def load_parts(folder: Path, arch: type[nn.Module] | None = None) -> Parts:
         # A damaged file can surface as almost any type, from json, safetensors, tokenizers or torch.
         if isinstance(error, AspectGraphError) and not isinstance(error, InputError):
             raise
-        cause = (
-            f"{CONFIG} lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
-        )
-        raise ModelError(
-            f"The model in {folder} is damaged ({cause}). Copy it afresh, or train it again."
-        ) from error
+        cause = f"{CONFIG} lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
+        raise ModelError(f"The model in {folder} is damaged ({cause}). Copy it afresh, or train it again.") from error

@@ -32,38 +32,24 @@ def predict_frame(
     workers: int | None,
 ) -> Any:
     if not isinstance(frame, pandas.DataFrame):
-        raise InputError(
-            f"This is a {type(frame).__name__}, not a DataFrame. For a sequence of texts, use `pipe`."
-        )
+        raise InputError(f"This is a {type(frame).__name__}, not a DataFrame. For a sequence of texts, use `pipe`.")
     names = [str(name) for name in frame.columns]
     text, aspect = (None if name is None else str(name) for name in (text, aspect))
     try:
         columns = Columns.find(names, ReadOptions(text, aspect), labelled=False)
     except InputError as error:
-        raise InputError(
-            str(error).replace("--text-column", "text=").replace("--aspect-column", "aspect=")
-        ) from None
-    query = Query(
-        aspects if aspects is None or isinstance(aspects, str | dict) else list(aspects), inflections
-    )
+        raise InputError(str(error).replace("--text-column", "text=").replace("--aspect-column", "aspect=")) from None
+    query = Query(aspects if aspects is None or isinstance(aspects, str | dict) else list(aspects), inflections)
     rows = (Row("", [_plain(cell) for cell in cells]) for cells in frame.itertuples(index=False, name=None))
     finish = partial(answers_of, len(model.labels))
-    chunks = model._stream(
-        request_chunks(rows, columns, query), finish, workers=workers, inflections=inflections
-    )
+    chunks = model._stream(request_chunks(rows, columns, query), finish, workers=workers, inflections=inflections)
     found = [
-        [row, *cells_of(answer, query)]
-        for row, answers in enumerate(chain.from_iterable(chunks))
-        for answer in answers
+        [row, *cells_of(answer, query)] for row, answers in enumerate(chain.from_iterable(chunks)) for answer in answers
     ]
 
     inputs, ours = output_columns(names, model.labels, query)
-    answered = pandas.DataFrame(found, columns=list(ours)).astype(
-        {name: _DTYPES[kind] for name, kind in ours.items()}
-    )
+    answered = pandas.DataFrame(found, columns=list(ours)).astype({name: _DTYPES[kind] for name, kind in ours.items()})
     answered["row"] = answered["row"].astype("int64")
-    labels = [
-        old if new == name else new for old, name, new in zip(frame.columns, names, inputs, strict=True)
-    ]
+    labels = [old if new == name else new for old, name, new in zip(frame.columns, names, inputs, strict=True)]
     passed = frame.iloc[answered["row"].to_numpy()].set_axis(labels, axis=1).reset_index(drop=True)
     return pandas.concat([passed, answered], axis=1)

@@ -41,9 +41,7 @@ class Input:
         self._shared = list(dict.fromkeys(name for file in self.files for name in file.table.columns))
         self.columns = unique_names(self._shared + ["file"] * is_folder)
         schemas = [file.table.schema for file in self.files]
-        self.schema = (
-            schemas[0] if all(schema is not None and schema == schemas[0] for schema in schemas) else None
-        )
+        self.schema = schemas[0] if all(schema is not None and schema == schemas[0] for schema in schemas) else None
 
     @property
     def paths(self) -> list[Path]:
@@ -60,9 +58,7 @@ class Input:
         for file in self.files:
             for place, cells, problem in file.table.rows():
                 named = dict(zip(file.table.columns, cells, strict=True))
-                yield Row(
-                    f"{file.source.name}, {place}", [*map(named.get, self._shared), file.source.name], problem
-                )
+                yield Row(f"{file.source.name}, {place}", [*map(named.get, self._shared), file.source.name], problem)
 
     def remaining(self, done: int) -> Iterator[tuple[InputFile, int]]:
         """The files that have rows left after the first `done`, and how many of each to skip."""
@@ -89,12 +85,8 @@ def opened(name: str, options: ReadOptions, *, without: Path | None = None) -> I
             yield Input([Source(Path(scratch, "input"), options, "standard input" if name == "-" else name)])
     elif path.is_dir():
         if without is not None and without.resolve().is_relative_to(path.resolve()):
-            raise InputError(
-                f"{without} is inside the input folder, so it would be read as input. Put it elsewhere."
-            )
-        found = [
-            file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES and file.is_file()
-        ]
+            raise InputError(f"{without} is inside the input folder, so it would be read as input. Put it elsewhere.")
+        found = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES and file.is_file()]
         found = [file for file in found if not file.name.startswith((".", "_", "~$"))]
         if not found:
             raise InputError(f"{name} holds no file that ends in {', '.join(_SUFFIXES)}. Give one that does.")
@@ -108,9 +100,7 @@ def read_synonyms(path: Path) -> dict[str, list[str]]:
     source = Source(path, ReadOptions())
     if source.head().lstrip().startswith("{"):
         groups = source.json
-        if not all(
-            isinstance(terms, list) and all(isinstance(t, str) for t in terms) for terms in groups.values()
-        ):
+        if not all(isinstance(terms, list) and all(isinstance(t, str) for t in terms) for terms in groups.values()):
             raise source.error('Each name needs a list of terms, as in {"price": ["cost", "value"]}.')
     else:
         groups = {}
@@ -118,9 +108,7 @@ def read_synonyms(path: Path) -> dict[str, list[str]]:
             name, colon, terms = line.strip().partition(":")
             if not name.startswith("#"):
                 if not name or ("," in name and not colon):
-                    raise source.error(
-                        "Write a name, a colon and its synonyms, as in `price: cost, value`.", place
-                    )
+                    raise source.error("Write a name, a colon and its synonyms, as in `price: cost, value`.", place)
                 groups.setdefault(name.strip(), []).extend(filter(None, map(str.strip, terms.split(","))))
     if not groups:
         raise source.error("It names no aspects. Write lines such as `price: cost, value`.")

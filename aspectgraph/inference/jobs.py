@@ -57,9 +57,7 @@ class Engine:
         return self.answer_chunks(data.chunks(self.query, done))
 
 
-def _with_progress(
-    engine: Engine, data: Input, done: int = 0, *, shown: bool = True
-) -> Iterator[list[list[Answer]]]:
+def _with_progress(engine: Engine, data: Input, done: int = 0, *, shown: bool = True) -> Iterator[list[list[Answer]]]:
     with progress_bar("Predicting", data.count, "rows", done=done, shown=shown) as advance:
         for chunk in engine.answer(data, done):
             yield chunk

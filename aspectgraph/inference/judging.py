@@ -24,9 +24,7 @@ _TAGGER_BATCH = 256
 def find_aspects(tagger: AspectTagger, parses: Sequence[Parse]) -> list[list[Span]]:
     """The character spans of the aspect terms in each parse, found sentence by sentence."""
     passages = [
-        (i, first, parse.cut(first, last))
-        for i, parse in enumerate(parses)
-        for first, last in passages_of(parse)
+        (i, first, parse.cut(first, last)) for i, parse in enumerate(parses) for first, last in passages_of(parse)
     ]
     passages.sort(key=lambda passage: len(passage[2]))
     spans: list[list[Span]] = [[] for _ in parses]

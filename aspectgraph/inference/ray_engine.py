@@ -100,19 +100,13 @@ class RayEngine(Engine):
                 Predictor,
                 batch_size=1,
                 fn_constructor_args=(self._for_actors("cuda" if on_gpu else "cpu"),),
-                compute=ray.data.ActorPoolStrategy(
-                    size=self.workers or int(resources["GPU" if on_gpu else "CPU"])
-                ),
+                compute=ray.data.ActorPoolStrategy(size=self.workers or int(resources["GPU" if on_gpu else "CPU"])),
                 num_cpus=0.9,  # The rest of each core is left for the readers.
                 num_gpus=int(on_gpu),
-                max_restarts=3,
-                max_task_retries=3,
             )
             try:
                 for batch in answered.iter_batches(batch_size=None):
                     yield from map(pickle.loads, batch[_CHUNK])
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
-                raise WorkerError(
-                    f"A Ray worker failed ({cause}). Mend that, and go on with --resume."
-                ) from error
+                raise WorkerError(f"A Ray worker failed ({cause}). Mend that, and go on with --resume.") from error

@@ -20,7 +20,7 @@ from aspectgraph.storage import atomic_file, check_output
 from aspectgraph.visuals.report import Mention, Report
 
 # A word is marked if it has at least this share of the heaviest one's weight.
-_MARKED = 0.25
+_MARKED = 0.5
 _PERIODS = {"year": 4, "month": 7, "day": 10}
 
 
@@ -38,9 +38,7 @@ def _mention(request: Request, found: Prediction) -> Mention:
                 lemma = " ".join(request.parse.lemmas[first:last]).lower()
     words = [word for word in found.evidence if any(map(str.isalnum, word.text))]
     marks += [n for word in words if word.weight >= _MARKED * words[0].weight for n in (word.start, word.end)]
-    return Mention(
-        name, lemma, found.label, found.confidence, request.text[left:right], [n - left for n in marks]
-    )
+    return Mention(name, lemma, found.label, found.confidence, request.text[left:right], [n - left for n in marks])
 
 
 def _mentions(requests: list[Request], results: list[Result]) -> list[tuple[str, int, list[Mention]]]:
@@ -83,17 +81,13 @@ def _grouping(columns: Sequence[str], by: str | None) -> Callable[[list[Any]], s
     return value
 
 
-def write_report(
-    engine: Engine, data: Input, out: Path, title: str, by: str | None = None, credit: str = ""
-) -> Tally:
+def write_report(engine: Engine, data: Input, out: Path, title: str, by: str | None = None, credit: str = "") -> Tally:
     check_output(out, *data.paths)
     value_of, model, tally = _grouping(data.columns, by), engine.model, Tally()
     values = [value_of(row.cells) for row in data.rows()] if by else [""] * data.count
     report = Report(title, model.labels, by and by.replace(":", " "))
     options: dict[str, Any] = {"workers": engine.workers, "batch_size": engine.batch_size, "lemmas": True}
-    chunks = model._stream(
-        data.chunks(engine.query), _mentions, inflections=engine.query.inflections, **options
-    )
+    chunks = model._stream(data.chunks(engine.query), _mentions, inflections=engine.query.inflections, **options)
     with progress_bar("Reading", data.count, "reviews") as advance:
         for row, value, (status, windowed, mentions) in zip(
             data.rows(), values, chain.from_iterable(chunks), strict=True
@@ -101,7 +95,7 @@ def write_report(
             tally.add(row.place, status, len(mentions), windowed)
             report.add(mentions, value)
             advance(1)
-    note = f"{credit} {tally} The aspects and sentiments are a model's predictions, made with aspectgraph; some will be wrong."
+    note = f"{credit} {tally} These are a model's predictions, made with aspectgraph; some will be wrong."
     with atomic_file(out) as temporary:
         temporary.write_text(report.render(note.strip()), encoding="utf-8", errors="replace")
     return tally

@@ -39,9 +39,7 @@ def _asks(text: str, aspects: Any) -> list[Ask] | None:
     items = list(aspects)
     if len(items) == 2 and all(isinstance(item, Integral) for item in items):
         items = [items]
-    return [
-        (item if item is None or isinstance(item, str) else check_span(text, item), None) for item in items
-    ]
+    return [(item if item is None or isinstance(item, str) else check_span(text, item), None) for item in items]
 
 
 def request_for(text: Any, aspects: Aspects) -> Request:

@@ -53,13 +53,7 @@ def status_of(request: Request, result: Result) -> str:
         return OK
     if not request.text.strip():
         return "empty text"
-    return (
-        "no aspect found"
-        if request.asks is None
-        else "aspect not in text"
-        if request.asks
-        else "no aspect given"
-    )
+    return "no aspect found" if request.asks is None else "aspect not in text" if request.asks else "no aspect given"
 
 
 def answers_of(labels: int, requests: list[Request], results: list[Result]) -> list[list[Answer]]:
@@ -75,9 +69,7 @@ def answers_of(labels: int, requests: list[Request], results: list[Result]) -> l
     return answers
 
 
-def output_columns(
-    inputs: Sequence[str], labels: Sequence[str], query: Query
-) -> tuple[list[str], dict[str, type]]:
+def output_columns(inputs: Sequence[str], labels: Sequence[str], query: Query) -> tuple[list[str], dict[str, type]]:
     """The input's columns, renamed where they clash with ours, and ours with their types."""
     ours: dict[str, type] = {
         "row": int,
@@ -125,7 +117,5 @@ class Tally:
             reasons = ", ".join(f"{count:,} {status}" for status, count in self.statuses.most_common())
             sentences.append(f"{self.statuses.total():,} matched nothing: {reasons}.")
         if self.windowed:
-            sentences.append(
-                f"{self.windowed:,} aspects in very long sentences were judged from a window round them."
-            )
+            sentences.append(f"{self.windowed:,} aspects in very long sentences were judged from a window round them.")
         return " ".join([*sentences, *filter(None, [self.first_bad])])

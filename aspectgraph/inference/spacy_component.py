@@ -22,9 +22,7 @@ _MOST_UNKNOWN_LABELS = 0.2
 class AspectComponent:
     """Fills `doc.spans[spans_key]` from the pipeline's own parse. A span's label is its sentiment."""
 
-    def __init__(
-        self, nlp: Any, model: str | None, aspects: list[str] | None, spans_key: str, device: str
-    ) -> None:
+    def __init__(self, nlp: Any, model: str | None, aspects: list[str] | None, spans_key: str, device: str) -> None:
         self.nlp, self.source, self.aspects, self.spans_key, self.device = (
             nlp,
             model,
@@ -50,9 +48,7 @@ class AspectComponent:
     def _warn_of_other_parses(self, trained: dict[str, Any]) -> None:
         remedy = "so its predictions will be poor. Use that pipeline, or train a model with this one."
         if self.nlp.lang != trained["language"]:
-            cause = (
-                f"This pipeline's language is {self.nlp.lang!r}, but the model's is {trained['language']!r}"
-            )
+            cause = f"This pipeline's language is {self.nlp.lang!r}, but the model's is {trained['language']!r}"
             warnings.warn(f"{cause} ({trained['name']}), {remedy}", stacklevel=2)
         labels = set(self.nlp.pipe_labels.get("parser", ()))
         unknown = labels - {*trained["relations"], *self._model.vocabulary.relations}

@@ -89,7 +89,7 @@ def _workbook(path: Path, output: Output) -> None:
     sheet.freeze_panes = "A2"
 
     def cell(value: Any) -> Any:
-        exact = isinstance(value, int | float | Decimal) and math.isfinite(value) and abs(value) < 1e15
+        exact = isinstance(value, int | float | Decimal) and len(str(value)) < 30 and abs(float(value)) < 1e15
         naive = isinstance(value, datetime.date | datetime.time | datetime.timedelta) and not getattr(
             value, "tzinfo", None
         )
@@ -97,9 +97,7 @@ def _workbook(path: Path, output: Output) -> None:
             return value
         text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", _as_text(value))
         if len(text) > EXCEL_CELL:
-            raise InputError(
-                f"A cell has over {EXCEL_CELL:,} characters, Excel's limit. Write .csv or .parquet."
-            )
+            raise InputError(f"A cell has over {EXCEL_CELL:,} characters, Excel's limit. Write .csv or .parquet.")
         written = WriteOnlyCell(sheet, text)
         written.data_type = "s"  # Text, even if it starts with "=".
         return written
@@ -108,9 +106,7 @@ def _workbook(path: Path, output: Output) -> None:
         sheet.append([cell(name) for name in output.columns])
         for number, row in enumerate(output.rows, 2):
             if number > EXCEL_ROWS:
-                raise InputError(
-                    f"There are over {EXCEL_ROWS:,} rows, Excel's limit. Write .csv or .parquet."
-                )
+                raise InputError(f"There are over {EXCEL_ROWS:,} rows, Excel's limit. Write .csv or .parquet.")
             sheet.append([cell(value) for value in row])
     finally:
         book.save(path)
@@ -132,9 +128,7 @@ def _parquet(path: Path, output: Output) -> None:
 
     with parquet.ParquetWriter(path, schema) as writer:
         while block := list(islice(rows, 20_000)):
-            writer.write_batch(
-                pyarrow.record_batch(list(map(array, zip(*block, strict=True), kinds)), schema=schema)
-            )
+            writer.write_batch(pyarrow.record_batch(list(map(array, zip(*block, strict=True), kinds)), schema=schema))
 
 
 _WRITERS = {
@@ -149,9 +143,7 @@ _WRITERS = {
 
 def check_extension(path: Path) -> None:
     if path.suffix.lower() not in _WRITERS:
-        raise InputError(
-            f"{path} has no extension that names a format. End it in one of: {', '.join(_WRITERS)}."
-        )
+        raise InputError(f"{path} has no extension that names a format. End it in one of: {', '.join(_WRITERS)}.")
 
 
 def write_file(path: Path, output: Output) -> None:

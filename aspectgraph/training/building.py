@@ -23,17 +23,13 @@ from aspectgraph.training.settings import TrainConfig
 
 
 def _labels(data: TrainingData) -> list[str]:
-    labels = label_names(data.fit + data.val)
+    labels = data.labels or label_names(data.fit + data.val)
     if len(labels) < 2:
-        raise InputError(
-            f"Every aspect has the label {labels[0]!r}. Training needs examples of two labels or more."
-        )
+        raise InputError(f"Every aspect has the label {labels[0]!r}. Training needs examples of two labels or more.")
     return labels
 
 
-def _vocabulary(
-    fit: Sequence[Example], labels: list[str], vectors: str | None, common_words: int
-) -> Vocabulary:
+def _vocabulary(fit: Sequence[Example], labels: list[str], vectors: str | None, common_words: int) -> Vocabulary:
     seen = Vocabulary(labels=labels).add(map(parse_of, fit))
     if vectors is None:
         return seen
@@ -43,9 +39,7 @@ def _vocabulary(
     return Vocabulary(words, seen.tags, seen.relations, labels)
 
 
-def new_parts(
-    kind: Any, settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: Parser
-) -> Parts:
+def new_parts(kind: Any, settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: Parser) -> Parts:
     vectors = None
     if issubclass(kind, AspectClassifier):
         shape = kind.config_class.of({k: v for k, v in settings.items() if hasattr(kind.config_class, k)})
@@ -59,13 +53,9 @@ def new_parts(
         "language": meta["lang"],
         "relations": sorted(meta.get("labels", {}).get("parser", [])),
     }
-    parts = Parts(
-        kind(vocabulary, **settings), vocabulary, described, settings, config.whole_words, config.placeholder
-    )
+    parts = Parts(kind(vocabulary, **settings), vocabulary, described, settings, config.whole_words, config.placeholder)
     if config.tagger:
-        parts.tagger = AspectTagger(
-            vocabulary, parts.word_embedding or word_embedding(vocabulary, vectors, 100)
-        )
+        parts.tagger = AspectTagger(vocabulary, parts.word_embedding or word_embedding(vocabulary, vectors, 100))
     return parts
 
 

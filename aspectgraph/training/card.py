@@ -7,9 +7,7 @@ def model_card(parts: Parts) -> str:
     training, parser = parts.training, parts.parser
     sources = "\n".join(f"- `{name}`: {credit}" for name, credit in training["data"].items())
     scores = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())
-    started = (
-        "\nIt was fine-tuned from another model, whose data and terms apply too.\n" * training["fine_tuned"]
-    )
+    started = "\nIt was fine-tuned from another model, whose data and terms apply too.\n" * training["fine_tuned"]
     return f"""# An aspectgraph model: {parts.arch}
 
 It gives an aspect of a text one of the labels {", ".join(parts.vocabulary.labels)}.

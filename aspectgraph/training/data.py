@@ -30,9 +30,7 @@ def sources_of(data: Data) -> list[str]:
         parts = [item] if Path(item).is_file() else item.replace("+", ",").split(",")
         for part in parts:
             if part.lower() not in CATALOG and not Path(part).is_file():
-                raise InputError(
-                    f"{part} is neither a file nor a dataset. The datasets are: {', '.join(CATALOG)}."
-                )
+                raise InputError(f"{part} is neither a file nor a dataset. The datasets are: {', '.join(CATALOG)}.")
             sources.append(part if Path(part).is_file() else part.lower())
     if not sources:
         raise InputError("No data was given. Name a dataset or a file.")
@@ -70,17 +68,18 @@ class Loader:
 
     def held_out_keys(self, names: Iterable[str]) -> set[str]:
         """The sentences of these datasets' validation and test splits."""
-        splits = [
-            (name, split) for name in names for split in ("val", "test") if split in CATALOG[name].splits
-        ]
+        splits = [(name, split) for name in names for split in ("val", "test") if split in CATALOG[name].splits]
         return {sentence_key(example.text) for name, split in splits for example in self.read(name, split)}
 
 
 @dataclass
 class TrainingData:
+    """Parsed examples, and each source's credit. `labels` fixes the classes, as a teacher's probabilities need."""
+
     fit: list[Example]
     val: list[Example]
     credits: dict[str, str]
+    labels: list[str] | None = None
 
     @property
     def digest(self) -> str:
@@ -113,18 +112,14 @@ def training_data(
     sources = sources_of(data)
     fit: list[Example] = []
     val = [
-        example
-        for source in (sources_of(validation) if validation else [])
-        for example in loader.parsed(source, "val")
+        example for source in (sources_of(validation) if validation else []) for example in loader.parsed(source, "val")
     ]
     for source in sources:
         if source not in CATALOG:
             examples = loader.parsed(source, "train")
             own_fit, own_val = (examples, []) if validation else _split_file(source, examples)
         elif "fit" not in CATALOG[source].splits:
-            raise InputError(
-                f"{source} has no training split. Train on another set, and evaluate on this one."
-            )
+            raise InputError(f"{source} has no training split. Train on another set, and evaluate on this one.")
         else:
             own_fit, own_val = (
                 loader.parsed(source, "fit"),
@@ -136,17 +131,12 @@ def training_data(
         held |= {sentence_key(example.text) for example in val}
         kept = [example for example in fit if sentence_key(example.text) not in held]
         if len(kept) < len(fit):
-            notice(
-                f"Left out {len(fit) - len(kept)} training sentences that are in a validation or test split."
-            )
+            notice(f"Left out {len(fit) - len(kept)} training sentences that are in a validation or test split.")
         fit = kept
     if not has_grades(fit):
-        raise InputError(
-            "Every training sentence is also in the validation data. Give other validation data."
-        )
+        raise InputError("Every training sentence is also in the validation data. Give other validation data.")
     both = unify_labels(fit + val, labels)
     credits = {
-        (s if s in CATALOG else Path(s).name): CATALOG[s].credit if s in CATALOG else "your own file"
-        for s in sources
+        (s if s in CATALOG else Path(s).name): CATALOG[s].credit if s in CATALOG else "your own file" for s in sources
     }
     return TrainingData(both[: len(fit)], both[len(fit) :], credits)

@@ -54,16 +54,12 @@ class Scores:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
-def score(
-    probabilities: np.ndarray, truth: np.ndarray, labels: list[str], groups: Sequence[str | None] = ()
-) -> Scores:
+def score(probabilities: np.ndarray, truth: np.ndarray, labels: list[str], groups: Sequence[str | None] = ()) -> Scores:
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
     predicted, ids = probabilities.argmax(axis=1), list(range(len(labels)))
     right, confidence = predicted == truth, probabilities.max(axis=1)
-    precision, recall, f1, support = precision_recall_fscore_support(
-        truth, predicted, labels=ids, zero_division=0
-    )
+    precision, recall, f1, support = precision_recall_fscore_support(truth, predicted, labels=ids, zero_division=0)
     present = np.union1d(truth, predicted)
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     failed = {group for group, ok in zip(groups, right, strict=False) if not ok}
@@ -93,9 +89,7 @@ def by_text(examples: Sequence[Example]) -> list[Example]:
     merged: dict[str, Example] = {}
     for example in examples:
         earlier = merged.get(example.text)
-        merged[example.text] = (
-            replace(earlier, aspects=earlier.aspects + example.aspects) if earlier else example
-        )
+        merged[example.text] = replace(earlier, aspects=earlier.aspects + example.aspects) if earlier else example
     return list(merged.values())
 
 
@@ -106,38 +100,25 @@ def _f1(found: set[Any], true: set[Any]) -> float:
 def span_f1(tagger: AspectTagger, examples: Sequence[Example]) -> float:
     examples = by_text(examples)
     found = find_aspects(tagger, [parse_of(example) for example in examples])
-    true = {
-        (i, aspect.span) for i, example in enumerate(examples) for aspect in example.aspects if aspect.span
-    }
+    true = {(i, aspect.span) for i, example in enumerate(examples) for aspect in example.aspects if aspect.span}
     return _f1({(i, span) for i, spans in enumerate(found) for span in spans}, true)
 
 
 def _span_sentiment_f1(model: Analyzer, examples: Sequence[Example]) -> float:
     examples = by_text(examples)
-    results = model._judge(
-        [Request(example.text, None, example.parse) for example in examples], pictures=False
-    )
+    results = model._judge([Request(example.text, None, example.parse) for example in examples], pictures=False)
     found = {
-        (i, (p.start, p.end), p.label)
-        for i, result in enumerate(results)
-        if isinstance(result, list)
-        for p in result
+        (i, (p.start, p.end), p.label) for i, result in enumerate(results) if isinstance(result, list) for p in result
     }
-    return _f1(
-        found, {(i, a.span, a.label) for i, example in enumerate(examples) for a in example.aspects if a.span}
-    )
+    return _f1(found, {(i, a.span, a.label) for i, example in enumerate(examples) for a in example.aspects if a.span})
 
 
 def evaluate_examples(model: Analyzer, examples: Sequence[Example], *, spans: bool = True) -> Scores:
     parts = model._parts
-    contexts, aspects = graded_contexts(
-        examples, parts.whole_words, model._parser if parts.placeholder else None
-    )
+    contexts, aspects = graded_contexts(examples, parts.whole_words, model._parser if parts.placeholder else None)
     store = store_of(contexts, aspects, parts.vocabulary)
     probabilities = (logits_of(parts.module, store.to(model.device)) / parts.temperature).softmax(dim=1)
-    scores = score(
-        probabilities.numpy(), store.tensors["y"].numpy(), model.labels, [a.group for a in aspects]
-    )
+    scores = score(probabilities.numpy(), store.tensors["y"].numpy(), model.labels, [a.group for a in aspects])
     # ARTS labels one aspect of each sentence, so it can't score a tagger.
     if parts.tagger is None or scores.robustness is not None or not spans:
         return scores

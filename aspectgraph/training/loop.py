@@ -22,7 +22,7 @@ from aspectgraph.training.checkpoint import Checkpoint
 from aspectgraph.training.distributed import Team
 from aspectgraph.training.settings import TrainConfig
 
-_WARM_UP = 0.1
+_WARM_UP, _WARM_UP_STEPS = 0.1, 50
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Trainer:
         pretrained = [p for name, p in self.learned.items() if name.startswith("encoder.transformer.")]
         fresh = [p for name, p in self.learned.items() if not name.startswith("encoder.transformer.")]
         # Under Adam, L2 would drag every wordpiece that a batch lacks towards zero.
-        groups = [{"params": fresh, "weight_decay": config.weight_decay}, {"params": pretrained}]
+        groups: list[dict[str, Any]] = [{"params": fresh, "weight_decay": config.weight_decay}, {"params": pretrained}]
         self.optimizer = torch.optim.Adam(groups, config.lr, fused=team.device.type in ("cpu", "cuda"))
         self.averaged = {name: p.detach().clone() for name, p in self.learned.items() if config.average}
         self.best: dict[str, Tensor] = {}
@@ -83,7 +83,7 @@ class Trainer:
 
     def step(self, batch: np.ndarray, number: int) -> Tensor:
         """One update. The loss stays on the device."""
-        config, factor = self.config, 1.0
+        config, factor = self.config, min((number + 1) / min(self.steps_per_epoch, _WARM_UP_STEPS), 1)
         if config.schedule == "linear":
             done = (number + 0.5) / (config.epochs * self.steps_per_epoch)
             factor = min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
@@ -95,7 +95,7 @@ class Trainer:
         self.optimizer.zero_grad()
         loss.backward()
         if config.clip:
-            nn.utils.clip_grad_norm_(self.learned.values(), config.clip, foreach=True)
+            nn.utils.clip_grad_norm_(self.learned.values(), config.clip)
         self.optimizer.step()
         if self.averaged:
             with torch.no_grad():
@@ -141,9 +141,7 @@ class Trainer:
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         self._assign(checkpoint.groups["state"])
-        self.averaged = {
-            name: checkpoint.groups["averaged"][name].to(self.team.device) for name in self.averaged
-        }
+        self.averaged = {name: checkpoint.groups["averaged"][name].to(self.team.device) for name in self.averaged}
         self.best, self.history = checkpoint.groups["best"], checkpoint.history
         moments: dict[int, dict[str, Tensor]] = {}
         for key, value in checkpoint.groups["adam"].items():
@@ -163,9 +161,7 @@ class Trainer:
 
     def _is_finished(self) -> bool:
         done = len(self.history)
-        return done > 0 and (
-            done >= self.config.epochs or done - self.selected["epoch"] >= self.config.patience
-        )
+        return done > 0 and (done >= self.config.epochs or done - self.selected["epoch"] >= self.config.patience)
 
     def fit(self, folder: Path | None, earlier: list[dict[str, Any]] | None = None) -> list[dict[str, Any]]:
         """Train, going on from a checkpoint in `folder` if there is one, and leave the best weights in place.
@@ -181,26 +177,20 @@ class Trainer:
             started = time.perf_counter()
             loss = self.epoch(len(self.history))
             if not math.isfinite(loss):
-                raise InputError(
-                    f"The loss became {loss}. Lower the learning rate with --set lr=..., or set clip."
-                )
+                raise InputError(f"The loss became {loss}. Lower the learning rate with --set lr=..., or set clip.")
             with self._with_averaged_weights():
                 with autocast(self.task.module, self.team.device, self.config.precision):
                     scores = self.task.validate()
                 record = {"stage": self.task.name, "epoch": len(self.history) + 1, "loss": loss, **scores}
                 self.history.append(record | {"seconds": round(time.perf_counter() - started, 2)})
                 if is_best := self.selected is self.history[-1]:
-                    self.best = {
-                        name: value.detach().to("cpu", copy=True) for name, value in self.state.items()
-                    }
+                    self.best = {name: value.detach().to("cpu", copy=True) for name, value in self.state.items()}
             if self.team.leads:
                 if folder and path:
                     self._checkpoint().save(path)
                     (folder / METRICS).write_text(metrics_log([*(earlier or []), *self.history]))
                 shown = "  ".join(f"{name} {value:.4f}" for name, value in {"loss": loss, **scores}.items())
-                notice(
-                    f"{self.task.name} epoch {len(self.history):>2}/{self.config.epochs}  {shown}{'  *' * is_best}"
-                )
+                notice(f"{self.task.name} epoch {len(self.history):>2}/{self.config.epochs}  {shown}{'  *' * is_best}")
         self._assign(self.best)
         self.task.module.zero_grad()
         self.task.module.eval()

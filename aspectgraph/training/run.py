@@ -41,7 +41,7 @@ from aspectgraph.training.loop import Trainer, metrics_log
 from aspectgraph.training.settings import TrainConfig, module_class, resolve
 from aspectgraph.training.tasks import best_temperature, classifier_task, shared_logits, tagger_task
 
-TAGGER_CONFIG = TrainConfig(epochs=20, patience=5, lr=2e-3, precision="float32")
+TAGGER_CONFIG = TrainConfig(epochs=30, patience=6, lr=2e-3, precision="float32")
 
 
 @contextmanager
@@ -79,9 +79,7 @@ class Run:
         try:
             return json.loads(json.dumps(described | asdict(self.config) | self.settings))
         except TypeError as error:
-            raise InputError(
-                f"The settings can't be saved ({error}). Give numbers, strings and lists."
-            ) from error
+            raise InputError(f"The settings can't be saved ({error}). Give numbers, strings and lists.") from error
 
     def claim(self, folder: Path, *, resume: bool, overwrite: bool) -> None:
         """Make `folder` the home of this run's checkpoints."""
@@ -95,11 +93,7 @@ class Run:
             if resume and not differing:
                 return
             if not overwrite:
-                cause = (
-                    f"with another {differing[0]} ({earlier.get(differing[0])})"
-                    if differing
-                    else "like this one"
-                )
+                cause = f"with another {differing[0]} ({earlier.get(differing[0])})" if differing else "like this one"
                 raise InputError(
                     f"{folder.parent} holds an unfinished run {cause}. Repeat its command with --resume to "
                     "finish it, or pass --overwrite to start again."
@@ -123,9 +117,7 @@ class Run:
                 parts = parts_from(self.base, config, data)
             model = Analyzer(parts, team.device, self.parser)
             again = self.parser if config.placeholder else None
-            fit = store_of(*graded_contexts(data.fit, config.whole_words, again), parts.vocabulary).to(
-                team.device
-            )
+            fit = store_of(*graded_contexts(data.fit, config.whole_words, again), parts.vocabulary).to(team.device)
             contexts, aspects = graded_contexts(data.val, config.whole_words, again)
             mine = slice(team.rank, None, team.size)
             val = store_of(contexts[mine], aspects[mine], parts.vocabulary).to(team.device)
@@ -144,7 +136,9 @@ class Run:
             if config.tagger and parts.tagger is not None:
                 spans = self.tagger_data or data
                 task = tagger_task(parts.tagger, spans.fit, spans.val)
-                tagging = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * config.epochs))
+                # Small data gets small batches, so that an epoch has enough steps to be judged by.
+                size = min(max(len(task.lengths) // 25, 4), TAGGER_CONFIG.batch_size)
+                tagging = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * config.epochs), batch_size=size)
                 trainer = Trainer(task, tagging, team, self.seed)
                 history = history + trainer.fit(folder, history)
                 scores[task.score] = trainer.selected[task.score]
@@ -158,9 +152,7 @@ class Run:
         parts.card, parts.metrics = model_card(parts), metrics_log(history)
         return model
 
-    def finish(
-        self, out: Path | None, device: str | torch.device, *, resume: bool, overwrite: bool
-    ) -> Analyzer:
+    def finish(self, out: Path | None, device: str | torch.device, *, resume: bool, overwrite: bool) -> Analyzer:
         """Train and save, on as many ranks as `torchrun` started."""
         if out is not None and resume and is_model(out) and not (out / RUN).exists():
             parts = load_parts(out, self.kind)
@@ -242,7 +234,7 @@ def train(
         base = load_parts(locate(None if bundled else from_), arch if isinstance(arch, type) else None)
         kind = type(base.module)
         inherited = {"whole_words": base.whole_words, "placeholder": base.placeholder}
-        inherited |= {} if has_transformer(base.module) else {"batch_size": 16}
+        inherited |= {} if has_transformer(base.module) else {"batch_size": 16, "lr": 1e-3}
         config, model_settings = resolve(kind, preset, base.settings | inherited | settings)
         changed = [key for key, value in model_settings.items() if base.settings.get(key) != value]
         if changed or (arch is not None and module_class(arch) is not kind):

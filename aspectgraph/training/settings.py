@@ -14,12 +14,13 @@ from aspectgraph.graphs.contexts import WHOLE_WORDS
 from aspectgraph.inference.folder import ARCHITECTURES
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.config import GRU, check_ranges
+from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.running import PRECISIONS
 
 
 @dataclass
 class TrainConfig:
-    """The defaults are RepWalk's; `_FOR_TRANSFORMERS` has SA-GCN's."""
+    """`_FOR_REPWALK` and `_FOR_TRANSFORMERS` adjust these defaults, and a preset or the user adjusts those."""
 
     epochs: int = 30
     patience: int = 4
@@ -47,11 +48,11 @@ class TrainConfig:
         named = {"select": ("loss", "accuracy"), "schedule": ("constant", "linear"), "precision": PRECISIONS}
         for name, choices in named.items():
             if getattr(self, name) not in choices:
-                raise InputError(
-                    f"There is no {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}."
-                )
+                raise InputError(f"There is no {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}.")
 
 
+# Chosen by the validation loss on Rest14 and Laptop14. At a rate of 4e-3, every edge closes for good.
+_FOR_REPWALK = {"lr": 3e-3, "clip": 1.0, "embedding_dropout": 0.6}
 _FOR_TRANSFORMERS = {
     "epochs": 5,
     "patience": 3,
@@ -59,10 +60,11 @@ _FOR_TRANSFORMERS = {
     "batch_size": 16,
     "lr": 1e-4,
     "schedule": "linear",
+    "clip": 1.0,
     "average": 0.0,
 }
 PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {},
+    "paper": {"average": 0.0, "select": "accuracy", "patience": 8, "clip": 0.0},
     "small": {
         "encoder": "sentence-transformers/all-MiniLM-L6-v2",
         "encoder_lr": 8e-5,
@@ -76,14 +78,10 @@ PRESETS: dict[str, dict[str, Any]] = {
 def module_class(arch: str | type[nn.Module]) -> Any:
     if isinstance(arch, type) and issubclass(arch, nn.Module):
         if not hasattr(arch, "loss"):
-            raise InputError(
-                f"{arch.__name__} has no loss(batch) method. Add one that returns the batch's mean loss."
-            )
+            raise InputError(f"{arch.__name__} has no loss(batch) method. Add one that returns the batch's mean loss.")
         return arch
     if arch not in ARCHITECTURES:
-        raise InputError(
-            f"There is no architecture {arch!r}. Choose from {', '.join(ARCHITECTURES)}, or pass a class."
-        )
+        raise InputError(f"There is no architecture {arch!r}. Choose from {', '.join(ARCHITECTURES)}, or pass a class.")
     return ARCHITECTURES[arch]
 
 
@@ -96,9 +94,7 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
             raise InputError(f"--set {assignment} has no value. Write --set KEY=VALUE.")
         words = {"true": True, "false": False, "none": None}
         try:
-            settings[key.replace("-", "_")] = (
-                words[value.lower()] if value.lower() in words else json.loads(value)
-            )
+            settings[key.replace("-", "_")] = words[value.lower()] if value.lower() in words else json.loads(value)
         except ValueError:
             settings[key.replace("-", "_")] = value
     return settings
@@ -127,12 +123,14 @@ def resolve(kind: Any, preset: str | None, given: dict[str, Any]) -> tuple[Train
         raise InputError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
     ours = issubclass(kind, AspectClassifier)
     for_trainer = {field.name: field.type for field in fields(TrainConfig)}
-    for_model: dict[str, Any] = (
-        {field.name: field.type for field in fields(kind.config_class)} if ours else {}
-    )
+    for_model: dict[str, Any] = {field.name: field.type for field in fields(kind.config_class)} if ours else {}
     own = [p.name for p in inspect.signature(kind).parameters.values() if p.kind is not p.VAR_KEYWORD][1:]
     own = [name for name in own if not name.startswith("_")]
-    settings = PRESETS[preset or "paper"] | given
+    settings = PRESETS.get(preset or "", {}) | given
+    if ours and str(settings.get("encoder", kind.config_class.encoder)) != GRU:
+        settings = _FOR_TRANSFORMERS | settings
+    elif kind is RepWalk and preset is None:
+        settings = _FOR_REPWALK | settings
     for name, value in settings.items():
         if name in for_trainer or name in for_model:
             settings[name] = _typed(name, value, (for_trainer | for_model)[name])
@@ -140,10 +138,6 @@ def resolve(kind: Any, preset: str | None, given: dict[str, Any]) -> tuple[Train
             known = ", ".join(sorted([*for_trainer, *for_model, *own]))
             raise InputError(f"There is no setting {name!r} for {kind.__name__}. There are: {known}.")
     model_settings = {name: value for name, value in settings.items() if name not in for_trainer}
-    defaults: dict[str, Any] = {}
-    if (
-        ours
-        and kind.config_class.of({k: v for k, v in model_settings.items() if k in for_model}).encoder != GRU
-    ):
-        defaults = _FOR_TRANSFORMERS
-    return TrainConfig(**defaults | {k: v for k, v in settings.items() if k in for_trainer}), model_settings
+    if ours:
+        kind.config_class.of({k: v for k, v in model_settings.items() if k in for_model})  # Fails early if it will.
+    return TrainConfig(**{k: v for k, v in settings.items() if k in for_trainer}), model_settings

@@ -44,14 +44,10 @@ def classifier_task(
         loss = functional.cross_entropy(logits / best_temperature(logits, labels), labels).item()
         return {"val_accuracy": accuracy, "val_loss": loss, **watch()}
 
-    return Task(
-        "classifier",
-        module,
-        fit.lengths,
-        fit.sentence,
-        lambda graphs: module.loss(fit.batch(graphs)),
-        validate,
-    )
+    # The aspects of a sentence tend to agree, so they share a batch only where they share an encoder pass.
+    shares = getattr(getattr(module, "encoder", None), "shares_sentences", False)
+    sentence = fit.sentence if shares else np.arange(len(fit))
+    return Task("classifier", module, fit.lengths, sentence, lambda graphs: module.loss(fit.batch(graphs)), validate)
 
 
 def best_temperature(logits: Tensor, labels: Tensor) -> float:

@@ -25,11 +25,7 @@ class Mention(NamedTuple):
 
 def _in_utf16(text: str, offsets: list[int]) -> list[int]:
     """JavaScript counts an emoji as two characters."""
-    return (
-        offsets
-        if text.isascii()
-        else [len(text[:n].encode("utf-16-le", "surrogatepass")) // 2 for n in offsets]
-    )
+    return offsets if text.isascii() else [len(text[:n].encode("utf-16-le", "surrogatepass")) // 2 for n in offsets]
 
 
 class Report:
@@ -77,9 +73,7 @@ class Report:
             "quotes": list(self._quotes),
             "aspects": aspects,
         }
-        environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
-        )
+        environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
         return environment.get_template("report.html").render(
             report=self,

@@ -22,9 +22,7 @@ class _Arc(NamedTuple):
 
 
 def _add(parent: Element, tag: str, text: str | None = None, **attributes: object) -> Element:
-    values = {
-        key.replace("_", "-"): f"{v:.4g}" if isinstance(v, float) else str(v) for key, v in attributes.items()
-    }
+    values = {key.replace("_", "-"): f"{v:.4g}" if isinstance(v, float) else str(v) for key, v in attributes.items()}
     element = SubElement(parent, tag, values)
     element.text = text and _NOT_IN_XML.sub("\ufffd", text)
     return element
@@ -41,9 +39,7 @@ def _levels(arcs: list[_Arc]) -> list[int]:
     return levels
 
 
-def _draw_arcs(
-    svg: Element, arcs: list[_Arc], centres: list[float], base: float, way: int, colour: str
-) -> None:
+def _draw_arcs(svg: Element, arcs: list[_Arc], centres: list[float], base: float, way: int, colour: str) -> None:
     """`way` is -1 for arcs above the words and 1 for those below."""
     labels = Element(
         "g",
@@ -95,11 +91,7 @@ def _selections(picture: Picture) -> list[_Arc]:
         return []
     pairs = enumerate(zip(picture.weights.tolist(), picture.shades(), strict=True))
     aspect = picture.aspect[0]
-    return [
-        _Arc(aspect, word, f"{weight:.2f}", shade)
-        for word, (weight, shade) in pairs
-        if weight and word != aspect
-    ]
+    return [_Arc(aspect, word, f"{weight:.2f}", shade) for word, (weight, shade) in pairs if weight and word != aspect]
 
 
 def draw(picture: Picture, title: str, label: str) -> str:
@@ -132,9 +124,7 @@ def draw(picture: Picture, title: str, label: str) -> str:
     )
     _draw_arcs(svg, above, centres, top - 2, -1, _INK)
     _draw_arcs(svg, below, centres, bottom + 2, 1, colour)
-    for word, (text, centre, box, shade) in enumerate(
-        zip(words, centres, boxes, picture.shades(), strict=True)
-    ):
+    for word, (text, centre, box, shade) in enumerate(zip(words, centres, boxes, picture.shades(), strict=True)):
         is_aspect = word in range(*picture.aspect)
         outline = {"stroke": _INK, "stroke_width": 1.5} if is_aspect else {}
         place = {"x": round(centre - box / 2), "y": top, "width": round(box), "height": _BOX, "rx": 5}
@@ -152,9 +142,7 @@ def draw(picture: Picture, title: str, label: str) -> str:
         if picture.edges is not None:
             stop = float(picture.edges[len(above) + word])
             group = _add(svg, "g", opacity=0.18 + 0.82 * stop, stroke=_INK, fill="none")
-            _add(
-                group, "path", d=f"M{centre},{bottom + 2} v24 l-7,12 h14 l-7,-12", stroke_width=1 + 1.4 * stop
-            )
+            _add(group, "path", d=f"M{centre},{bottom + 2} v24 l-7,12 h14 l-7,-12", stroke_width=1 + 1.4 * stop)
             _add(
                 svg,
                 "text",
@@ -170,15 +158,12 @@ def draw(picture: Picture, title: str, label: str) -> str:
 
 def stack(drawings: list[str]) -> str:
     """Several of our drawings as one, each below the last."""
-    sizes = [
-        [int(number) for number in re.findall(r' (?:width|height)="(\d+)"', drawing)[:2]]
-        for drawing in drawings
-    ]
+    sizes = [[int(number) for number in re.findall(r' (?:width|height)="(\d+)"', drawing)[:2]] for drawing in drawings]
     tops = [0, *accumulate(height for _, height in sizes)]
     width = max(width for width, _ in sizes)
     parts = "".join(
-        f'<g transform="translate(0 {top})">{drawing}</g>'
-        for drawing, top in zip(drawings, tops, strict=False)
+        f'<g transform="translate(0 {top})">{drawing}</g>' for drawing, top in zip(drawings, tops, strict=False)
     )
     frame = f'width="{width}" height="{tops[-1]}"'
-    return f'<svg xmlns="http://www.w3.org/2000/svg" {frame} viewBox="0 0 {width} {tops[-1]}"><rect {frame} fill="white"/>{parts}</svg>\n'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {frame} viewBox="0 0 {width} {tops[-1]}">'
+    return f'{opening}<rect {frame} fill="white"/>{parts}</svg>\n'

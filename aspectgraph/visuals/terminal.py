@@ -24,9 +24,7 @@ def shaded(picture: Picture, label: str) -> Text:
     for start, end, shade in zip(parse.starts, parse.ends, picture.shades(), strict=True):
         if shade >= _FAINTEST:
             background = blend_rgb(ColorTriplet(255, 255, 255), colour, 0.15 + 0.85 * shade)
-            text.stylize(
-                Style(color="bright_white" if shade > 0.6 else "black", bgcolor=background.hex), start, end
-            )
+            text.stylize(Style(color="bright_white" if shade > 0.6 else "black", bgcolor=background.hex), start, end)
     if last:
         text.stylize("bold underline", parse.starts[first], parse.ends[last - 1])
     return text

@@ -30,9 +30,7 @@ def _opinion_recall(test: Sequence[Example], rankings: list[np.ndarray], dataset
             spans = find_term(example.text, re.sub(r"[+-]?1\s*$", "", entry))
             words = {word for span in spans for word in range(*parse_of(example).cover(span))}
             if words:
-                hits.append(
-                    [any(words.intersection(order[:k].tolist()) for order in ranked) for k in (1, 2, 3)]
-                )
+                hits.append([any(words.intersection(order[:k].tolist()) for order in ranked) for k in (1, 2, 3)])
     return np.mean(hits, axis=0).tolist()
 
 
@@ -44,21 +42,13 @@ def analyse(model: Analyzer, dataset: str, test: Sequence[Example], seed: int) -
     with torch.no_grad():
         trace = module.trace(batch)
         # By eqs. 3 and 5, the logits are the bias plus one term per word.
-        terms = trace.weights[:, None] * (
-            module.node_features(batch)[~batch.stop_mask] @ module.classifier.weight.t()
-        )
+        terms = trace.weights[:, None] * (module.node_features(batch)[~batch.stop_mask] @ module.classifier.weight.t())
         bias = module.classifier.bias.cpu().numpy()
-    weights, terms = (
-        np.split(values.cpu().numpy(), store.word_ptr[1:-1]) for values in (trace.weights, terms)
-    )
+    weights, terms = (np.split(values.cpu().numpy(), store.word_ptr[1:-1]) for values in (trace.weights, terms))
     truth, rng = batch.y.cpu().numpy(), np.random.default_rng(seed)
-    others = [
-        np.setdiff1d(np.arange(len(w)), np.arange(*c.words)) for w, c in zip(weights, contexts, strict=True)
-    ]
+    others = [np.setdiff1d(np.arange(len(w)), np.arange(*c.words)) for w, c in zip(weights, contexts, strict=True)]
     orders = {
-        "highest": [
-            words[np.argsort(-w[words], kind="stable")] for w, words in zip(weights, others, strict=True)
-        ]
+        "highest": [words[np.argsort(-w[words], kind="stable")] for w, words in zip(weights, others, strict=True)]
     }
     orders |= {
         "lowest": [order[::-1] for order in orders["highest"]],
@@ -67,15 +57,12 @@ def analyse(model: Analyzer, dataset: str, test: Sequence[Example], seed: int) -
 
     def accuracy(order: list[np.ndarray], share: float) -> float:
         logits = [
-            t[words[round(share * len(words)) :]].sum(axis=0) + bias
-            for t, words in zip(terms, order, strict=True)
+            t[words[round(share * len(words)) :]].sum(axis=0) + bias for t, words in zip(terms, order, strict=True)
         ]
         return float(np.mean(np.argmax(logits, axis=1) == truth))
 
     known = set(WordVectors().commonest(KNOWN_WORDS))
-    spelled = [
-        [word.lower() in known for word in context.parse.words if word.isalpha()] for context in contexts
-    ]
+    spelled = [[word.lower() in known for word in context.parse.words if word.isalpha()] for context in contexts]
     clean, right = (
         np.array([all(words) for words in spelled]),
         (trace.logits.argmax(dim=1) == batch.y).cpu().numpy(),
@@ -89,10 +76,6 @@ def analyse(model: Analyzer, dataset: str, test: Sequence[Example], seed: int) -
         }
     }
     if dataset in OPINIONS:
-        found["dropping"] = {
-            name: [accuracy(order, share) for share in SHARES] for name, order in orders.items()
-        }
-        found["recall"] = {
-            name: _opinion_recall(test, orders[name], dataset) for name in ("highest", "random")
-        }
+        found["dropping"] = {name: [accuracy(order, share) for share in SHARES] for name, order in orders.items()}
+        found["recall"] = {name: _opinion_recall(test, orders[name], dataset) for name in ("highest", "random")}
     return found

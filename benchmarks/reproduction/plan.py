@@ -18,6 +18,7 @@ ABLATIONS = {
     "without the syntax graph": "use_graph",
     "without the BiGRU": "use_gru",
 }
+PAPER = {"preset": "paper"}
 DEPENDENT = {"selection": "head-dependent"}
 TABLE_3: dict[str, dict[str, Any]] = {
     "tree + 2 blocks, head-independent": {},
@@ -61,7 +62,7 @@ def default(dataset: str) -> Setup:
 
 def candidates(dataset: str) -> list[Setup]:
     release = {"release": "v1"} if dataset in SEMEVAL14 else {}
-    return [Setup(dataset, "repwalk", release | point) for point in GRID]
+    return [Setup(dataset, "repwalk", PAPER | release | point) for point in GRID]
 
 
 def tuned(dataset: str, seeds: int = 3, **settings: Any) -> Setup:
@@ -77,12 +78,10 @@ def tuned(dataset: str, seeds: int = 3, **settings: Any) -> Setup:
 
 
 def parser_pair(dataset: str) -> list[Setup]:
-    return [Setup(f"{dataset}-corenlp", "repwalk", seeds=2, reparse=reparse) for reparse in (False, True)]
+    return [Setup(f"{dataset}-corenlp", "repwalk", PAPER, seeds=2, reparse=reparse) for reparse in (False, True)]
 
 
-def transformer(
-    dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds: int = 1, **settings: Any
-) -> Setup:
+def transformer(dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds: int = 1, **settings: Any) -> Setup:
     settings = {key: value for key, value in settings.items() if _DEFAULTS.get(key) != value}
     return Setup(dataset, arch, ({"epochs": 3} if bert else {"preset": "small"}) | settings, seeds)
 
@@ -105,7 +104,5 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     yield "sagcn-table2", [transformer(dataset, bert=True) for dataset in SEMEVAL14]
     yield "sagcn-table3", [transformer("rest14", bert=bert, **settings) for settings in TABLE_3.values()]
     yield "mams", [Setup("mams", "repwalk"), transformer("mams", bert=bert)]
-    points = [
-        selection | {key: value} for selection in ({}, DEPENDENT) for key in SWEEPS for value in SWEEPS[key]
-    ]
+    points = [selection | {key: value} for selection in ({}, DEPENDENT) for key in SWEEPS for value in SWEEPS[key]]
     yield "sagcn-sweeps", [transformer("rest14", bert=bert, **point) for point in points]

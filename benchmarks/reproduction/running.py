@@ -74,9 +74,7 @@ def run(setup: Setup, seed: int, device: str) -> None:
             "accuracy": best["test_accuracy"],
             "macro_f1": best["test_macro_f1"],
         },
-        "by_epoch": {
-            key: [record[key] for record in history] for key in ("val_accuracy", "val_loss", "test_accuracy")
-        },
+        "by_epoch": {key: [record[key] for record in history] for key in ("val_accuracy", "val_loss", "test_accuracy")},
     }
     whole_model = set(setup.settings) <= {"release", "beta", "weight_decay", "preset", "epochs"}
     if whole_model and setup.dataset in ARTS:

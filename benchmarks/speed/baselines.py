@@ -18,9 +18,7 @@ PADDED_PIECES = 85
 
 def padded_dataset(store: GraphStore, longest: int) -> dict[str, Tensor]:
     """Every sentence padded to `longest` words, with the path to each word padded to the deepest."""
-    columns: dict[str, list[Tensor]] = {
-        name: [] for name in ("word", "tag", "head", "relation", "counts", "path")
-    }
+    columns: dict[str, list[Tensor]] = {name: [] for name in ("word", "tag", "head", "relation", "counts", "path")}
     depth = int(store.depths.max()) - 1
     for graph in store.batch(np.arange(len(store))).to_data_list():
         n = graph.num_nodes // 2
@@ -57,9 +55,7 @@ class PaddedRepWalk(nn.Module):
     def __init__(self, ours: Any) -> None:
         super().__init__()
         encoder, conv, self.config = ours.encoder, ours.conv, ours.config
-        self.words, self.tags, self.classifier = map(
-            copy.deepcopy, (encoder.words, encoder.tags, ours.classifier)
-        )
+        self.words, self.tags, self.classifier = map(copy.deepcopy, (encoder.words, encoder.tags, ours.classifier))
         self.gru = copy.deepcopy(encoder.gru.layers[0])
         self.gru.flatten_parameters()
         self.relations = nn.Embedding.from_pretrained(conv.relation.detach().clone(), freeze=False)
@@ -74,16 +70,10 @@ class PaddedRepWalk(nn.Module):
         packed = pack_padded_sequence(x, batch["length"], batch_first=True, enforce_sorted=False)
         q, _ = pad_packed_sequence(self.gru(packed)[0], batch_first=True, total_length=x.size(1))
         heads = q.gather(1, batch["head"][..., None].expand_as(q))
-        edge = (
-            self.bilinear(torch.cat([heads, q], dim=-1), self.relations(batch["relation"]))
-            .squeeze(-1)
-            .sigmoid()
-        )
+        edge = self.bilinear(torch.cat([heads, q], dim=-1), self.relations(batch["relation"])).squeeze(-1).sigmoid()
         ext = self.relations(torch.full_like(batch["relation"], self.ext))
         stop = self.bilinear(torch.cat([q, torch.zeros_like(q)], dim=-1), ext).squeeze(-1).sigmoid()
-        along = (
-            functional.pad(edge, (1, 0), value=1).gather(1, batch["path"].flatten(1)).view_as(batch["path"])
-        )
+        along = functional.pad(edge, (1, 0), value=1).gather(1, batch["path"].flatten(1)).view_as(batch["path"])
         alpha = along.prod(dim=-1) * stop * batch["counts"]
         return self.classifier((alpha[:, None] @ q).squeeze(1)), alpha
 
@@ -94,10 +84,7 @@ class PaddedRepWalk(nn.Module):
 
 
 def padded_batch(dataset: dict[str, Tensor], rows: np.ndarray, device: torch.device) -> dict[str, Tensor]:
-    return {
-        name: column[rows] if name == "length" else column[rows].to(device)
-        for name, column in dataset.items()
-    }
+    return {name: column[rows] if name == "length" else column[rows].to(device) for name, column in dataset.items()}
 
 
 def padded_sagcn(ours: Any, encoder: str) -> Any:
@@ -122,9 +109,7 @@ class PairBaseline:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         self.tokenizer, self.device = AutoTokenizer.from_pretrained(encoder), device
-        self.model = (
-            AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=3).to(device).eval()
-        )
+        self.model = AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=3).to(device).eval()
 
     @torch.no_grad()
     def __call__(self, batches: Sequence[Sequence[tuple[str, str]]]) -> list[int]:

@@ -63,9 +63,7 @@ def trainer_for(model: Any, store: GraphStore) -> Trainer:
 def _plain_training(
     model: torch.nn.Module, loss: Callable[[np.ndarray], torch.Tensor], batches: list[np.ndarray], lr: float
 ) -> Pass:
-    optimizer = torch.optim.Adam(
-        [p for p in model.train().parameters() if p.requires_grad], lr, weight_decay=1e-5
-    )
+    optimizer = torch.optim.Adam([p for p in model.train().parameters() if p.requires_grad], lr, weight_decay=1e-5)
 
     def step(batch: np.ndarray) -> None:
         optimizer.zero_grad()
@@ -80,9 +78,7 @@ def repwalk_train(work: Workload) -> Results:
     padded, plain = padded_dataset(store, work.longest("rest14")), PaddedRepWalk(model)
     trainer = trainer_for(model, store.to(work.device))
     batches = _random_batches(len(store), 32, 640 * _scale(work))
-    baseline = _plain_training(
-        plain, lambda rows: plain.loss(padded_batch(padded, rows, work.device)), batches, 1e-3
-    )
+    baseline = _plain_training(plain, lambda rows: plain.loss(padded_batch(padded, rows, work.device)), batches, 1e-3)
     return compare(
         {"repwalk-train": lambda: (trainer.epoch(next(epochs)), len(store))[1]},
         baseline,
@@ -110,9 +106,7 @@ def repwalk_infer(work: Workload, name: str = "repwalk-infer", dataset: str = "r
         return torch.cat([plain(padded_batch(padded, rows, device))[0] for rows in batches]).cpu()
 
     sizes = [16, 32, 64, 128, 256, 512] + [1024] * (device.type == "cuda")
-    their_size = best_size(
-        lambda size: len(padded_logits(size, min(len(store), 512 * _scale(work)))), sizes, device
-    )
+    their_size = best_size(lambda size: len(padded_logits(size, min(len(store), 512 * _scale(work)))), sizes, device)
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         gap = (logits_of(model, store) - padded_logits(their_size)).abs().max().item()
     if not gap <= LOGIT_TOLERANCE:
@@ -133,7 +127,7 @@ def sagcn_train(work: Workload) -> Results:
         SAGCN(work.vocabulary, encoder=work.bert).to(work.device),
     )
     plain, trainer, steps = padded_sagcn(model, work.bert), trainer_for(model, store), count()
-    plan = plan_batches(store.lengths, store.sentence, 16, np.random.default_rng(0))
+    plan = plan_batches(store.lengths, np.arange(len(store)), 16, np.random.default_rng(0))
     sample = spread(sorted(plan, key=lambda batch: store.lengths[batch].max()), 8 * _scale(work))
     batches = _random_batches(len(store), 16, 16 * _scale(work))
     baseline = _plain_training(plain, lambda graphs: plain.loss(store.batch(graphs)), batches, 1e-5)
@@ -161,10 +155,7 @@ def sagcn_infer(work: Workload) -> Results:
     baseline = predicting(
         padded_sagcn(model, work.bert), _random_batches(len(store), 16 * _scale(work), 32 * _scale(work))
     )
-    sides = {
-        key: predicting(module, sample)
-        for key, module in _with_int8("sagcn-infer", model, work.device).items()
-    }
+    sides = {key: predicting(module, sample) for key, module in _with_int8("sagcn-infer", model, work.device).items()}
     return compare(sides, baseline, work.device, work.repeats)
 
 
@@ -196,9 +187,7 @@ def predict_command(work: Workload) -> Results:
             islice(cycle(_raw_pairs(work)), 50 if work.quick else 20_000),
         )
         # A number at the end makes each sentence distinct, so that none is parsed for free.
-        rows = [
-            (f"{text} {i}", text[a:b], a, b) for i, (text, spans) in enumerate(sentences) for a, b in spans
-        ]
+        rows = [(f"{text} {i}", text[a:b], a, b) for i, (text, spans) in enumerate(sentences) for a, b in spans]
         with path.open("w", newline="", encoding="utf-8") as stream:
             csv.writer(stream).writerows([("text", "aspect", "start", "end"), *rows])
         command = [
@@ -220,9 +209,7 @@ def predict_command(work: Workload) -> Results:
         return compare({"predict-command": run}, _piping(work), work.device, min(work.repeats, 3))
 
 
-def _layers(
-    work: Workload, name: str, ours: Callable[[], Any], theirs: Callable[[], Any], graphs: int
-) -> Results:
+def _layers(work: Workload, name: str, ours: Callable[[], Any], theirs: Callable[[], Any], graphs: int) -> Results:
     def passes(layer: Callable[[], Any]) -> Pass:
         return lambda: sum((layer().sum().backward(), graphs)[1] for _ in range(5))
 
@@ -262,9 +249,7 @@ def selective_conv(work: Workload) -> Results:
     x, mask = to_dense_batch(torch.randn(len(graph), 128, device=work.device), graph)
     complete, x = (mask[:, None] & mask[:, :, None]).float(), x.requires_grad_()
     ours, theirs = SelectiveAttentionConv(128).to(work.device), DenseGATConv(128, 32, heads=4).to(work.device)
-    return _layers(
-        work, "selective-conv", lambda: ours(x, mask), lambda: theirs(x, complete, mask), batch.num_graphs
-    )
+    return _layers(work, "selective-conv", lambda: ours(x, mask), lambda: theirs(x, complete, mask), batch.num_graphs)
 
 
 CASES: dict[str, Callable[[Workload], Results]] = {

@@ -12,23 +12,17 @@ def markdown(results: dict[str, Any]) -> str:
     lines = ["| Case | Ours, graphs/s (range) | Baseline (range) | Ratio |", "|---|--:|--:|--:|"]
     for name, case in results["cases"].items():
         sides = (
-            f"{_rate(case[side])} ({'–'.join(map(_rate, case[f'{side}_range']))})"
-            for side in ("ours", "baseline")
+            f"{_rate(case[side])} ({'–'.join(map(_rate, case[f'{side}_range']))})" for side in ("ours", "baseline")
         )
-        lines.append(
-            f"| `{name}` | {' | '.join(sides)} | {case['ratio']:.{1 if case['ratio'] >= 1 else 2}f}× |"
-        )
+        lines.append(f"| `{name}` | {' | '.join(sides)} | {case['ratio']:.{1 if case['ratio'] >= 1 else 2}f}× |")
     if found := results.get("profile"):
         gflops = found["gflops"]
         lines += ["", "| RepWalk's inference | |", "|---|--:|"]
         lines += [f"| Latency of {name} | {value:.1f} ms |" for name, value in found["latency_ms"].items()]
         lines += [
-            f"| Time per graph: {name} | {value:.0f} µs |"
-            for name, value in found["microseconds_per_graph"].items()
+            f"| Time per graph: {name} | {value:.0f} µs |" for name, value in found["microseconds_per_graph"].items()
         ]
-        lines.append(
-            f"| Share of the machine's {gflops['machine']:,.0f} GFLOP/s in float32 | {gflops['share']:.0%} |"
-        )
+        lines.append(f"| Share of the machine's {gflops['machine']:,.0f} GFLOP/s in float32 | {gflops['share']:.0%} |")
         lines.append(f"| Peak memory, libraries included | {found['peak_memory_mb']:,.0f} MB |")
     return "\n".join(lines) + "\n"
 
@@ -40,9 +34,7 @@ def plot(results: dict[str, Any], path: Path) -> None:
     figure = Figure(figsize=(11 if sweeps else 5, 3.8), layout="constrained")
     bars, *curves = figure.subplots(1, 3 if sweeps else 1, squeeze=False)[0]
     ratios = {name: case["ratio"] for name, case in reversed(results["cases"].items())}
-    bars.bar_label(
-        bars.barh(list(ratios), list(ratios.values()), color="#1f6fb5", log=True), fmt="{:.3g}×", padding=2
-    )
+    bars.bar_label(bars.barh(list(ratios), list(ratios.values()), color="#1f6fb5", log=True), fmt="{:.3g}×", padding=2)
     bars.set(title="Speed as a multiple of the baseline's", xlim=(0.4, 3 * max(ratios.values(), default=1)))
     bars.axvline(1, color="black", linewidth=0.8)
     for axes, key, label in zip(

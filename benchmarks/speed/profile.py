@@ -53,28 +53,19 @@ def profile(work: Workload) -> dict[str, Any]:
     )
 
     def rate_of(graphs: Any, size: int | None = None) -> float:
-        return median_rate(
-            lambda: len(logits_of(model, graphs, size)), device, 1 if size == 1 else work.repeats
-        )
+        return median_rate(lambda: len(logits_of(model, graphs, size)), device, 1 if size == 1 else work.repeats)
 
     by_size = {size: rate_of(store, size) for size in BATCH_SIZES}
     by_length = {
-        n: rate_of(
-            store_for(synthetic(16 if work.quick else 512, n, 1, vary=False), work.vocabulary).to(device)
-        )
+        n: rate_of(store_for(synthetic(16 if work.quick else 512, n, 1, vary=False), work.vocabulary).to(device))
         for n in LENGTHS
     }
     # The products that are really made: per token of each distinct sentence, and per distinct input.
     gru = model.encoder.gru.layers[0]
     tokens = sum(len(found.x) for _, _, found in encoded)
-    inputs = (
-        sum(len(np.unique((b.word * 2**20 + b.tag).cpu())) for b in batches)
-        if device.type == "cpu"
-        else tokens
-    )
+    inputs = sum(len(np.unique((b.word * 2**20 + b.tag).cpu())) for b in batches) if device.type == "cpu" else tokens
     flops = 2 * (
-        tokens * (2 * gru.weight_hh_l0.numel() + model.conv.weight.numel())
-        + inputs * 2 * gru.weight_ih_l0.numel()
+        tokens * (2 * gru.weight_hh_l0.numel() + model.conv.weight.numel()) + inputs * 2 * gru.weight_ih_l0.numel()
     )
     reached, peak = flops / len(store) * rate_of(store) / 1e9, _product_rate(work)
     found: dict[str, Any] = {
@@ -91,9 +82,7 @@ def profile(work: Workload) -> dict[str, Any]:
             [e for e in work.examples["rest14", "test"] if e.aspects],
         )
         unseen, texts = cycle(examples), [example.text for example in examples]
-        one = micros(
-            lambda _: analyzer.predict((e := next(unseen)).text, [a.span for a in e.aspects]), range(50), 50
-        )
+        one = micros(lambda _: analyzer.predict((e := next(unseen)).text, [a.span for a in e.aspects]), range(50), 50)
         found["latency_ms"]["one raw sentence"] = one / 1e3
         stages["parsing, in one process"] = micros(analyzer._parser, [texts])
     return found

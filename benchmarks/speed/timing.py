@@ -30,9 +30,7 @@ def best_size(work: Callable[[int], int], sizes: Iterable[int], device: torch.de
     return max(sizes, key=lambda size: median_rate(lambda: work(size), device, 1))
 
 
-def compare(
-    sides: dict[str, Pass], baseline: Pass, device: torch.device, repeats: int
-) -> dict[str, dict[str, Any]]:
+def compare(sides: dict[str, Pass], baseline: Pass, device: torch.device, repeats: int) -> dict[str, dict[str, Any]]:
     """Warm each side up, then run them in turn. Each of ours gets its median rate, its range and its ratio."""
     everything = [baseline, *sides.values()]
     for work in everything:

@@ -26,9 +26,7 @@ _SHAPES = {
 _WORDS = 5000
 
 
-def synthetic(
-    count: int, mean_length: float, aspects: float, seed: int = 0, *, vary: bool = True
-) -> list[Example]:
+def synthetic(count: int, mean_length: float, aspects: float, seed: int = 0, *, vary: bool = True) -> list[Example]:
     """Random trees over words with Zipf's frequencies. Longer sentences have more aspects, as real ones do."""
     rng, examples = np.random.default_rng(seed), []
     odds = 1 / np.arange(1, _WORDS + 1)
@@ -40,18 +38,14 @@ def synthetic(
         parse = Parse(words, heads, [f"r{i}" for i in rng.integers(44, size=n)], tags)
         chosen = rng.permutation(n)[: 1 + rng.poisson((aspects - 1) * n / mean_length)]
         labels = rng.choice(["negative", "neutral", "positive"], len(chosen)).tolist()
-        found = (
-            Aspect((parse.starts[i], parse.ends[i]), label) for i, label in zip(chosen, labels, strict=True)
-        )
+        found = (Aspect((parse.starts[i], parse.ends[i]), label) for i, label in zip(chosen, labels, strict=True))
         examples.append(Example(parse.text, tuple(found), parse))
     return examples
 
 
 def store_for(examples: list[Example], vocabulary: Vocabulary) -> GraphStore:
     graded = [(example.parse, [a for a in example.aspects if a.is_graded]) for example in examples]
-    contexts = [
-        c for parse, aspects in graded for c in contexts_of(parse, [a.span for a in aspects], MAX_TEXT)
-    ]
+    contexts = [c for parse, aspects in graded for c in contexts_of(parse, [a.span for a in aspects], MAX_TEXT)]
     return GraphStore(contexts, vocabulary, [aspect.label for _, aspects in graded for aspect in aspects])
 
 
@@ -91,11 +85,7 @@ class Workload:
 
     def longest(self, name: str) -> int:
         return max(
-            len(e.parse)
-            for key, examples in self.examples.items()
-            if key[0] == name
-            for e in examples
-            if e.aspects
+            len(e.parse) for key, examples in self.examples.items() if key[0] == name for e in examples if e.aspects
         )
 
     def repwalk(self) -> RepWalk:

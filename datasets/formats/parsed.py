@@ -22,9 +22,7 @@ def _over_words(parse: Parse, first: int, last: int, label: Any) -> Aspect:
     if first == last:
         return Aspect(None, label)
     if not 0 <= first < last <= len(parse):
-        raise InputError(
-            f"The words {first} to {last} lie outside the {len(parse)} of the text. Count from 0."
-        )
+        raise InputError(f"The words {first} to {last} lie outside the {len(parse)} of the text. Count from 0.")
     return Aspect(check_span(parse.text, (parse.starts[first], parse.ends[last - 1])), label)
 
 

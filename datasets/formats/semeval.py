@@ -41,15 +41,11 @@ def _aspect(element: Element, text: str, name: str) -> Aspect:
 
 def _opinions(sentence: Element, text: str) -> list[Aspect]:
     """As the papers do, a target whose polarities differ within a sentence is a conflict."""
-    opinions = [
-        (element.get("target"), _aspect(element, text, "target")) for element in sentence.iter("Opinion")
-    ]
+    opinions = [(element.get("target"), _aspect(element, text, "target")) for element in sentence.iter("Opinion")]
     labels: dict[str | None, set[str | None]] = {}
     for target, aspect in opinions:
         labels.setdefault(target, set()).add(aspect.label)
-    return [
-        aspect if len(labels[target]) == 1 else Aspect(aspect.span, CONFLICT) for target, aspect in opinions
-    ]
+    return [aspect if len(labels[target]) == 1 else Aspect(aspect.span, CONFLICT) for target, aspect in opinions]
 
 
 def read_semeval(source: Source) -> Iterator[Example]:

@@ -72,9 +72,7 @@ def read_workbook(source: Source) -> Table:
     samples = {name: list(islice(_grid(source, name), SAMPLE_ROWS)) for name in names}
     headers = {name: found[1] for name in names if (found := find_header(samples[name], source))}
     if len(headers) > 1:
-        raise source.error(
-            f"The sheets {', '.join(headers)} all have a text column. Choose one with --sheet."
-        )
+        raise source.error(f"The sheets {', '.join(headers)} all have a text column. Choose one with --sheet.")
     name = next(iter(headers), None) or next((name for name in names if samples[name]), None)
     if name is None:
         raise source.error("The workbook is empty. Give one with a column of texts.")

@@ -29,9 +29,7 @@ def read_three_lines(source: Source) -> Iterator[Example]:
     for (place, template), (_, term), (_, label) in records:
         with source.row(place):
             if "$T$" not in template or not label:
-                raise InputError(
-                    "A record needs three lines: a text that holds $T$, the term, and the label."
-                )
+                raise InputError("A record needs three lines: a text that holds $T$, the term, and the label.")
             template, term, label = _unescape(template), _unescape(term.strip()), label.strip()
             text, start = template.replace("$T$", term), template.index("$T$")
             span = check_span(text, (start, start + len(term)))
@@ -54,9 +52,7 @@ def read_pyabsa(source: Source) -> Iterator[Example]:
             labels = [label.strip() for label in rest[0].split(",")] if rest else [None] * len(spans)
             if spans and len(labels) != len(spans):
                 raise InputError(f"There are {len(spans)} aspects but {len(labels)} labels. Give one each.")
-            yield Example(
-                text, tuple(Aspect(span, label) for span, label in zip(spans, labels, strict=False))
-            )
+            yield Example(text, tuple(Aspect(span, label) for span, label in zip(spans, labels, strict=False)))
 
 
 def _triplets(written: str) -> list[tuple[list[int], str]]:

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: setup demo test lint test-scatter
+
+setup: $(VENV)/.ready
+	@$(BIN)/python -c "from aspectgraph.graphs.pipelines import *; find_pipeline(DEFAULT_PARSER)"
+
+$(VENV)/.ready: setup.cfg constraints.txt
+	@echo "Installing into $(VENV); the first time, this takes a few minutes."
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(PIP) --constraint constraints.txt --editable ".[dev,benchmarks,ray]"
+	touch $@
+
+demo: setup
+	$(BIN)/aspectgraph demo
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# torch-scatter compiles for minutes. It goes into a folder of its own, so that `make test` stays without it.
+test-scatter: setup
+	test -d build/scatter/torch_scatter || \
+		($(PIP) wheel && $(PIP) --no-build-isolation --no-deps --target build/scatter "torch-scatter>=2.1.2")
+	PYTHONPATH=build/scatter $(BIN)/python -c "import torch_scatter"
+	PYTHONPATH=build/scatter $(BIN)/pytest tests/test_models.py tests/test_layers.py tests/test_encoders.py

@@ -1,0 +1,31 @@
+"""docs/results.md: the words of page.md, filled with tables and plots from the result files."""
+
+from pathlib import Path
+from string import Template
+
+from matplotlib.figure import Figure
+from reproduction import plan
+from reproduction.analyses import SHARES
+from reproduction.tables import all_tables, values
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def page_text(bert: bool = False) -> str:
+    return Template(Path(__file__).with_name("page.md").read_text(encoding="utf-8")).substitute(all_tables(bert))
+
+
+def _dropping(path: Path) -> None:
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    for axes, dataset in zip(figure.subplots(1, 2), plan.SEMEVAL14, strict=True):
+        axes.set(title=dataset, xlabel="share of the words dropped", ylabel="test accuracy")
+        for order in ("lowest", "random", "highest") if plan.tuned(dataset).results() else ():
+            curve = 100 * values(plan.tuned(dataset), "analyses", "dropping", order).mean(axis=0)
+            axes.plot(SHARES, curve, "o-", label=order if order == "random" else f"{order} weights first")
+            axes.legend(frameon=False)
+    figure.savefig(path, dpi=100)
+
+
+def write_page(bert: bool = False) -> None:
+    _dropping(DOCS / "images" / "dropping.png")
+    (DOCS / "results.md").write_text(page_text(bert), encoding="utf-8")
