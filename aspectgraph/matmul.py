@@ -38,7 +38,7 @@ def has_int8(device: torch.device) -> bool:
 
 
 def _suits_onednn(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32 and x.numel() > 0 and _has_onednn()
+    return x.is_cpu and x.dtype == torch.float32 and x.numel() > 0 and len(x) > 2 and _has_onednn()
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -47,7 +47,7 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
         if not a.is_contiguous():
             a = a[None].contiguous()[0]  # With two dimensions, torch transposes on one thread, and slowly.
         return torch.ops.mkldnn._linear_pointwise(a, b.t(), bias, "none", [], "")
-    return a @ b if bias is None else a @ b + bias
+    return a @ b if bias is None else torch.addmm(bias, a, b)
 
 
 class _Linear(torch.autograd.Function):
@@ -71,9 +71,15 @@ class _Linear(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`."""
-    if torch.compiler.is_compiling() or not _suits_onednn(x) or torch.is_autocast_enabled("cpu"):
+    if torch.compiler.is_compiling() or not _suits_onednn(x.flatten(0, -2)) or torch.is_autocast_enabled("cpu"):
         return functional.linear(x, weight, bias)
     return _Linear.apply(x.reshape(-1, x.size(-1)), weight, bias).view(*x.shape[:-1], -1)
+
+
+def project(x: Tensor, weight: Tensor) -> Tensor:
+    """`x @ weight.T` for any number of rows: through oneDNN only if they are many, and a `bucket` size."""
+    suits = not torch.compiler.is_compiling() and 2048 <= len(x) == bucket(len(x))
+    return linear(x, weight) if suits else x @ weight.t()
 
 
 def quantise(x: Tensor) -> tuple[Tensor, Tensor]:

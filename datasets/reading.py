@@ -47,7 +47,7 @@ def _json_format(source: Source, head: str, lines: list[str]) -> str:
     if all(re.search(rf'(?<!\\)"{key}"\s*:\s*\[', head) for key in ("token", "head", "deprel")):
         return "parsed-json"
     several = sum(line.startswith("{") for line in lines) > 1 and not lines[0].rstrip().endswith(("[", "{"))
-    if (several and not head.startswith("[")) or source.path.suffix.lower() in (".jsonl", ".ndjson"):
+    if (several or source.path.suffix.lower() in (".jsonl", ".ndjson")) and not head.startswith("["):
         return "jsonl"
     first = next(iter(source.json.values()), None) if isinstance(source.json, dict) else None
     return "arts" if isinstance(first, dict) and {"sentence", "term", "from"} <= first.keys() else "json"
@@ -64,12 +64,12 @@ def detect_format(source: Source) -> str:
     if source.first_bytes.startswith((b"PK\x03\x04", b"PAR1")):
         return "xlsx" if source.first_bytes.startswith(b"PK") else "parquet"
     head = source.head().lstrip()
-    if "\0" in head[:1024]:
+    if len(re.findall("[\0-\x08\x0e-\x1a]", head[:1024])) > 4 + len(head[:1024]) // 32:
         raise source.error("It holds binary data, not text. Give a table, or name the --encoding.")
     lines = [line for line in re.split("[\r\n]+", head) if line.strip()][:60]
 
     def most(pattern: str, among: list[str]) -> bool:
-        return 2 * sum(bool(re.search(pattern, line)) for line in among) > len(among)
+        return 2 * sum(bool(re.search(pattern, line)) for line in among) >= max(len(among), 1)
 
     if re.match(r"<(\?xml|!DOCTYPE|!--|sentences\b|Reviews\b)", head):
         return "semeval"
@@ -90,7 +90,7 @@ def find_columns(source: Source, table: Table, *, labelled: bool) -> Columns:
     try:
         return Columns.find(table.columns, source.options, labelled=labelled)
     except InputError as error:
-        headless = " If each line is just a text, pass --format lines." * (len(table.columns) == 1)
+        headless = " If each line is just a text, pass --format lines." * (detect_format(source) == "csv")
         raise source.error(f"{error}{headless}") from None
 
 

@@ -65,9 +65,15 @@ class Source:
                 raise self.error(f"{error} To leave such rows out, pass --skip-bad-rows.", place) from None
             self.skipped.append(f"{place}: {error}")
 
+    @property
+    def _is_wide(self) -> bool:
+        """UTF-16 has a BOM or a NUL in about every second byte. Exports in other encodings may hold a stray one."""
+        start = self.first_bytes[:1024]
+        return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 5 * start.count(0) > len(start)
+
     def _telling_bytes(self) -> bytes | None:
         """The first block that is not plain UTF-8. It may lie deep in a file that starts with ASCII."""
-        if b"\0" in self.first_bytes[:1024]:
+        if self._is_wide:
             return self.first_bytes
         decoder = codecs.getincrementaldecoder("utf-8")()
         with self.path.open("rb") as stream:
@@ -92,10 +98,9 @@ class Source:
             return "utf-8"
         from charset_normalizer import from_bytes
 
-        wide = b"\0" in sample[:1024] or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         # The sample may end within a surrogate pair, hence the second try.
         for part in (sample, sample[:-2]):
-            candidates = _ENCODINGS[1:-1] if wide else _ENCODINGS[-1:]
+            candidates = _ENCODINGS[1:-1] if self._is_wide else _ENCODINGS[-1:]
             if best := from_bytes(part, cp_isolation=candidates, threshold=1.0, enable_fallback=False).best():
                 return best.encoding
         raise self.error("This is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")

@@ -30,10 +30,11 @@ class Packing:
     Attributes:
         sizes: The rows of each step. With `rounded`, a step may end with filler rows.
         slots: For each direction, the row of each token.
+        outputs: The same, and `spare` more.
         total: All rows, with any filler after the last step.
     """
 
-    def __init__(self, lengths: np.ndarray, *, rounded: bool) -> None:
+    def __init__(self, lengths: np.ndarray, *, rounded: bool, spare: int = 0) -> None:
         rank = np.empty(len(lengths), np.int64)
         rank[np.argsort(-lengths, kind="stable")] = np.arange(len(lengths))
         active = np.cumsum(np.bincount(lengths)[::-1])[-2::-1].tolist()
@@ -43,6 +44,7 @@ class Packing:
         sequence = np.repeat(np.arange(len(lengths)), lengths)
         step = np.arange(len(sequence)) - pointers(lengths)[sequence]
         self.slots = [starts[step] + rank[sequence], starts[lengths[sequence] - 1 - step] + rank[sequence]]
+        self.outputs = [np.concatenate([slots, np.zeros(spare, np.int64)]) for slots in self.slots]
 
     def arrange(self, values: np.ndarray, direction: int) -> np.ndarray:
         packed = np.zeros(self.total, np.int64)
@@ -51,6 +53,11 @@ class Packing:
 
     def steps(self, packed: Tensor) -> tuple[Tensor, ...]:
         return packed[: sum(self.sizes)].split(self.sizes)
+
+
+def _tanh(x: Tensor) -> Tensor:
+    """In place. torch's sigmoid is several times faster than its tanh, which pays on all but a few rows."""
+    return x.tanh_() if len(x) < 32 else x.add_(x).sigmoid_().add_(x).sub_(1)
 
 
 def _recur(
@@ -72,7 +79,7 @@ def _recur(
         hidden_rz, hidden_n = hidden.split_with_sizes((2 * size, size), 1)
         rz, n = gate.split_with_sizes((2 * size, size), 1)
         r, z = rz.add_(hidden_rz).sigmoid_().chunk(2, 1)
-        state = torch.lerp(n.addcmul_(r, hidden_n).tanh_(), state, z, out=out)
+        state = torch.lerp(_tanh(n.addcmul_(r, hidden_n)), state, z, out=out)
         if kept is not None:
             kept.append(hidden_n)
 
@@ -149,9 +156,12 @@ class BiGRU(nn.Module):
                 w_ih, w_hh, b_ih, b_hh = self._weights(layer, direction)
                 self._int8[layer, direction] = int8_linear(w_ih, b_ih), int8_linear(w_hh, b_hh, bounded=True)
 
-    def forward(self, inputs: Tensor, rows: np.ndarray, lengths: np.ndarray, frozen: int = 0) -> Tensor:
-        """Token i is `inputs[rows[i]]`. The first `frozen` columns of `inputs` need no gradient."""
-        packing = Packing(lengths, rounded=inputs.is_cpu)
+    def forward(self, inputs: Tensor, rows: np.ndarray, lengths: np.ndarray, frozen: int = 0, spare: int = 0) -> Tensor:
+        """Token i is `inputs[rows[i]]`. The first `frozen` columns of `inputs` need no gradient.
+
+        The result ends with `spare` filler rows, which brings it to a size without another copy.
+        """
+        packing = Packing(lengths, rounded=inputs.is_cpu, spare=spare)
         for layer in range(len(self.layers)):
             if layer:
                 inputs, rows, frozen = self.dropout(inputs), np.arange(len(rows)), 0
@@ -165,7 +175,7 @@ class BiGRU(nn.Module):
     def _library(self, layer: int, inputs: Tensor, rows: np.ndarray, packing: Packing) -> Tensor:
         packed = inputs.index_select(0, to_device(packing.arrange(rows, 0), inputs.device))
         out, _ = self.layers[layer](PackedSequence(packed, torch.tensor(packing.sizes)))
-        return out.data.index_select(0, to_device(packing.slots[0], inputs.device))
+        return out.data.index_select(0, to_device(packing.outputs[0], inputs.device))
 
     def _kernel(self, layer: int, inputs: Tensor, rows: np.ndarray, packing: Packing, frozen: int) -> Tensor:
         halves = []
@@ -176,7 +186,7 @@ class BiGRU(nn.Module):
                 out = _Direction.apply(inputs.index_select(0, order), packing, frozen, *weights)
             else:
                 out = self._infer(layer, direction, inputs, order, packing)
-            halves.append(out.index_select(0, torch.from_numpy(packing.slots[direction])))
+            halves.append(out.index_select(0, torch.from_numpy(packing.outputs[direction])))
         return torch.cat(halves, dim=1)
 
     def _infer(self, layer: int, direction: int, inputs: Tensor, order: Tensor, packing: Packing) -> Tensor:

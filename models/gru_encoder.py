@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from aspectgraph.graphs.layout import Layout, pointers, ranges, to_device
 from aspectgraph.graphs.vectors import WordVectors
 from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.matmul import bucket
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.dropout import Dropout
 from aspectgraph.models.encoded import Encoded
@@ -75,7 +76,8 @@ class GRUEncoder(nn.Module):
             x = torch.cat([x, self.markers])
         if self.gru is not None:
             fixed = self.words is not None and not self.words.weight.requires_grad and self.markers is None
-            x = self.gru(x, rows, lengths, self.words.embedding_dim if self.words and fixed else 0)
+            frozen = self.words.embedding_dim if self.words and fixed else 0
+            x = self.gru(x, rows, lengths, frozen, spare=bucket(len(rows)) - len(rows))
 
         # A NULL target's term is the whole sentence.
         start, end = layout.aspects.T

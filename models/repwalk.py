@@ -10,6 +10,7 @@ from torch_geometric.utils import segment
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.layout import Layout, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.matmul import project
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import RepWalkConfig
 from aspectgraph.models.repwalk_conv import RepWalkConv
@@ -68,7 +69,7 @@ class RepWalk(AspectClassifier):
             alpha = reach.index_select(0, to_device(layout.stop_nodes, device))
             alpha = alpha.masked_fill(to_device(layout.in_aspect, device), 0)  # eq. 2
         # Eqs. 3 and 5. Both are linear, so W_o goes first and the sum runs over a few columns.
-        scores = (x @ self.classifier.weight.t()).index_select(0, to_device(word_rows, device))
+        scores = project(x, self.classifier.weight).index_select(0, to_device(word_rows, device))
         logits = segment(alpha[:, None] * scores, to_device(layout.word_ptr, device)) + self.classifier.bias
         return Trace(logits, None if self.conv is None else alpha, probabilities)
 

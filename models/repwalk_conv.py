@@ -10,6 +10,7 @@ from torch.nn import functional
 from torch_geometric.nn import MessagePassing
 
 from aspectgraph.errors import InputError
+from aspectgraph.matmul import project
 
 
 class RepWalkConv(MessagePassing):
@@ -74,8 +75,8 @@ class RepWalkConv(MessagePassing):
         checked = self.check and max_depth is None and not torch.compiler.is_compiling()
         if checked:
             self._check_edges(edge_index, edge_type, num_nodes)
-        log_p = self.edge_log_probabilities(x, edge_index, edge_type, rows)
-        log_reach, valid = self.path_sums(log_p, edge_index, num_nodes, max_depth)
+        log_p = self._edge_log_probabilities(x, edge_index, edge_type, rows)
+        log_reach, valid = self._path_sums(log_p, edge_index, num_nodes, max_depth)
         if checked and not valid.all():
             raise InputError(
                 f"The graph is not a forest: node {int((~valid).nonzero()[0])} is on or below a cycle. "
@@ -84,9 +85,9 @@ class RepWalkConv(MessagePassing):
         reach = log_reach.exp().masked_fill(~valid, math.nan)
         return (reach, log_p.exp()) if return_edge_probabilities else reach
 
-    def edge_log_probabilities(self, x: Tensor, edge_index: Tensor, edge_type: Tensor, rows: Tensor | None) -> Tensor:
+    def _edge_log_probabilities(self, x: Tensor, edge_index: Tensor, edge_type: Tensor, rows: Tensor | None) -> Tensor:
         """Eq. 1, with one matrix product over the nodes in place of a bilinear form per edge."""
-        halves = x @ self.weight.flatten(1)
+        halves = project(x, self.weight.flatten(1).t())
         source, target = edge_index[0], edge_index[1]
         if rows is not None:
             halves = functional.pad(halves, (0, 0, 0, 1))
@@ -101,7 +102,7 @@ class RepWalkConv(MessagePassing):
             log_p = log_p + mask.clamp_min(torch.finfo(log_p.dtype).tiny).log()
         return log_p
 
-    def path_sums(
+    def _path_sums(
         self, log_p: Tensor, edge_index: Tensor, num_nodes: int, max_depth: int | None
     ) -> tuple[Tensor, Tensor]:
         """Eq. 2 in log space, and whether each node's path came to a root."""

@@ -155,6 +155,9 @@ def test_a_late_windows_character_is_read(file):
         ('id,text\n007,"two\nlines"\n', [["007", "two\nlines"]]),
         ("[Edited] Nice tea\n{sic} Bad tea\n", [["[Edited] Nice tea"], ["{sic} Bad tea"]]),
         ("Paid $5 for $T$ fries.\nGood tea.\nFine.\n", [["Paid $5 for $T$ fries."], ["Good tea."], ["Fine."]]),
+        ("id,text\n1,Café\0\n", [["1", "Café\0"]]),
+        ('id, text\n1, "Good, cheap"\n', [["1", "Good, cheap"]]),
+        ("Good tea.\n\n  \n", [["Good tea."]]),
         ('["one", "two"]', [["one"], ["two"]]),
     ],
 )

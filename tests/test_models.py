@@ -72,7 +72,7 @@ def test_an_ablation_is_blind_to_what_it_removes(switch, field):
 def test_aspects_of_one_sentence_share_the_encoder():
     vocabulary, batch = sample_batch()
     encoded = RepWalk(vocabulary, **GRU).encoder(batch, Layout.of(batch))
-    assert (len(encoded.x), len(encoded.word_rows)) == (11 + 1 + 4, 2 * 11 + 1 + 2 * 4)
+    assert (len(set(encoded.word_rows)), len(encoded.word_rows)) == (11 + 1 + 4, 2 * 11 + 1 + 2 * 4)
 
 
 def test_sagcn_is_eqs_1_to_3_and_12(tiny_bert):

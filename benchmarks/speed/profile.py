@@ -62,7 +62,7 @@ def profile(work: Workload) -> dict[str, Any]:
     }
     # The products that are really made: per token of each distinct sentence, and per distinct input.
     gru = model.encoder.gru.layers[0]
-    tokens = sum(len(found.x) for _, _, found in encoded)
+    tokens = sum(len(set(found.word_rows)) for _, _, found in encoded)
     inputs = sum(len(np.unique((b.word * 2**20 + b.tag).cpu())) for b in batches) if device.type == "cpu" else tokens
     flops = 2 * (
         tokens * (2 * gru.weight_hh_l0.numel() + model.conv.weight.numel()) + inputs * 2 * gru.weight_ih_l0.numel()

@@ -12,7 +12,7 @@ from aspectgraph.datasets.table import SAMPLE_ROWS, Row, Table, find_header, is_
 _SEPARATORS = ",\t;|"
 
 
-def _grid(source: Source, separator: str) -> Iterator[Row]:
+def _grid(source: Source, separator: str, spaced: bool = False) -> Iterator[Row]:
     """The records that are not blank. A stray quote spoils only its own line, which is taken as typed."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     unread = source.lines()
@@ -26,7 +26,7 @@ def _grid(source: Source, separator: str) -> Iterator[Row]:
 
     while True:
         try:
-            for cells in csv.reader(iter(take, None), delimiter=separator, strict=True):
+            for cells in csv.reader(iter(take, None), delimiter=separator, strict=True, skipinitialspace=spaced):
                 # A lone pair of quotes is how a one-column file holds an empty text.
                 if cells == [""] or not is_blank(cells):
                     yield Row(f"line {taken[0][0]}", cells)
@@ -49,7 +49,12 @@ def _looks_like_columns(sample: list[Row]) -> bool:
 
 def read_lines(source: Source) -> Table:
     def rows() -> Iterator[Row]:
-        return (Row(f"line {number}", [line.rstrip("\r\n")]) for number, line in source.lines())
+        blank: list[Row] = []  # Held back, since those at the end of the file are not texts.
+        for number, line in source.lines():
+            blank.append(Row(f"line {number}", [line.rstrip("\r\n")]))
+            if line.strip():
+                yield from blank
+                blank = []
 
     return Table(["text"], rows)
 
@@ -68,7 +73,9 @@ def read_delimited(source: Source) -> Table:
         (_, width, _), header = headers[mark]
         # In plain lines, a later line that says just "Review" is a text like any other.
         if declared or width > 1 or header == 0:
-            return table_below(header, partial(_grid, source, mark), source, mark)
+            # A header such as `id, text` shows that the space belongs to the separator.
+            spaced = width > 1 and all(cell.startswith(" ") for cell in samples[mark][header].cells[1:])
+            return table_below(header, partial(_grid, source, mark, spaced), source, mark)
     widths = {mark: len(sample[0].cells) if sample else 0 for mark, sample in samples.items()}
     mark = max(samples, key=lambda mark: (_looks_like_columns(samples[mark]), widths[mark]))
     if samples[mark] and (declared or options.text_column or _looks_like_columns(samples[mark])):
