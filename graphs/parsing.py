@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aspectgraph.errors import InputError, ResourceError
-from aspectgraph.graphs.examples import MAX_TEXT, Parse, check_text
+from aspectgraph.graphs.examples import Parse, check_text
 from aspectgraph.graphs.pipelines import DEFAULT_PARSER, find_pipeline
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _FOR_LEMMAS = ("attribute_ruler", "lemmatizer", "trainable_lemmatizer")
 # spaCy keeps every string that it has seen; past this many new ones the pipeline is loaded afresh.
 _MAX_NEW_STRINGS = 100_000
 _BATCH_CHARACTERS = 16_000
+_PIECE = re.compile(r".{1,10000}\Z|.{5000,10000}[.!?\n]\s|.{5000,10000}\s|.{1,10000}", re.DOTALL)
 
 
 def _tidy(text: str) -> tuple[str, np.ndarray | None]:
@@ -132,7 +133,6 @@ class Parser:
             raise ResourceError(
                 f"The spaCy pipeline in {folder} doesn't load ({error}). Delete or reinstall it."
             ) from error
-        nlp.max_length = 2 * MAX_TEXT
         accelerate(nlp)
         return nlp
 
@@ -141,6 +141,7 @@ class Parser:
         for text in texts:
             check_text(text)
         parses = {text: Parse([], [], [], text=text) for text in texts if not text.strip()}
+        parses |= {t: self._in_pieces(t, lemmas) for t in texts if len(t) > _BATCH_CHARACTERS and t not in parses}
         batch: list[str] = []
         size = 0
         for text in dict.fromkeys(texts):
@@ -153,6 +154,19 @@ class Parser:
         if batch:
             parses.update(self._parse(batch, lemmas))
         return [parses[text] for text in texts]
+
+    def _in_pieces(self, text: str, lemmas: bool) -> Parse:
+        """spaCy's cost grows faster than a text's length, so a long one is cut, between sentences if possible."""
+        pieces = list(_PIECE.finditer(text))
+        fields: dict[str, list[Any]] = {name: [] for name in Parse.__slots__ if name != "text"}
+        for piece, parse in zip(pieces, self([piece[0] for piece in pieces], lemmas=lemmas), strict=True):
+            fields["heads"] += [head if head < 0 else head + len(fields["words"]) for head in parse.heads]
+            for name in ("starts", "ends"):
+                fields[name] += [offset + piece.start() for offset in getattr(parse, name)]
+            for name in ("words", "relations", "tags", "lemmas"):
+                fields[name] += getattr(parse, name) or parse.words
+        found = fields.pop("lemmas")
+        return Parse(text=text, lemmas=found if lemmas else None, **fields)
 
     def _parse(self, texts: list[str], lemmas: bool) -> dict[str, Parse]:
         nlp = self.nlp

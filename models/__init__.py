@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from aspectgraph.exports import lazy_exports
+from aspectgraph.pyg_import import import_pyg
 
 if TYPE_CHECKING:
     from aspectgraph.models.base import AspectClassifier
@@ -25,3 +26,5 @@ __getattr__ = lazy_exports(
         "base": ["AspectClassifier"],
     },
 )
+
+import_pyg()

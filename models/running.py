@@ -13,6 +13,9 @@ from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.matmul import has_bfloat16
 from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.pair import PairClassifier
+from aspectgraph.models.repwalk import RepWalk
+from aspectgraph.models.sagcn import SAGCN
 from aspectgraph.models.transformer_encoder import TransformerEncoder
 
 PRECISIONS = ("auto", "float32", "bfloat16")
@@ -36,8 +39,8 @@ def has_transformer(module: nn.Module) -> bool:
 
 
 def autocast(module: nn.Module, device: torch.device, precision: str) -> AbstractContextManager[Any]:
-    """`auto` is bfloat16 where hardware has it, but for the CPU's GRU kernel and models that aren't ours."""
-    gains = has_transformer(module) or (device.type == "cuda" and isinstance(module, AspectClassifier))
+    """`auto` is bfloat16 where hardware has it, for our own models and for any with a transformer."""
+    gains = has_transformer(module) or type(module) in (RepWalk, SAGCN, PairClassifier)
     wanted = precision == "bfloat16" or (precision == "auto" and gains and has_bfloat16(device))
     return torch.autocast(device.type, torch.bfloat16) if wanted else nullcontext()
 

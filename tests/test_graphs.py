@@ -111,6 +111,14 @@ def test_our_matrix_products_leave_the_parses_as_they_are(nlp, labelled_rows):
         assert (ours.heads, ours.tags) == (parse_of_doc(doc).heads, [token.tag_ for token in doc])
 
 
+def test_a_long_text_is_parsed_in_pieces_that_fit_together():
+    parser, sentence = Parser(), "The  prices were high. "
+    [whole], [one] = parser([sentence * 800], lemmas=True), parser([sentence], lemmas=True)
+    assert (whole.words, whole.lemmas) == (one.words * 800, one.lemmas * 800)
+    assert whole.starts == [start + i * len(sentence) for i in range(800) for start in one.starts]
+    assert whole.heads == [head if head < 0 else head + 5 * i for i in range(800) for head in one.heads]
+
+
 def test_the_parser_forgets_strings(monkeypatch):
     monkeypatch.setattr("aspectgraph.graphs.parsing._MAX_NEW_STRINGS", 50)
     parser = Parser()

@@ -33,6 +33,17 @@ def test_kernel_equals_autograd_through_torchs_gru(lengths, dtype, tolerance, la
         torch.testing.assert_close(gru(table, rows, np.array(lengths)), theirs, **close)
 
 
+def test_bfloat16_gradients_are_close_to_float32s():
+    gru, x, lengths = BiGRU(32, 32), torch.randn(90, 32), np.array([40, 30, 20])
+    upstream, found = torch.randn(90, 64), []
+    for mixed in (False, True):
+        with torch.autocast("cpu", enabled=mixed):
+            out = gru(x, np.arange(90), lengths)
+        found.append(torch.autograd.grad((out * upstream).sum(), list(gru.parameters())))
+    assert out.dtype == torch.bfloat16
+    assert all((exact - rough).norm() < 0.02 * exact.norm() for exact, rough in zip(*found, strict=True))
+
+
 def test_frozen_columns_skip_only_their_own_gradient():
     gru, x = BiGRU(6, 5).double(), torch.randn(9, 6, dtype=torch.float64, requires_grad=True)
     full, part = (torch.autograd.grad(gru(x, np.arange(9), np.array([4, 5]), n).sum(), x)[0] for n in (0, 4))

@@ -82,6 +82,10 @@ class TrainingData:
     labels: list[str] | None = None
 
     @property
+    def size(self) -> int:
+        return sum(aspect.is_learnable for example in self.fit for aspect in example.aspects)
+
+    @property
     def digest(self) -> str:
         return digest_of(self.fit + self.val)
 

@@ -51,7 +51,7 @@ def distill(
     if folder is not None and folder.resolve() == Path(teacher).resolve():
         raise InputError(f"{folder} is the teacher's own folder. Give the student another.")
     options, settings = split_options(settings)
-    config, student_settings = resolve(RepWalk, None, settings)
+    config, _ = resolve(RepWalk, None, settings)
     model = load(teacher, device=device)
     loader = Loader(model._checked_parser, options, config.release)
     labelled = training_data(loader, data, validation, model.labels)
@@ -69,5 +69,6 @@ def distill(
     credits = {f"the teacher's {name}": terms for name, terms in model._parts.training.get("data", {}).items()}
     credits |= {Path(file).name: "your own reviews, model-labelled by the tagger and the teacher" for file in files}
     lessons = TrainingData(fit, labelled.val, labelled.credits | credits, model.labels)
+    config, student_settings = resolve(RepWalk, None, settings, lessons.size)
     run = Run(RepWalk, student_settings, config, lessons, loader.parser, seed, tagger_data=labelled)
     return run.finish(folder, device, resume=resume, overwrite=overwrite)

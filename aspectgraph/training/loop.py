@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.inference.folder import METRICS
-from aspectgraph.models.running import autocast
+from aspectgraph.models.running import autocast, has_transformer
 from aspectgraph.progress import notice, progress_bar
 from aspectgraph.training.checkpoint import Checkpoint
 from aspectgraph.training.distributed import Team
@@ -179,7 +179,9 @@ class Trainer:
             if not math.isfinite(loss):
                 raise InputError(f"The loss became {loss}. Lower the learning rate with --set lr=..., or set clip.")
             with self._with_averaged_weights():
-                with autocast(self.task.module, self.team.device, self.config.precision):
+                # Only a transformer is slow enough to validate in anything but the precision that it predicts in.
+                precision = self.config.precision if has_transformer(self.task.module) else "float32"
+                with autocast(self.task.module, self.team.device, precision):
                     scores = self.task.validate()
                 record = {"stage": self.task.name, "epoch": len(self.history) + 1, "loss": loss, **scores}
                 self.history.append(record | {"seconds": round(time.perf_counter() - started, 2)})

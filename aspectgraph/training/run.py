@@ -76,6 +76,7 @@ class Run:
     def identity(self) -> dict[str, Any]:
         described = {"arch": arch_name(self.kind), "seed": self.seed, "parser": self.parser.name}
         described |= {"data_hash": self.data.digest, "fine_tuned": self.base is not None}
+        described |= {"base": [self.base.vocabulary.stamp, self.base.training.get("data_hash")]} if self.base else {}
         try:
             return json.loads(json.dumps(described | asdict(self.config) | self.settings))
         except TypeError as error:
@@ -245,5 +246,7 @@ def train(
     examples = training_data(
         Loader(pipeline, options, config.release), data, validation, base.vocabulary.labels if base else ()
     )
+    if base is None:
+        config, model_settings = resolve(kind, preset, settings, examples.size)
     run = Run(kind, model_settings, config, examples, pipeline, seed, base)
     return run.finish(folder, device, resume=resume, overwrite=overwrite)

@@ -51,8 +51,10 @@ class TrainConfig:
                 raise InputError(f"There is no {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}.")
 
 
-# Chosen by the validation loss on Rest14 and Laptop14. At a rate of 4e-3, every edge closes for good.
-_FOR_REPWALK = {"lr": 3e-3, "clip": 1.0, "embedding_dropout": 0.6}
+# Chosen by the validation loss on Rest14 and Laptop14. On 24,000 aspects a higher rate and dropout did
+# worse than the authors', and at a rate of 4e-3 every edge closes for good.
+SMALL_DATA = 5000
+_FOR_REPWALK = {"lr": 2e-3, "beta": 0.001, "clip": 1.0, "embedding_dropout": 0.6}
 _FOR_TRANSFORMERS = {
     "epochs": 5,
     "patience": 3,
@@ -117,8 +119,10 @@ def _typed(name: str, value: Any, annotation: Any) -> Any:
     raise InputError(f"The setting {name} is {value!r}. Give {wanted}.")
 
 
-def resolve(kind: Any, preset: str | None, given: dict[str, Any]) -> tuple[TrainConfig, dict[str, Any]]:
-    """The trainer's settings, and the keywords for the module's constructor."""
+def resolve(
+    kind: Any, preset: str | None, given: dict[str, Any], aspects: int = 0
+) -> tuple[TrainConfig, dict[str, Any]]:
+    """The trainer's settings, and the keywords for the module's constructor, for this many aspects."""
     if preset is not None and preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
     ours = issubclass(kind, AspectClassifier)
@@ -129,7 +133,7 @@ def resolve(kind: Any, preset: str | None, given: dict[str, Any]) -> tuple[Train
     settings = PRESETS.get(preset or "", {}) | given
     if ours and str(settings.get("encoder", kind.config_class.encoder)) != GRU:
         settings = _FOR_TRANSFORMERS | settings
-    elif kind is RepWalk and preset is None:
+    elif kind is RepWalk and preset is None and aspects < SMALL_DATA:
         settings = _FOR_REPWALK | settings
     for name, value in settings.items():
         if name in for_trainer or name in for_model:
