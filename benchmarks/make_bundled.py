@@ -54,8 +54,9 @@ figures don't compare with the papers'.
 ## Limits
 
 It knows restaurants and laptops best. On other products the tagger misses terms, so name them with
-`--aspects`, or fine-tune with `train --from bundled`. It is weakest on neutral mentions, sarcasm and
-sentences whose clauses disagree, as the ARTS rows show.
+`--aspects`, or fine-tune with `train --from bundled`. It is weakest on neutral mentions, which the
+datasets label differently, and on sentences whose clauses disagree, as the ARTS rows show. It saw
+few fragments, so it can misjudge one such as "Lovely staff, but the soup was awful."
 """
 
 
@@ -72,8 +73,8 @@ def _row(model: aspectgraph.Analyzer, name: str) -> str:
 def main() -> None:
     keep_freed_memory()
     loader = Loader(Parser())
-    config, settings = resolve(RepWalk, None, SETTINGS)
     data, spans = training_data(loader, DATA), training_data(loader, TAGGER_DATA)
+    config, settings = resolve(RepWalk, None, SETTINGS, data.size)
     held = loader.held_out_keys(DATA)
     spans = replace(spans, fit=[example for example in spans.fit if sentence_key(example.text) not in held])
     run = Run(RepWalk, settings, config, data, loader.parser, tagger_data=spans)

@@ -31,12 +31,13 @@ def _labels(data: TrainingData) -> list[str]:
 
 def _vocabulary(fit: Sequence[Example], labels: list[str], vectors: str | None, common_words: int) -> Vocabulary:
     seen = Vocabulary(labels=labels).add(map(parse_of, fit))
-    if vectors is None:
-        return seen
-    known = WordVectors(vectors)
-    # A word without a vector would be all zeros, as the unknown is, so it needs no row.
-    words = [word for word in seen.words if word in known] + known.commonest(common_words)
-    return Vocabulary(words, seen.tags, seen.relations, labels)
+    words = seen.words.names
+    if vectors is not None:
+        known = WordVectors(vectors)
+        # A word without a vector would be all zeros, as the unknown is, so it needs no row.
+        words = [word for word in words if word in known] + known.commonest(common_words)
+    # In the order in which they were met, the words would spell out the first training sentences.
+    return Vocabulary(sorted(words), seen.tags, seen.relations, labels)
 
 
 def new_parts(kind: Any, settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: Parser) -> Parts:
