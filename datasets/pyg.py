@@ -19,6 +19,7 @@ from aspectgraph.datasets.labels import label_names, unify_labels
 from aspectgraph.datasets.reading import read_examples
 from aspectgraph.graphs.contexts import contexts_of
 from aspectgraph.graphs.examples import CONFLICT, MAX_TEXT, Example
+from aspectgraph.graphs.layout import to_device
 from aspectgraph.graphs.parsing import Parser
 from aspectgraph.graphs.pipelines import DEFAULT_PARSER
 from aspectgraph.graphs.sampling import plan_batches
@@ -112,7 +113,7 @@ class _SyntaxGraphs(InMemoryDataset):
                 batch = Batch.from_data_list([self[position] for position in positions.tolist()])
             else:
                 batch = store.batch(graphs[positions], self._vectors)
-            batch.graph_id = torch.from_numpy(positions)
+            batch.graph_id = to_device(positions, batch.edge_index.device)
             yield batch
 
 

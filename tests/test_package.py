@@ -1,4 +1,3 @@
-import inspect
 import json
 import re
 import runpy
@@ -10,8 +9,8 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
+import spacy
 import torch
-from conftest import write_csv
 
 from aspectgraph.cli.options import _FOR_FILES
 from aspectgraph.datasets.options import ReadOptions
@@ -38,6 +37,11 @@ def python(code, *flags, cwd=None):
 def test_what_is_not_imported(code, absent):
     done = python(f"{code}\nimport sys; print(*sys.modules)", "-P")
     assert done.returncode == 0 and not absent & set(done.stdout.splitlines()[-1].split()), done.stderr
+
+
+def test_pygs_own_datasets_still_come_when_asked_for():
+    done = python("import aspectgraph.models, torch_geometric; print(len(torch_geometric.datasets.KarateClub()))", "-P")
+    assert done.stdout == "1\n", done.stderr
 
 
 def test_the_bare_datasets_folder_explains_itself():
@@ -75,12 +79,15 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/graphs.md", "docs/reviews.md", "docs/repwalk.md", "docs/sagcn.md"])
-def test_the_code_in_the_docs_runs_and_prints_what_it_says(page, tmp_path, monkeypatch, capsys, nlp):
+def test_the_code_in_the_docs_runs_and_prints_what_it_says(page, tmp_path, monkeypatch, capsys, nlp, request):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("spacy.load", lambda name, load=__import__("spacy").load, **k: load(nlp.path, **k))
+    # The docs assume that the pipeline is installed as a package; ours is in the cache.
+    monkeypatch.setattr(spacy, "load", lambda name, load=spacy.load, **options: load(nlp.path, **options))
     names = {}
     assert blocks(page)
     for block in blocks(page):
+        if "AspectSentiment" in block:
+            request.getfixturevalue("public_data")
         exec(block, names)
         printed = capsys.readouterr().out.splitlines()
         assert [line for line in re.findall(r"^# > (.*)", block, re.MULTILINE) if line not in printed] == [], printed
@@ -128,7 +135,8 @@ def test_the_benchmark_runs_from_a_plain_checkout_without_spacy(tmp_path, offlin
     code = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({hidden}))\n"
         "sys.meta_path[:] = [finder for finder in sys.meta_path if 'editable' not in repr(finder).lower()]\n"
-        f"sys.path.insert(0, {str(script.parent)!r}); sys.argv = ['', '--quick', '--repeats', '1', '--json', {str(out)!r}]\n"
+        f"sys.path.insert(0, {str(script.parent)!r})\n"
+        f"sys.argv = ['', '--quick', '--repeats', '1', '--json', {str(out)!r}]\n"
         f"runpy.run_path({str(script)!r}, run_name='__main__')"
     )
     done = python(code, "-P")

@@ -98,6 +98,11 @@ def test_json_lines_with_lists_of_aspects_and_a_torn_line(cli, tmp_path):
     ]
 
 
+def test_a_column_that_may_not_be_aspects_is_pointed_out(cli, tmp_path):
+    outcome = cli("predict", write_csv(tmp_path / "in.csv", ["review", "Term"], [(TEXT, "Spring")]))
+    assert outcome.rows[0]["status"] == "aspect not in text" and "--aspect-column none" in outcome.err
+
+
 def test_synonyms_add_a_group(cli, tmp_path):
     (tmp_path / "groups.txt").write_text("# ours\nprice: cost, bill\nstaff\n")
     (tmp_path / "in.txt").write_text("The bills were huge.\nNice day.\n")

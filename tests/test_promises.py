@@ -40,7 +40,9 @@ def public_surface():
             yield path if is_error else f"{path}({', '.join(arguments(value))})"
             ours = [base for base in getattr(value, "__mro__", ()) if base.__module__.startswith("aspectgraph")]
             for member, function in {k: v for base in reversed(ours) for k, v in vars(base).items()}.items():
-                if inspect.isfunction(function) and (not member.startswith("_") or member == "__call__"):
+                # PyG adds generated functions to a layer's class; those have no class in their names.
+                written = inspect.isfunction(function) and "." in function.__qualname__
+                if written and (not member.startswith("_") or member == "__call__"):
                     yield f"{path}.{member}({', '.join(arguments(function))})"
                 elif isinstance(function, property | classmethod) and not member.startswith("_"):
                     yield f"{path}.{member}"
@@ -59,7 +61,7 @@ def test_the_public_names_and_arguments_are_the_listed_ones():
 
 def test_each_architecture_is_stored_in_the_current_format():
     current = [json.loads((folder / "config.json").read_text()) for folder in STORED]
-    assert {config["arch"] for config in current if config["format"] == FORMAT} == set(ARCHITECTURES)
+    assert {config["arch"] for config in current if config["format_version"] == FORMAT} == set(ARCHITECTURES)
 
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")

@@ -41,6 +41,7 @@ def test_a_trained_model_tells_the_two_aspects_apart(trained, labelled):
     assert [(p.aspect, p.label) for p in model.predict(TEXT)] == [("food", "positive"), ("service", "negative")]
     scores = aspectgraph.evaluate(model, labelled)
     assert scores.n == 224 and min(scores.accuracy, scores.span_f1, scores.span_sentiment_f1) > 0.9
+    assert model.vocabulary.words.names[1:] == sorted(model.vocabulary.words.names[1:])
     assert "unseen" in model.vocabulary.words and "labelled.csv" in (trained / "README.md").read_text()
     assert sorted(path.name for path in trained.iterdir()) == [
         *("README.md", "config.json", "metrics.jsonl", "model.safetensors", "vocabulary.json")
@@ -265,7 +266,14 @@ def test_a_student_learns_from_reviews_alone_and_the_teacher_is_asked_once(
 
 def test_two_ranks_agree_and_match_one_process(labelled, small, command, tmp_path):
     # Without dropout, the same global batches give the same gradients. The last batch has one graph.
-    settings = small | {"embedding_dropout": 0.0, "epochs": 2, "lr": 0.002, "batch_size": 19, "device": "cpu"}
+    settings = small | {
+        "embedding_dropout": 0.0,
+        "epochs": 2,
+        "lr": 0.002,
+        "batch_size": 19,
+        "precision": "float32",
+        "device": "cpu",
+    }
     (tmp_path / "ranks.py").write_text(
         "import os, aspectgraph, torch.distributed\n"
         "from aspectgraph.cli import main\n"

@@ -125,7 +125,7 @@ def save_parts(parts: Parts, folder: Path, *, compact: bool = False) -> None:
         if isinstance(encoder := getattr(module, "encoder", None), TransformerEncoder):
             encoder.save(fresh / "encoder")
         config = {
-            "format": FORMAT,
+            "format_version": FORMAT,
             "aspectgraph": aspectgraph.__version__,
             "arch": parts.arch,
             "labels": parts.vocabulary.label_names,
@@ -166,9 +166,9 @@ def _module_class(name: str, given: type[nn.Module] | None, folder: Path) -> Any
 
 def _read(folder: Path, arch: type[nn.Module] | None) -> Parts:
     config = json.loads((folder / CONFIG).read_bytes())
-    if config["format"] > FORMAT:
+    if config["format_version"] > FORMAT:
         raise ModelError(
-            f"{folder} has format {config['format']}, which is newer than this aspectgraph reads ({FORMAT}). "
+            f"{folder} has format {config['format_version']}, which is newer than this aspectgraph reads ({FORMAT}). "
             "Upgrade aspectgraph."
         )
     vocabulary = Vocabulary.load(folder / VOCABULARY)

@@ -16,6 +16,7 @@ from aspectgraph.datasets.table import Row, unique_names
 from aspectgraph.errors import InputError
 from aspectgraph.inference.requests import Request
 from aspectgraph.inference.rows import Query, request_chunks
+from aspectgraph.progress import notice
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 
@@ -30,6 +31,10 @@ class InputFile:
         return sum(1 for _ in self.table.rows())
 
     def chunks(self, query: Query, skip: int = 0) -> Iterator[list[Request]]:
+        # A column such as "term" or "target" may mean something else in this file.
+        name = "aspect" if self.columns.aspect is None else self.table.columns[self.columns.aspect]
+        if query.aspects is None and "aspect" not in name.lower() and not self.source.options.aspect_column:
+            notice(f"{self.source.name}: the aspects are those in {name!r}. To find them instead: --aspect-column none")
         return request_chunks(islice(self.table.rows(), skip, None), self.columns, query)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from string import Template
 
 from matplotlib.figure import Figure
+
 from reproduction import plan
 from reproduction.analyses import SHARES
 from reproduction.tables import all_tables, values
@@ -11,8 +12,14 @@ from reproduction.tables import all_tables, values
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def _has_curves() -> bool:
+    return any(plan.tuned(dataset).results() for dataset in plan.SEMEVAL14)
+
+
 def page_text(bert: bool = False) -> str:
-    return Template(Path(__file__).with_name("page.md").read_text(encoding="utf-8")).substitute(all_tables(bert))
+    plot = "![Accuracy against the share of words dropped](images/dropping.png)" if _has_curves() else "(not run)"
+    words = Template(Path(__file__).with_name("page.md").read_text(encoding="utf-8"))
+    return words.substitute(all_tables(bert), dropping=plot)
 
 
 def _dropping(path: Path) -> None:
@@ -27,5 +34,6 @@ def _dropping(path: Path) -> None:
 
 
 def write_page(bert: bool = False) -> None:
-    _dropping(DOCS / "images" / "dropping.png")
+    if _has_curves():
+        _dropping(DOCS / "images" / "dropping.png")
     (DOCS / "results.md").write_text(page_text(bert), encoding="utf-8")

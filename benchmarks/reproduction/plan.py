@@ -101,7 +101,7 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     )
     yield "repwalk-markers", [tuned(dataset, 2, markers=True) for dataset in SEMEVAL14]
     yield "repwalk-parsers", [setup for dataset in SEMEVAL14 for setup in parser_pair(dataset)]
-    yield "sagcn-table2", [transformer(dataset, bert=True) for dataset in SEMEVAL14]
+    yield "sagcn-table2", [transformer(dataset, bert=True) for dataset in reversed(SEMEVAL14)]
     yield "sagcn-table3", [transformer("rest14", bert=bert, **settings) for settings in TABLE_3.values()]
     yield "mams", [Setup("mams", "repwalk"), transformer("mams", bert=bert)]
     points = [selection | {key: value} for selection in ({}, DEPENDENT) for key in SWEEPS for value in SWEEPS[key]]

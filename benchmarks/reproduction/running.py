@@ -31,9 +31,9 @@ def _rounded(value: Any) -> Any:
 
 def run(setup: Setup, seed: int, device: str) -> None:
     started, kind, given = time.perf_counter(), module_class(setup.arch), dict(setup.settings)
-    config, settings = resolve(kind, given.pop("preset", None), given)
-    loader = Loader(Parser(), release=config.release)
+    loader = Loader(Parser(), release=given.get("release"))
     data, test = training_data(loader, setup.dataset), loader.parsed(setup.dataset, "test")
+    config, settings = resolve(kind, given.pop("preset", None), given, data.size)
     if setup.reparse:
         data.fit, data.val, test = (
             with_parses(

@@ -5,6 +5,7 @@ from functools import reduce
 from operator import getitem
 
 import numpy as np
+
 from reproduction import plan
 from reproduction.plan import REPWALK_SETS, SEMEVAL14, Setup
 
@@ -160,7 +161,7 @@ def all_tables(bert: bool) -> dict[str, str]:
             (
                 [name, s.dataset, len(s.results()), *(cell(s, "test", key) for key in ("accuracy", "int8_accuracy"))]
                 for name, s in models
-                if all("int8_accuracy" in result["test"] for result in s.results())
+                if s.results() and all("int8_accuracy" in result["test"] for result in s.results())
             ),
         ),
     }
