@@ -40,11 +40,13 @@ class EncoderConfig:
     use_gru: bool = True
     # Transformers.
     freeze_pieces: bool = False
+    freeze_layers: int = 0
 
     def __post_init__(self) -> None:
         check_ranges(
             self,
             positive="word_size tag_size gru_size gru_layers",
+            counts="freeze_layers",
             shares="embedding_dropout label_smoothing",
         )
         if not (self.use_words or self.use_tags):

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,42 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch_geometric.utils import segment
 
 from aspectgraph.environment import offline
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs.layout import Layout, pointers, ranges, to_device
 from aspectgraph.matmul import int8_linear, linear
+from aspectgraph.models import unpadded
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.dropout import Dropout
 from aspectgraph.models.encoded import Encoded
-from aspectgraph.models.wordpieces import PairTokenizer
-
-# These attend in the plain way, so they can take `_attention` and a ready four-dimensional mask. That
-# mask also spares the look at its values that transformers would take, a read from the device.
-_PLAIN_ATTENTION = ("bert", "roberta", "xlm-roberta", "distilbert")
-
-
-def _attention(
-    _: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: Tensor,
-    scaling: float,
-    dropout: float = 0,
-    **__: Any,
-) -> tuple[Tensor, None]:
-    if not (dropout and query.is_cpu):
-        out = functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scaling)
-        return out.transpose(1, 2).contiguous(), None
-    # With dropout, torch has no fused kernel on a CPU, and its fallback draws the mask slowly.
-    with torch.autocast("cpu", enabled=False):
-        precise = torch.promote_types(query.dtype, torch.float32)
-        scores = (query * scaling).to(precise) @ key.to(precise).transpose(-1, -2)
-        weights = Dropout(dropout)(scores.masked_fill(~mask, -math.inf).softmax(dim=-1))
-        return (weights @ value.to(precise)).to(value.dtype).transpose(1, 2).contiguous(), None
+from aspectgraph.models.wordpieces import PairTokenizer, Pieces
 
 
 class _TunedLinear(nn.Linear):
@@ -123,19 +97,28 @@ class TransformerEncoder(nn.Module):
         if getattr(self.transformer, "pooler", None) is not None:
             self.transformer.pooler = None
         self.transformer.get_input_embeddings().requires_grad_(not config.freeze_pieces)
+        if config.freeze_layers:
+            self._freeze(config.freeze_layers)
         self.channels: int = self.transformer.config.hidden_size
         takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         self._has_types = takes_types and getattr(self.transformer.config, "type_vocab_size", 0) > 1
-        self._plain = self.transformer.config.model_type in _PLAIN_ATTENTION
-        if self._plain:
-            from transformers import AttentionInterface
-
-            AttentionInterface.register("aspectgraph", _attention)
-            self.transformer.config._attn_implementation = "aspectgraph"
+        self._unpadded = self.transformer.config.model_type in unpadded.FAMILIES
+        if self._unpadded:
+            unpadded.prepare(self.transformer)
         for module in self.transformer.modules():
             # The same parameters under the same names, with our forward passes.
             if tuned := {nn.Linear: _TunedLinear, nn.Dropout: Dropout}.get(type(module)):
                 module.__class__ = tuned
+
+    def _freeze(self, count: int) -> None:
+        """Fix the embeddings and the lowest layers, so that the backward pass stops above them."""
+        depth = self.transformer.config.num_hidden_layers
+        stacks = [m for m in self.transformer.modules() if isinstance(m, nn.ModuleList) and len(m) == depth]
+        most = depth if stacks and hasattr(self.transformer, "embeddings") else 0
+        if count > most:
+            raise InputError(f"The setting freeze_layers is {count}. With this encoder, give {most} at most.")
+        for module in (self.transformer.embeddings, *stacks[0][:count]):
+            module.requires_grad_(False)
 
     def save(self, folder: Path) -> None:
         """Write all but the weights."""
@@ -149,24 +132,26 @@ class TransformerEncoder(nn.Module):
             if isinstance(module, _TunedLinear):
                 module.int8 = int8_linear(module.weight, module.bias)
 
+    def _hidden(self, pieces: Pieces, device: torch.device) -> tuple[Tensor, np.ndarray]:
+        """The pieces' features, and the row among them of each cell of the padded batch."""
+        if self._unpadded:
+            return unpadded.run(self.transformer, pieces, self._has_types, device)
+        inputs = {"input_ids": pieces.ids, "attention_mask": pieces.mask.astype(np.int64)}
+        inputs |= {"token_type_ids": pieces.types} if self._has_types else {}
+        output = self.transformer(**{name: to_device(values, device) for name, values in inputs.items()})
+        return output.last_hidden_state.flatten(0, 1), np.arange(pieces.ids.size)
+
     def forward(self, batch: Any, layout: Layout) -> Encoded:
         device = batch.word.device
         pieces = self.pairs([batch.text] if isinstance(batch.text, str) else batch.text, layout)
-        mask = to_device(pieces.mask, device)
-        inputs = {
-            "input_ids": to_device(pieces.ids, device),
-            "attention_mask": mask[:, None, None] if self._plain else mask.long(),
-        }
-        if self._has_types:
-            inputs["token_type_ids"] = to_device(pieces.types, device)
-        hidden = self.transformer(**inputs).last_hidden_state.flatten(0, 1)
+        hidden, rows = self._hidden(pieces, device)
 
         counts = pieces.words[:, 1] - pieces.words[:, 0]
-        of_words = hidden.index_select(0, to_device(ranges(pieces.words[:, 0], counts), device))
+        of_words = hidden.index_select(0, to_device(rows[ranges(pieces.words[:, 0], counts)], device))
         words = segment(of_words, to_device(pointers(counts), device), reduce="sum")
         words = words / to_device(counts.clip(min=1)[:, None], device)
         term_lengths = pieces.terms[:, 1] - pieces.terms[:, 0]
-        extra = np.concatenate([ranges(pieces.terms[:, 0], term_lengths), np.arange(0, len(hidden), mask.size(1))])
-        x = torch.cat([words, hidden.index_select(0, to_device(extra, device))])
-        word_rows, term_rows, summary_rows = np.split(np.arange(len(x)), [len(words), len(x) - len(mask)])
+        extra = np.concatenate([ranges(pieces.terms[:, 0], term_lengths), np.arange(0, len(rows), pieces.ids.shape[1])])
+        x = torch.cat([words, hidden.index_select(0, to_device(rows[extra], device))])
+        word_rows, term_rows, summary_rows = np.split(np.arange(len(x)), [len(words), len(x) - len(pieces.ids)])
         return Encoded(x, word_rows, term_rows, term_lengths, summary_rows, pieces.windowed)

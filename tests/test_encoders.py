@@ -1,13 +1,15 @@
+import copy
+
 import pytest
 import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
-from aspectgraph.errors import ResourceError
+from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs import Parse, SyntaxGraphBuilder, Vocabulary
 from aspectgraph.graphs.layout import Layout
 from aspectgraph.models import SAGCN
-from aspectgraph.models.transformer_encoder import _attention
+from aspectgraph.models.unpadded import attend
 
 LIMIT = 40
 FAMILIES = {
@@ -59,6 +61,30 @@ def test_a_word_is_the_mean_of_its_pieces_in_the_stock_model(folder):
     assert list(term) == [i for i, part in enumerate(inputs.sequence_ids()) if part == 1]
 
 
+def test_gradients_are_the_padded_stock_models(folder):
+    from transformers import AutoModel
+
+    model = SAGCN(Vocabulary(), encoder=folder).double().eval()
+    stock = copy.deepcopy(model)
+    stock.encoder.transformer, stock.encoder._unpadded = AutoModel.from_pretrained(folder).double(), False
+    batch = Batch.from_data_list([graph_of(["good", "tea"], 1), graph_of(["long"] * 20, 0), graph_of(["a"] * 6, 3)])
+    for side in (model, stock):
+        side.loss(batch).backward()
+    theirs = dict(stock.named_parameters())
+    for name, parameter in model.named_parameters():
+        assert_close(parameter.grad, theirs[name].grad, msg=name)
+
+
+def test_frozen_layers_get_no_gradient(folder):
+    model = SAGCN(Vocabulary(), encoder=folder, freeze_layers=1)
+    model.loss(graph_of(["good", "tea"], 1)).backward()
+    learned = [name for name, p in model.encoder.named_parameters() if p.grad is not None]
+    assert any(".1." in name for name in learned)
+    assert not [name for name in learned if ".0." in name or "embeddings" in name]
+    with pytest.raises(InputError, match="2 at most"):
+        SAGCN(Vocabulary(), encoder=folder, freeze_layers=3)
+
+
 def test_special_tokens_in_a_text_stay_text(folder):
     model = SAGCN(Vocabulary(), encoder=folder)
     pairs, graph = model.encoder.pairs, graph_of(["a", "[SEP]", "</s>", "[CLS]", "<s>", "fries"], 5)
@@ -81,7 +107,7 @@ def test_a_word_without_pieces_and_a_long_text_train(folder):
 def test_attention_with_our_dropout_is_torchs():
     q, k, v = torch.randn(3, 2, 2, 5, 4)
     mask = (torch.arange(5) < torch.tensor([[5], [2]]))[:, None, None]
-    assert_close(_attention(None, q, k, v, mask, 0.5, 1e-9)[0], _attention(None, q, k, v, mask, 0.5)[0])
+    assert_close(attend(q, k, v, mask, 0.5, 1e-9), attend(q, k, v, mask, 0.5))
 
 
 def test_int8_is_close_but_not_the_same(tiny_bert):

@@ -96,7 +96,7 @@ def padded_sagcn(ours: Any, encoder: str) -> Any:
 
     stock = copy.deepcopy(ours)
     transformer = AutoModel.from_pretrained(encoder, add_pooling_layer=False)
-    stock.encoder.transformer, stock.encoder._plain = transformer.to(ours.encoder.transformer.device), False
+    stock.encoder.transformer, stock.encoder._unpadded = transformer.to(ours.encoder.transformer.device), False
     pairs = ours.encoder.pairs
     stock.encoder.pairs = PairTokenizer(pairs.tokenizer, PADDED_PIECES, pairs.padding, step=PADDED_PIECES)
     return stock
