@@ -111,6 +111,14 @@ def test_synonyms_add_a_group(cli, tmp_path):
     assert "1 matched nothing" in outcome.err
 
 
+@pytest.mark.parametrize("before", ["```json", "// exported", "["])
+def test_synonyms_in_broken_json_are_not_read_as_lines(cli, tmp_path, before):
+    (tmp_path / "groups.json").write_text(before + '\n{"price": ["cost"]}\n]')
+    (tmp_path / "in.txt").write_text("The cost was huge.\n")
+    outcome = cli("predict", "in.txt", "--synonyms", "groups.json")
+    assert outcome.status == 2 and "groups.json" in outcome.err
+
+
 def test_formulas_stay_text(cli, tmp_path):
     cells = ["=1+1", "+cmd", "- good tea", "@SUM(A1)", "-5", "bell\x07"]
     write_csv(tmp_path / "in.csv", ["text", "=head"], [("No.", cell) for cell in cells])

@@ -103,9 +103,10 @@ def opened(name: str, options: ReadOptions, *, without: Path | None = None) -> I
 def read_synonyms(path: Path) -> dict[str, list[str]]:
     """Lines such as `price: cost, value`, or a JSON object of lists."""
     source = Source(path, ReadOptions())
-    if source.head().lstrip().startswith("{"):
+    if any(line.lstrip().startswith("{") for line in source.head().splitlines()):
         groups = source.json
-        if not all(isinstance(terms, list) and all(isinstance(t, str) for t in terms) for terms in groups.values()):
+        lists = groups.values() if isinstance(groups, dict) else [None]
+        if not all(isinstance(terms, list) and all(isinstance(t, str) for t in terms) for terms in lists):
             raise source.error('Each name needs a list of terms, as in {"price": ["cost", "value"]}.')
     else:
         groups = {}
