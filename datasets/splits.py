@@ -14,6 +14,11 @@ def sentence_key(text: str) -> str:
     return re.sub(r"-[lr][rsc]b-|[\W_]", "", text) or text
 
 
+def sentence_keys(text: str) -> set[str]:
+    """The keys of a text and of each sentence in it, as far as stops show them."""
+    return {sentence_key(part) for part in (text, *re.split(r"[.!?\n]+", text)) if any(map(str.isalnum, part))}
+
+
 def sentence_hash(text: str) -> int:
     return int.from_bytes(hashlib.sha256(sentence_key(text).encode(errors="replace")).digest()[:8])
 

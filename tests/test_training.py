@@ -16,6 +16,7 @@ from aspectgraph.errors import InputError, ModelError
 from aspectgraph.graphs.parsing import Parser
 from aspectgraph.training import teaching
 from aspectgraph.training.data import Loader, training_data
+from aspectgraph.training.distillation import student_run
 from aspectgraph.training.evaluation import score
 from aspectgraph.training.loop import Trainer
 from aspectgraph.training.tasks import best_temperature
@@ -262,6 +263,16 @@ def test_a_student_learns_from_reviews_alone_and_the_teacher_is_asked_once(
     assert aspectgraph.evaluate(tmp_path / "a", val).accuracy > 0.85
     assert weights(tmp_path / "a") == weights(tmp_path / "b")
     assert "model-labelled" in (tmp_path / "a" / "README.md").read_text()
+
+
+def test_a_student_sees_no_sentence_of_a_validation_review(trained, labelled_rows, tmp_path):
+    reviews = [("The soup was cold. The waiter was rude.", "soup", "negative")]
+    val = write_csv(tmp_path / "val.csv", HEADER, reviews)
+    few = write_csv(tmp_path / "few.csv", HEADER, labelled_rows[:4])
+    (tmp_path / "reviews.txt").write_text("The pasta was superb. The waiter was rude!\n")
+    run = student_run(few, trained, tmp_path / "reviews.txt", 1, 0, "cpu", val, {})
+    taught = [example.text for example in run.data.fit if example.aspects[0].probabilities]
+    assert taught == ["The pasta was superb."]
 
 
 def test_two_ranks_agree_and_match_one_process(labelled, small, command, tmp_path):

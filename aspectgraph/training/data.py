@@ -66,10 +66,10 @@ class Loader:
         folder = cache_root() / "datasets" / (source if source in CATALOG else "files") / "processed"
         return with_parses(self.read(source, split), self.parser, folder)
 
-    def held_out_keys(self, names: Iterable[str]) -> set[str]:
-        """The sentences of these datasets' validation and test splits."""
+    def held_out(self, names: Iterable[str]) -> list[Example]:
+        """These datasets' validation and test splits."""
         splits = [(name, split) for name in names for split in ("val", "test") if split in CATALOG[name].splits]
-        return {sentence_key(example.text) for name, split in splits for example in self.read(name, split)}
+        return [example for name, split in splits for example in self.read(name, split)]
 
 
 @dataclass
@@ -131,8 +131,8 @@ def training_data(
             )
         fit, val = fit + own_fit, val + own_val
     if len(sources) > 1 or validation:
-        held = loader.held_out_keys(source for source in sources if source in CATALOG)
-        held |= {sentence_key(example.text) for example in val}
+        named = [source for source in sources if source in CATALOG]
+        held = {sentence_key(example.text) for example in loader.held_out(named) + val}
         kept = [example for example in fit if sentence_key(example.text) not in held]
         if len(kept) < len(fit):
             notice(f"Left out {len(fit) - len(kept)} training sentences that are in a validation or test split.")

@@ -8,7 +8,7 @@ import torch
 
 from aspectgraph.datasets.catalog import CATALOG
 from aspectgraph.datasets.labels import label_names
-from aspectgraph.datasets.splits import sentence_key
+from aspectgraph.datasets.splits import sentence_key, sentence_keys
 from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load, locate
 from aspectgraph.inference.folder import fingerprint
@@ -17,6 +17,43 @@ from aspectgraph.training.data import Data, Loader, TrainingData, sources_of, tr
 from aspectgraph.training.run import Run, check_run, split_options
 from aspectgraph.training.settings import resolve
 from aspectgraph.training.teaching import read_reviews, tagged_sentences, taught
+
+
+def student_run(
+    data: Data,
+    teacher: str | PathLike[str],
+    reviews: Data,
+    gold_weight: float,
+    seed: int,
+    device: str | torch.device,
+    validation: Data | None,
+    settings: dict[str, Any],
+) -> Run:
+    """Every stage before the student's own training."""
+    options, settings = split_options(settings)
+    config, _ = resolve(RepWalk, None, settings)
+    model = load(teacher, device=device)
+    loader = Loader(model._checked_parser, options, config.release)
+    labelled = training_data(loader, data, validation, model.labels)
+    if unknown := [name for name in label_names(labelled.fit + labelled.val) if name not in model.labels]:
+        raise InputError(
+            f"The data has the label {unknown[0]!r}, which the teacher lacks. Train a teacher on this data."
+        )
+
+    names = [name for name in {*sources_of(data), *model._parts.training.get("data", ())} if name in CATALOG]
+    held = {key for example in loader.held_out(names) + labelled.val for key in sentence_keys(example.text)}
+    held |= {sentence_key(example.text) for example in labelled.fit}
+    files = [str(file) for file in ([reviews] if isinstance(reviews, str | PathLike) else reviews)]
+    unlabelled = tagged_sentences(read_reviews(files, options), model, loader.parser, held)
+    identity = fingerprint(locate(teacher))
+    fit = labelled.fit if gold_weight == 1 else taught(model, identity, labelled.fit, gold_weight)
+    fit = fit + taught(model, identity, unlabelled)
+
+    credits = {f"the teacher's {name}": terms for name, terms in model._parts.training.get("data", {}).items()}
+    credits |= {Path(file).name: "your own reviews, model-labelled by the tagger and the teacher" for file in files}
+    lessons = TrainingData(fit, labelled.val, labelled.credits | credits, model.labels)
+    config, student_settings = resolve(RepWalk, None, settings, lessons.size)
+    return Run(RepWalk, student_settings, config, lessons, loader.parser, seed, tagger_data=labelled)
 
 
 def distill(
@@ -50,25 +87,5 @@ def distill(
         raise InputError(f"The gold weight is {gold_weight}. Give a share from 0 to 1.")
     if folder is not None and folder.resolve() == Path(teacher).resolve():
         raise InputError(f"{folder} is the teacher's own folder. Give the student another.")
-    options, settings = split_options(settings)
-    config, _ = resolve(RepWalk, None, settings)
-    model = load(teacher, device=device)
-    loader = Loader(model._checked_parser, options, config.release)
-    labelled = training_data(loader, data, validation, model.labels)
-    if unknown := [name for name in label_names(labelled.fit + labelled.val) if name not in model.labels]:
-        raise InputError(
-            f"The data has the label {unknown[0]!r}, which the teacher lacks. Train a teacher on this data."
-        )
-
-    names = [name for name in {*sources_of(data), *model._parts.training.get("data", ())} if name in CATALOG]
-    held = loader.held_out_keys(names) | {sentence_key(example.text) for example in labelled.fit + labelled.val}
-    files = [str(file) for file in ([reviews] if isinstance(reviews, str | PathLike) else reviews)]
-    unlabelled = tagged_sentences(read_reviews(files, options), model, loader.parser, held)
-    fit = taught(model, fingerprint(locate(teacher)), labelled.fit + unlabelled, gold_weight)
-
-    credits = {f"the teacher's {name}": terms for name, terms in model._parts.training.get("data", {}).items()}
-    credits |= {Path(file).name: "your own reviews, model-labelled by the tagger and the teacher" for file in files}
-    lessons = TrainingData(fit, labelled.val, labelled.credits | credits, model.labels)
-    config, student_settings = resolve(RepWalk, None, settings, lessons.size)
-    run = Run(RepWalk, student_settings, config, lessons, loader.parser, seed, tagger_data=labelled)
+    run = student_run(data, teacher, reviews, gold_weight, seed, device, validation, settings)
     return run.finish(folder, device, resume=resume, overwrite=overwrite)

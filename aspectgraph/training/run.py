@@ -234,7 +234,7 @@ def train(
         bundled = str(from_) == "bundled" and not is_model(Path("bundled"))
         base = load_parts(locate(None if bundled else from_), arch if isinstance(arch, type) else None)
         kind = type(base.module)
-        inherited = {"whole_words": base.whole_words, "placeholder": base.placeholder}
+        inherited: dict[str, Any] = {"whole_words": base.whole_words, "placeholder": base.placeholder}
         inherited |= {} if has_transformer(base.module) else {"batch_size": 16, "lr": 1e-3}
         config, model_settings = resolve(kind, preset, base.settings | inherited | settings)
         changed = [key for key, value in model_settings.items() if base.settings.get(key) != value]

@@ -11,7 +11,7 @@ from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.splits import sentence_key
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.contexts import passages_of
-from aspectgraph.graphs.examples import Aspect, Example
+from aspectgraph.graphs.examples import Aspect, Example, Span
 from aspectgraph.graphs.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer
@@ -23,8 +23,11 @@ from aspectgraph.progress import notice, progress_bar
 from aspectgraph.storage import atomic_file
 
 _CHUNK = 1000
-# Stands in for the label of an aspect that the tagger found, until the teacher has spoken.
-_UNLABELLED = (1.0,)
+
+
+def unlabelled(span: Span) -> Aspect:
+    """An aspect that awaits the teacher. Its stand-in probabilities make it count as learnable."""
+    return Aspect(span, probabilities=(1.0,))
 
 
 def read_reviews(files: Iterable[str], options: ReadOptions) -> list[str]:
@@ -53,8 +56,7 @@ def tagged_sentences(texts: Sequence[str], teacher: Analyzer, parser: Parser, he
                         sentences.append(sentence)
             for sentence, spans in zip(sentences, find_aspects(teacher._tagger, sentences), strict=True):
                 if spans:
-                    aspects = tuple(Aspect(span, probabilities=_UNLABELLED) for span in spans)
-                    examples.append(Example(sentence.text, aspects, sentence))
+                    examples.append(Example(sentence.text, tuple(map(unlabelled, spans)), sentence))
             advance(len(chunk))
     return examples
 
@@ -84,7 +86,7 @@ def _kept_or_asked(teacher: Analyzer, identity: str, examples: Sequence[Example]
     return found
 
 
-def taught(teacher: Analyzer, identity: str, examples: Sequence[Example], gold_weight: float) -> list[Example]:
+def taught(teacher: Analyzer, identity: str, examples: Sequence[Example], gold_weight: float = 0) -> list[Example]:
     """The examples with the teacher's probabilities, into which a true label is mixed where there is one."""
     result, labels = [], teacher.labels
 
