@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from itertools import count, islice
 
@@ -30,11 +31,11 @@ def test_the_bundled_model_on_the_papers_sentence(bundled):
 @pytest.mark.parametrize(("name", "least"), [("rest14", 0.78), ("laptop14", 0.68)])
 def test_the_bundled_card_is_true_and_the_tagger_reaches_its_mark(bundled, public_data, name, least):
     scores = aspectgraph.evaluate(bundled, name)
-    [row] = [
-        line.split("|") for line in (BUNDLED / "README.md").read_text().splitlines() if line.startswith(f"| `{name}`")
-    ]
+    card = (BUNDLED / "README.md").read_text()
+    [row] = [line.split("|") for line in card.splitlines() if line.startswith(f"| `{name}`")]
+    [span_f1] = re.findall(rf"([\d.]+) on `{name}`", card)
     assert scores.span_f1 >= least
-    assert (100 * scores.accuracy, 100 * scores.span_f1) == pytest.approx((float(row[3]), float(row[7])), abs=0.4)
+    assert (100 * scores.accuracy, 100 * scores.span_f1) == pytest.approx((float(row[4]), float(span_f1)), abs=0.4)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,12 @@ def test_a_long_review_is_judged_sentence_by_sentence(bundled):
 def test_a_fragment_reaches_its_neighbour(bundled):
     bad, good = (bundled.predict(f"The pizza? {word}.", ["pizza"])[0] for word in ("Horrible", "Delicious"))
     assert (bad.label, bad.evidence[0].text) == ("negative", "Horrible") and good.context == (0, 21)
-    assert good.probabilities["positive"] > 2 * bad.probabilities["positive"]
+    assert (good.label, good.evidence[0].text) == ("positive", "Delicious")
+
+
+def test_a_clause_without_a_verb_keeps_its_own_sentiment(bundled):
+    found = bundled.predict("Lovely staff, but the soup was awful.", ["staff", "soup"])
+    assert [p.label for p in found] == ["positive", "negative"]
 
 
 def test_inflections_and_synonyms(bundled):
