@@ -29,7 +29,7 @@ from aspectgraph.models.running import choose_device
 
 
 def main() -> None:
-    names = ["profile", *CASES]
+    names = ["profile", *CASES, "models"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--cases", default=",".join(names), help=f"Any of: {', '.join(names)}.")
@@ -62,10 +62,14 @@ def main() -> None:
         print(f"Timing {name}", file=sys.stderr, flush=True)
         if name == "profile":  # First, so that its peak memory is RepWalk's own.
             results["profile"] = profile(work)
-        elif work.real or name not in NEED_A_PARSER:
-            results["cases"] |= CASES[name](work)
-        else:
+        elif name in NEED_A_PARSER and not work.real:
             print(f"Skipped {name}, which needs real text and a parser", file=sys.stderr)
+        elif name == "models":
+            from speed.models import model_rates
+
+            results["models"] = model_rates(work)
+        else:
+            results["cases"] |= CASES[name](work)
     print(markdown(results))
     if arguments.json:
         arguments.json.parent.mkdir(parents=True, exist_ok=True)

@@ -26,10 +26,11 @@ def test_the_drawing_shows_each_edge_with_its_own_probability(bundled):
 
 
 def test_the_terminal_shades_the_evidence_and_underlines_the_aspect(bundled):
-    [found] = bundled.predict(TEXT + "\x1b[2J", ["food"])
+    [found], [steering] = (bundled.predict(text, ["food"]) for text in (TEXT, TEXT + "\x1b[2J"))
     text = shaded(found._picture, found.label)
     styles = {text.plain[span.start : span.end]: str(span.style) for span in text.spans}
-    assert "on #1f6fb5" in styles["good"] and "underline" in styles["food"] and "\x1b" not in text.plain
+    assert "on #1f6fb5" in styles["good"] and "underline" in styles["food"]
+    assert "\x1b" not in shaded(steering._picture, steering.label).plain
 
 
 def test_explain_writes_well_formed_svg(cli, tmp_path):

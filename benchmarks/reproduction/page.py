@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from reproduction import plan
 from reproduction.analyses import SHARES
+from reproduction.choosing import choosing_table, plot_choosing
 from reproduction.tables import all_tables, values
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -19,7 +20,7 @@ def _has_curves() -> bool:
 def page_text(bert: bool = False) -> str:
     plot = "![Accuracy against the share of words dropped](images/dropping.png)" if _has_curves() else "(not run)"
     words = Template(Path(__file__).with_name("page.md").read_text(encoding="utf-8"))
-    return words.substitute(all_tables(bert), dropping=plot)
+    return words.substitute(all_tables(bert), dropping=plot, choosing=choosing_table())
 
 
 def _dropping(path: Path) -> None:
@@ -36,4 +37,5 @@ def _dropping(path: Path) -> None:
 def write_page(bert: bool = False) -> None:
     if _has_curves():
         _dropping(DOCS / "images" / "dropping.png")
+    plot_choosing(DOCS / "images" / "choosing.png")
     (DOCS / "results.md").write_text(page_text(bert), encoding="utf-8")

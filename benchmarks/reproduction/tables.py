@@ -106,14 +106,22 @@ def _spelling() -> str:
     return table(header, map(line, REPWALK_SETS))
 
 
+def whole_models(bert: bool) -> list[tuple[str, Setup]]:
+    size = "BERT-base" if bert else "small"
+    makers = {
+        "RepWalk": plan.default,
+        f"SA-GCN, {size}": lambda dataset: plan.transformer(dataset, bert=bert),
+        f"No graph, {size}": lambda dataset: plan.transformer(dataset, "pair", bert=bert),
+    } | {"SA-GCN, BERT-base": lambda dataset: plan.transformer(dataset, bert=True)}
+    return [(name, make(dataset)) for dataset in SEMEVAL14 for name, make in makers.items()]
+
+
 def all_tables(bert: bool) -> dict[str, str]:
     def small(dataset: str, arch: str = "sagcn", **settings: object) -> Setup:
         return plan.transformer(dataset, arch, bert=bert, **settings)
 
     size = "BERT-base" if bert else "small"
-    whole = {"RepWalk": plan.default, f"SA-GCN, {size}": small, f"No graph, {size}": lambda d: small(d, "pair")}
-    whole |= {"SA-GCN, BERT-base": lambda d: plan.transformer(d, bert=True)}
-    models = [(name, make(dataset)) for dataset in SEMEVAL14 for name, make in whole.items()]
+    models = whole_models(bert)
     ablations, markers, parsers = [], [], []
     for i, dataset in enumerate(SEMEVAL14):
         ablations += [

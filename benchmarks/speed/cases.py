@@ -159,20 +159,14 @@ def sagcn_infer(work: Workload) -> Results:
     return compare(sides, baseline, work.device, work.repeats)
 
 
-def _raw_pairs(work: Workload) -> list[tuple[str, list[Any]]]:
-    examples = work.examples["rest14", "train"] + work.examples["rest14", "test"]
-    spans = {example.text: [a.span for a in example.aspects if a.is_graded] for example in examples}
-    return [(text, found) for text, found in spans.items() if found]
-
-
 def _piping(work: Workload) -> Pass:
-    model, texts = aspectgraph.load(device=work.device), _raw_pairs(work)
+    model, texts = aspectgraph.load(device=work.device), work.raw_pairs
     return lambda: sum(map(len, model.pipe(texts)))
 
 
 def text_to_label(work: Workload) -> Results:
     bert = PairBaseline(work.bert, work.device)
-    pairs = [(text, text[start:end]) for text, spans in _raw_pairs(work) for start, end in spans]
+    pairs = [(text, text[start:end]) for text, spans in work.raw_pairs for start, end in spans]
     pairs.sort(key=lambda pair: len(bert.tokenizer(*pair).input_ids))
     size = 16 * _scale(work)
     sample = spread([pairs[start : start + size] for start in range(0, len(pairs), size)], 8 * _scale(work))
@@ -184,7 +178,7 @@ def predict_command(work: Workload) -> Results:
     with tempfile.TemporaryDirectory() as scratch:
         path, sentences = (
             Path(scratch, "in.csv"),
-            islice(cycle(_raw_pairs(work)), 50 if work.quick else 20_000),
+            islice(cycle(work.raw_pairs), 50 if work.quick else 20_000),
         )
         # A number at the end makes each sentence distinct, so that none is parsed for free.
         rows = [(f"{text} {i}", text[a:b], a, b) for i, (text, spans) in enumerate(sentences) for a, b in spans]
@@ -263,4 +257,4 @@ CASES: dict[str, Callable[[Workload], Results]] = {
     "repwalk-conv": repwalk_conv,
     "selective-conv": selective_conv,
 }
-NEED_A_PARSER = ("text-to-label", "predict-command")
+NEED_A_PARSER = ("text-to-label", "predict-command", "models")

@@ -24,6 +24,9 @@ def markdown(results: dict[str, Any]) -> str:
         ]
         lines.append(f"| Share of the machine's {gflops['machine']:,.0f} GFLOP/s in float32 | {gflops['share']:.0%} |")
         lines.append(f"| Peak memory, libraries included | {found['peak_memory_mb']:,.0f} MB |")
+    if rates := results.get("models"):
+        lines += ["", "| Model | Aspects a second, from raw text |", "|---|--:|"]
+        lines += [f"| {name} | {_rate(rate)} |" for name, rate in rates.items()]
     return "\n".join(lines) + "\n"
 
 
@@ -49,6 +52,6 @@ def plot(results: dict[str, Any], path: Path) -> None:
             title="RepWalk's inference",
             ylim=(0, None),
         )
-        axes.set_xticks(places, labels=places)
+        axes.set_xticks(places, labels=places, rotation=45)
         axes.minorticks_off()
     figure.savefig(path, dpi=110)

@@ -12,7 +12,7 @@ import torch
 from aspectgraph.errors import AspectGraphError
 from aspectgraph.graphs import Aspect, Example, Parse, Vocabulary
 from aspectgraph.graphs.contexts import contexts_of
-from aspectgraph.graphs.examples import MAX_TEXT
+from aspectgraph.graphs.examples import MAX_TEXT, Span
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.models import RepWalk
 from aspectgraph.models.config import BERT
@@ -79,6 +79,13 @@ class Workload:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary().add(example.parse for examples in self.examples.values() for example in examples)
+
+    @cached_property
+    def raw_pairs(self) -> list[tuple[str, list[Span | None]]]:
+        """Rest14's distinct sentences, each with its aspects."""
+        examples = self.examples["rest14", "train"] + self.examples["rest14", "test"]
+        spans = {example.text: [a.span for a in example.aspects if a.is_graded] for example in examples}
+        return [(text, found) for text, found in spans.items() if found]
 
     def store(self, name: str, split: str) -> GraphStore:
         return store_for(self.examples[name, split], self.vocabulary)
