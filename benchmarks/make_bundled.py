@@ -9,7 +9,7 @@ from bundling.lessons import student
 from bundling.teacher import train_teacher
 
 from aspectgraph.datasets.catalog import CATALOG
-from aspectgraph.datasets.splits import sentence_keys
+from aspectgraph.datasets.splits import all_keys
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.parsing import Parser
 from aspectgraph.inference.analyzer import BUNDLED
@@ -34,7 +34,7 @@ SETTINGS = {
 def main() -> None:
     keep_freed_memory()
     loader = Loader(Parser())
-    held = {key for example in loader.held_out(CATALOG) for key in sentence_keys(example.text)}
+    held = all_keys(loader.held_out(CATALOG))
     run = student(loader, train_teacher(loader, held), held, SETTINGS)
     model = run.finish(cache_root() / "bundled" / "student", "auto", resume=True, overwrite=True)
     model.save(BUNDLED, overwrite=True, compact=True)

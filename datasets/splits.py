@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from aspectgraph.graphs.examples import Example
 
@@ -17,6 +17,15 @@ def sentence_key(text: str) -> str:
 def sentence_keys(text: str) -> set[str]:
     """The keys of a text and of each sentence in it, as far as stops show them."""
     return {sentence_key(part) for part in (text, *re.split(r"[.!?\n]+", text)) if any(map(str.isalnum, part))}
+
+
+def all_keys(examples: Iterable[Example]) -> set[str]:
+    return {key for example in examples for key in sentence_keys(example.text)}
+
+
+def apart_from(examples: Iterable[Example], held: set[str]) -> list[Example]:
+    """The examples that have no sentence whose key is `held`."""
+    return [example for example in examples if held.isdisjoint(sentence_keys(example.text))]
 
 
 def sentence_hash(text: str) -> int:

@@ -8,7 +8,7 @@ import torch
 
 from aspectgraph.datasets.catalog import CATALOG
 from aspectgraph.datasets.labels import label_names
-from aspectgraph.datasets.splits import sentence_key, sentence_keys
+from aspectgraph.datasets.splits import all_keys, sentence_key
 from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load, locate
 from aspectgraph.inference.folder import fingerprint
@@ -41,7 +41,7 @@ def student_run(
         )
 
     names = [name for name in {*sources_of(data), *model._parts.training.get("data", ())} if name in CATALOG]
-    held = {key for example in loader.held_out(names) + labelled.val for key in sentence_keys(example.text)}
+    held = all_keys(loader.held_out(names) + labelled.val)
     held |= {sentence_key(example.text) for example in labelled.fit}
     files = [str(file) for file in ([reviews] if isinstance(reviews, str | PathLike) else reviews)]
     unlabelled = tagged_sentences(read_reviews(files, options), model, loader.parser, held)

@@ -42,7 +42,6 @@ def write_card(data: TrainingData) -> str:
         singles,
         fit=f"{training['fit_aspects']:,}",
         taught=f"{sum(aspect.probabilities is not None for example in data.fit for aspect in example.aspects):,}",
-        epoch=training["epoch"],
         sources="\n".join(f"| {name} | {credit} |" for name, credit in data.credits.items()),
         words=f"{len(model.vocabulary.words):,}",
         rows="\n".join(_row(name, found) for name, found in scores.items()),

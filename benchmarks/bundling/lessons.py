@@ -8,7 +8,7 @@ from typing import Any
 
 import aspectgraph
 from aspectgraph.datasets.corpus import with_parses
-from aspectgraph.datasets.splits import sentence_hash, sentence_keys
+from aspectgraph.datasets.splits import apart_from, sentence_hash
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.examples import Example
 from aspectgraph.inference.folder import fingerprint
@@ -28,10 +28,6 @@ UNSEEN = ["dmaste-toy", "dmaste-grocery"]
 TAGGER_DATA = ["rest14", "laptop14"]
 
 
-def _apart(examples: Iterable[Example], held: set[str]) -> list[Example]:
-    return [example for example in examples if held.isdisjoint(sentence_keys(example.text))]
-
-
 def _balanced(examples: Iterable[Example]) -> list[Example]:
     """DMASTE is 78% positive, so of the reviews that only praise, one in four stays."""
     return [e for e in examples if {a.label for a in e.aspects} != {"positive"} or sentence_hash(e.text) % 4 == 0]
@@ -40,20 +36,21 @@ def _balanced(examples: Iterable[Example]) -> list[Example]:
 def student(loader: Loader, teacher: Path, held: set[str], settings: dict[str, Any]) -> Run:
     """The student's run. No text in it has a sentence whose key is `held`."""
     folder, rng, model = cache_root() / "bundled", Random(0), aspectgraph.load(teacher)
+    identity = fingerprint(teacher)
 
     def parsed(examples: Iterable[Example]) -> list[Example]:
-        return with_parses(_apart(examples, held), loader.parser, folder / "parses")
+        return with_parses(apart_from(examples, held), loader.parser, folder / "parses")
 
     def asked(examples: Iterable[Example]) -> list[Example]:
-        return taught(model, fingerprint(teacher), parsed(examples))
+        return taught(model, identity, parsed(examples))
 
     sentences = reviews.review_sentences(loader, held)
     with atomic_file(file := folder / "reviews.txt") as temporary:
         temporary.write_text("\n".join(sentences["restaurants"] + sentences["electronics"]), encoding="utf-8")
     run = student_run(BENCHMARKS, teacher, [file], 1, 0, "auto", None, settings)
-    fit, products = _apart(run.data.fit, held), training_data(loader, PRODUCTS)
+    fit, products = apart_from(run.data.fit, held), training_data(loader, PRODUCTS)
 
-    restaurants, laptops = (_apart(loader.parsed(name, "fit"), held) for name in ("rest14", "laptop14"))
+    restaurants, laptops = (apart_from(loader.parsed(name, "fit"), held) for name in ("rest14", "laptop14"))
     others = parsed(Example(text) for name in ("home", "pets") for text in sentences[name])
     tagged = {example.text: example for example in fit}
     electronics = [tagged.get(e.text, e) for e in parsed(map(Example, sentences["electronics"]))]
@@ -62,12 +59,12 @@ def student(loader: Loader, teacher: Path, held: set[str], settings: dict[str, A
     fit += asked(vary.edited([e for e in laptops * 3 + restaurants if len(e.text.split()) <= 25]))
     fit += asked(vary.fragments(laptops + restaurants + products.fit, 6000))
     fit += parsed(joined(fit, model.labels, 8000, rng))
-    fit += _balanced(_apart(products.fit, held))
+    fit += _balanced(apart_from(products.fit, held))
 
     credits = {name: run.data.credits[name] for name in BENCHMARKS} | products.credits | reviews.CREDITS
     spans = training_data(loader, TAGGER_DATA)
     return replace(
         run,
         data=TrainingData(fit, run.data.val + products.val, credits, model.labels),
-        tagger_data=replace(spans, fit=_apart(spans.fit, held)),
+        tagger_data=replace(spans, fit=apart_from(spans.fit, held)),
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from aspectgraph.datasets.splits import sentence_hash, sentence_keys
+from aspectgraph.datasets.splits import apart_from, sentence_hash
 from aspectgraph.environment import cache_root
 from aspectgraph.models import SAGCN
 from aspectgraph.training.data import Loader, training_data
@@ -26,8 +26,7 @@ ONE_MAMS_SENTENCE_IN = 9
 def train_teacher(loader: Loader, held: set[str]) -> Path:
     data, mams = training_data(loader, ["rest14", "laptop14"]), training_data(loader, "mams")
     fit = data.fit + [example for example in mams.fit if sentence_hash(example.text) % ONE_MAMS_SENTENCE_IN == 0]
-    fit = [example for example in fit if held.isdisjoint(sentence_keys(example.text))]
-    data = replace(data, fit=fit, credits=data.credits | mams.credits)
+    data = replace(data, fit=apart_from(fit, held), credits=data.credits | mams.credits)
     config, settings = resolve(SAGCN, None, SETTINGS)
     folder = cache_root() / "bundled" / "teacher"
     Run(SAGCN, settings, config, data, loader.parser).finish(folder, "auto", resume=True, overwrite=True)
