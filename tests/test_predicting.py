@@ -1,7 +1,9 @@
 import json
+import multiprocessing
 import os
 import re
 import shutil
+import sys
 from itertools import count, islice
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 import aspectgraph
 from aspectgraph.errors import InputError, ModelError, ResourceError, WorkerError
 from aspectgraph.inference.analyzer import BUNDLED
+from aspectgraph.inference.workers import ordered_map
 
 TEXT = "The food is good but the service is slow."
 
@@ -147,6 +150,23 @@ def test_a_worker_that_dies_gives_an_error(bundled, monkeypatch):
     monkeypatch.setattr(bundled, "_judge", lambda *_: os._exit(9))
     with pytest.raises(WorkerError, match="worker process died"):
         list(bundled.pipe(["Good tea."] * 1500, workers=2))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked on Linux alone.")
+@pytest.mark.parametrize("size", [0, 12, 13])
+def test_workers_are_replaced_before_they_grow(monkeypatch, size):
+    monkeypatch.setattr("aspectgraph.inference.workers._ITEMS_PER_WORKER", 2)
+    kept = []
+
+    def task(item):
+        kept.append(item)
+        return item, len(kept)
+
+    results = list(ordered_map(task, range(size), workers=2))
+    assert [item for item, _ in results] == list(range(size))
+    assert all(held <= 4 for _, held in results)
+    assert not kept
+    assert not multiprocessing.active_children()
 
 
 def test_predict_frame(bundled):

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import torch
@@ -20,6 +21,9 @@ from aspectgraph.errors import WorkerError
 T = TypeVar("T")
 R = TypeVar("R")
 _MAX_AUTOMATIC = 8
+# A worker only grows: it keeps strings and kernels, and copies the pages that it shares. So after this
+# many items each, the workers give way to fresh forks.
+_ITEMS_PER_WORKER = 40
 _task: Any = None
 
 
@@ -55,6 +59,12 @@ def ordered_map(task: Callable[[T], R], items: Iterable[T], workers: int) -> Ite
     if workers < 1 or sys.platform != "linux":
         yield from map(task, items)
         return
+    items = iter(items)
+    for first in items:
+        yield from _map_in_pool(task, chain([first], islice(items, workers * _ITEMS_PER_WORKER - 1)), workers)
+
+
+def _map_in_pool(task: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (task, os.getpid()))
     waiting: deque[Future[R]] = deque()
     try:
