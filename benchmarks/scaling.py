@@ -50,7 +50,8 @@ def run(count: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[50_000, 500_000])
+    # The short run goes before and after the long one, since a shared host's speed drifts.
+    parser.add_argument("--sizes", type=int, nargs="+", default=[50_000, 500_000, 50_000])
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
     start_up, _ = run(1)
