@@ -14,7 +14,7 @@ from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import SAGCNConfig
 from aspectgraph.models.dropout import Dropout
 from aspectgraph.models.encoded import Encoded
-from aspectgraph.models.selective_conv import SelectiveAttentionConv, unnormalised
+from aspectgraph.models.selective_conv import SelectiveAttentionConv, reset_summing, unnormalised
 
 
 class SAGCN(AspectClassifier):
@@ -32,7 +32,7 @@ class SAGCN(AspectClassifier):
         config, size = self.config, self.config.hidden_size
         self.term_scorer = nn.Sequential(nn.Linear(self.channels, size), nn.Tanh(), nn.Linear(size, 1), nn.Tanh())
         inputs = [self.channels, *[size] * config.tree_layers][: config.tree_layers]
-        self.tree = nn.ModuleList(DenseGCNConv(channels, size, bias=False) for channels in inputs)
+        self.tree = nn.ModuleList(reset_summing(DenseGCNConv(channels, size, bias=False)) for channels in inputs)
         self.projection = nn.Identity() if inputs else nn.Linear(self.channels, size, bias=False)
         self.blocks = nn.ModuleList(
             SelectiveAttentionConv(size, config.heads, config.k, config.selection) for _ in range(config.blocks)

@@ -21,6 +21,17 @@ def unnormalised(conv: DenseGCNConv, x: Tensor, adjacency: Tensor) -> Tensor:
     return degree * conv(x, adjacency / degree, add_loop=False)
 
 
+def reset_summing(conv: DenseGCNConv) -> DenseGCNConv:
+    """Draw a third of Glorot's weights, since eqs. 3 and 10 each add up about three like terms.
+
+    At the full scale, the features triple in every layer and saturate the tanh of eq. 12.
+    """
+    conv.reset_parameters()
+    with torch.no_grad():
+        conv.lin.weight.div_(3)
+    return conv
+
+
 class SelectiveAttentionConv(nn.Module):
     r"""Each node gathers from the k others that it attends to most (Hou et al. 2019, eqs. 4 to 11).
 
@@ -54,11 +65,13 @@ class SelectiveAttentionConv(nn.Module):
         self.channels, self.heads, self.k, self.selection = channels, heads, k, selection
         size = channels // heads
         self.key, self.query = nn.Linear(size, size, bias=False), nn.Linear(size, size, bias=False)
-        self.convs = nn.ModuleList(DenseGCNConv(channels, size, bias=False) for _ in range(heads))
+        self.convs = nn.ModuleList(reset_summing(DenseGCNConv(channels, size, bias=False)) for _ in range(heads))
 
     def reset_parameters(self) -> None:
-        for layer in (self.key, self.query, *self.convs):
-            layer.reset_parameters()
+        self.key.reset_parameters()
+        self.query.reset_parameters()
+        for conv in self.convs:
+            reset_summing(conv)
 
     def forward(
         self,

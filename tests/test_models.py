@@ -98,6 +98,19 @@ def test_sagcn_is_eqs_1_to_3_and_12(tiny_bert):
     assert_close(model(graph)[0], w2(w1(h[0]).tanh()))
 
 
+@pytest.mark.parametrize("reset", [False, True])
+@pytest.mark.parametrize("settings", [{}, {"blocks": 4}, {"tree_layers": 3}])
+def test_sagcn_starts_with_eq_12_unsaturated_at_any_depth(settings, reset, tiny_bert):
+    torch.manual_seed(0)
+    vocabulary, graphs = sample_graphs()
+    model, seen = SAGCN(vocabulary, encoder=tiny_bert, **settings).eval(), []
+    for block in model.blocks if reset else ():
+        block.reset_parameters()
+    model.classifier[1].register_forward_hook(lambda _, __, out: seen.append(out))
+    model(Batch.from_data_list(graphs))
+    assert 0.02 < seen[0].abs().mean() < 0.4
+
+
 def test_sagcn_hangs_a_null_target_from_the_root():
     graph = sample_graphs()[1][4]
     assert SAGCN._adjacency(graph.edge_index, Layout.of(graph), 5)[0, 0].tolist() == [True, True, False, False, False]
