@@ -34,8 +34,21 @@ def _dropping(path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
+def _sweeps(path: Path, bert: bool) -> None:
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    for axes, (key, points) in zip(figure.subplots(1, 2, sharey=True), plan.SWEEPS.items(), strict=True):
+        axes.set(xlabel=key, xticks=points, ylabel="test accuracy on rest14")
+        for name, selection in plan.SELECTIONS.items():
+            setups = {point: plan.transformer("rest14", bert=bert, **selection | {key: point}) for point in points}
+            means = {point: 100 * values(s, "test", "accuracy").mean() for point, s in setups.items() if s.results()}
+            axes.plot(list(means), list(means.values()), "o-", label=name)
+        axes.legend(frameon=False)
+    figure.savefig(path, dpi=100)
+
+
 def write_page(bert: bool = False) -> None:
     if _has_curves():
         _dropping(DOCS / "images" / "dropping.png")
+    _sweeps(DOCS / "images" / "sweeps.png", bert)
     plot_choosing(DOCS / "images" / "choosing.png")
     (DOCS / "results.md").write_text(page_text(bert), encoding="utf-8")

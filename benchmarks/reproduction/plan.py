@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ ABLATIONS = {
 }
 PAPER = {"preset": "paper"}
 DEPENDENT = {"selection": "head-dependent"}
+SELECTIONS: dict[str, dict[str, Any]] = {"head-independent": {}, "head-dependent": DEPENDENT}
 TABLE_3: dict[str, dict[str, Any]] = {
     "tree + 2 blocks, head-independent": {},
     "tree + 2 blocks, head-dependent": DEPENDENT,
@@ -30,23 +31,32 @@ TABLE_3: dict[str, dict[str, Any]] = {
     "2 tree layers without blocks": {"tree_layers": 2, "blocks": 0},
 }
 SWEEPS = {"k": (1, 3, 5, 10), "blocks": (1, 2, 3, 4)}
+# In three epochs, three times the paper's rates validate better on Laptop14 than its own.
+BERT = {"epochs": 3, "encoder_lr": 3e-5, "lr": 3e-4}
 _DEFAULTS = {"k": 3, "blocks": 2}
 
 
 @dataclass(frozen=True)
 class Setup:
-    """A model on a dataset. With `reparse`, spaCy parses the words of a dataset that brings its own parses."""
+    """A model on a dataset.
+
+    With `reparse`, spaCy parses the words of a dataset that brings its own parses. With `all_data`, the validation
+    rows are fitted too, which leaves only a best-on-test figure. With `shuffled`, batches are drawn at random.
+    """
 
     dataset: str
     arch: str
     settings: dict[str, Any] = field(default_factory=dict)
     seeds: int = 1
     reparse: bool = False
+    all_data: bool = False
+    shuffled: bool = False
 
     @property
     def name(self) -> str:
         parts = [f"{key}={value}" for key, value in sorted(self.settings.items())]
-        return "_".join([self.dataset, self.arch, *parts, *["reparsed"] * self.reparse])
+        flags = {"reparsed": self.reparse, "all": self.all_data, "shuffled": self.shuffled}
+        return "_".join([self.dataset, self.arch, *parts, *(flag for flag, on in flags.items() if on)])
 
     def path(self, seed: int) -> Path:
         return RESULTS / f"{self.name}_seed{seed}.json"
@@ -81,9 +91,41 @@ def parser_pair(dataset: str) -> list[Setup]:
     return [Setup(f"{dataset}-corenlp", "repwalk", PAPER, seeds=2, reparse=reparse) for reparse in (False, True)]
 
 
+def authors_protocol(dataset: str) -> list[Setup]:
+    """Table 1's model on all the training data, with no early stop; then with markers and CoreNLP's parses as well."""
+    unstopped = replace(tuned(dataset, patience=30), all_data=True)
+    if not unstopped.seeds:
+        return [unstopped, unstopped]
+    settings = {key: value for key, value in unstopped.settings.items() if key != "release"} | {"markers": True}
+    return [unstopped, Setup(f"{dataset}-corenlp", "repwalk", settings, seeds=2, all_data=True)]
+
+
 def transformer(dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds: int = 1, **settings: Any) -> Setup:
     settings = {key: value for key, value in settings.items() if _DEFAULTS.get(key) != value}
-    return Setup(dataset, arch, ({"epochs": 3} if bert else {"preset": "small"}) | settings, seeds)
+    return Setup(dataset, arch, (BERT if bert else {"preset": "small"}) | settings, seeds)
+
+
+def table_2() -> list[tuple[str, Setup]]:
+    rows = [("SA-GCN, BERT-base", transformer(dataset, bert=True)) for dataset in SEMEVAL14]
+    return [
+        *rows,
+        ("at the paper's rates", Setup("laptop14", "sagcn", {"epochs": BERT["epochs"]})),
+        ("for six epochs", transformer("laptop14", bert=True, epochs=6)),
+        ("with the paper's placeholder", transformer("laptop14", bert=True, placeholder=True)),
+    ]
+
+
+def unselected_bert(dataset: str) -> Setup:
+    """Table 2's model on all the training data and CoreNLP's parses, as in the paper, for one more epoch."""
+    return Setup(f"{dataset}-corenlp", "sagcn", BERT | {"epochs": 4}, all_data=True)
+
+
+def batchings() -> list[tuple[str, Setup]]:
+    """Each model on our batches and on random ones."""
+    models = [("RepWalk", tuned(dataset, 2)) for dataset in SEMEVAL14]
+    models += [("SA-GCN, small", transformer(dataset)) for dataset in SEMEVAL14]
+    kinds = {"our batches": False, "random batches": True}
+    return [(f"{name}, {kind}", replace(setup, shuffled=on)) for name, setup in models for kind, on in kinds.items()]
 
 
 def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
@@ -101,8 +143,11 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     )
     yield "repwalk-markers", [tuned(dataset, 2, markers=True) for dataset in SEMEVAL14]
     yield "repwalk-parsers", [setup for dataset in SEMEVAL14 for setup in parser_pair(dataset)]
-    yield "sagcn-table2", [transformer(dataset, bert=True) for dataset in reversed(SEMEVAL14)]
+    yield "repwalk-protocol", [setup for dataset in SEMEVAL14 for setup in authors_protocol(dataset)]
+    yield "sagcn-table2", [setup for _, setup in table_2()]
+    yield "sagcn-protocol", [unselected_bert(dataset) for dataset in SEMEVAL14]
     yield "sagcn-table3", [transformer("rest14", bert=bert, **settings) for settings in TABLE_3.values()]
+    yield "batching", [setup for _, setup in batchings()]
     yield "mams", [Setup("mams", "repwalk"), transformer("mams", bert=bert)]
-    points = [selection | {key: value} for selection in ({}, DEPENDENT) for key in SWEEPS for value in SWEEPS[key]]
+    points = [each | {key: value} for each in SELECTIONS.values() for key in SWEEPS for value in SWEEPS[key]]
     yield "sagcn-sweeps", [transformer("rest14", bert=bert, **point) for point in points]

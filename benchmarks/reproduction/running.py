@@ -3,9 +3,12 @@
 import json
 import shutil
 import time
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any
+from unittest.mock import patch
 
+import numpy as np
 from machine import versions
 
 from aspectgraph import Analyzer
@@ -29,11 +32,17 @@ def _rounded(value: Any) -> Any:
     return json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.5g}"))
 
 
+def _random_batches(lengths: np.ndarray, _: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    return np.split(rng.permutation(len(lengths)), range(size, len(lengths), size))
+
+
 def run(setup: Setup, seed: int, device: str) -> None:
     started, kind, given = time.perf_counter(), module_class(setup.arch), dict(setup.settings)
     loader = Loader(Parser(), release=given.get("release"))
     data, test = training_data(loader, setup.dataset), loader.parsed(setup.dataset, "test")
     config, settings = resolve(kind, given.pop("preset", None), given, data.size)
+    if setup.all_data:
+        data.fit = data.fit + data.val
     if setup.reparse:
         data.fit, data.val, test = (
             with_parses(
@@ -46,7 +55,8 @@ def run(setup: Setup, seed: int, device: str) -> None:
 
     def watch(model: Analyzer) -> dict[str, float]:
         # For the best-on-test figure alone. Nothing is selected by it.
-        store = store_of(*graded_contexts(test, config.whole_words), model.vocabulary)
+        again = loader.parser if config.placeholder else None
+        store = store_of(*graded_contexts(test, config.whole_words, again), model.vocabulary)
         logits = logits_of(model.module, store.to(model.device))
         scores = score(logits.softmax(dim=1).numpy(), store.tensors["y"].numpy(), model.labels)
         return {"test_accuracy": scores.accuracy, "test_macro_f1": scores.macro_f1}
@@ -56,7 +66,8 @@ def run(setup: Setup, seed: int, device: str) -> None:
         cache_root() / "experiments" / setup.path(seed).stem,
     )
     job.claim(folder, resume=True, overwrite=True)
-    model = job.execute(Team(choose_device(device)), folder, watch)
+    with patch("aspectgraph.training.loop.plan_batches", _random_batches) if setup.shuffled else nullcontext():
+        model = job.execute(Team(choose_device(device)), folder, watch)
     history = [json.loads(line) for line in model._parts.metrics.splitlines()]
     scores, best = evaluate_examples(model, test), max(history, key=lambda record: record["test_accuracy"])
     result = {
@@ -76,7 +87,11 @@ def run(setup: Setup, seed: int, device: str) -> None:
         },
         "by_epoch": {key: [record[key] for record in history] for key in ("val_accuracy", "val_loss", "test_accuracy")},
     }
-    whole_model = set(setup.settings) <= {"release", "beta", "weight_decay", "preset", "epochs"}
+    if setup.all_data:
+        # The validation rows were fitted, so nothing that they select is kept.
+        result = {key: value for key, value in result.items() if key not in ("epoch", "validation", "test")}
+        result["by_epoch"] = {"test_accuracy": [record["test_accuracy"] for record in history]}
+    whole_model = set(setup.settings) <= {"release", "beta", "weight_decay", "preset", "epochs", "lr", "encoder_lr"}
     if whole_model and setup.dataset in ARTS:
         arts = evaluate_examples(model, loader.parsed(ARTS[setup.dataset], "test"))
         result["arts"] = {"accuracy": arts.accuracy, "robustness": arts.robustness}

@@ -1,6 +1,6 @@
 """Result files as Markdown tables."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from operator import getitem
 
@@ -10,6 +10,7 @@ from reproduction import plan
 from reproduction.plan import REPWALK_SETS, SEMEVAL14, Setup
 
 NOT_RUN = "not run"
+_STEPS = ("Step", "Data", "Seeds", "Best-on-test accuracy", "Paper")
 # Accuracy and macro-F1 as the papers print them.
 REPWALK = {"rest14": "83.8 / 76.9", "laptop14": "78.2 / 74.3", "twitter": "74.4 / 72.6", "rest16": "89.6 / 71.2"}
 ABLATED = {
@@ -29,11 +30,15 @@ def values(setup: Setup, *path: str) -> np.ndarray:
     return np.array([reduce(getitem, path, result) for result in setup.results()])
 
 
-def cell(setup: Setup, *path: str) -> str:
-    found = 100 * values(setup, *path)
+def _summary(shares: Sequence[float] | np.ndarray) -> str:
+    found = 100 * np.asarray(shares)
     return (
         NOT_RUN if not len(found) else f"{found.mean():.1f}" + (f" ± {found.std(ddof=1):.1f}" if len(found) > 1 else "")
     )
+
+
+def cell(setup: Setup, *path: str) -> str:
+    return _summary(values(setup, *path))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -69,6 +74,37 @@ def _tuning() -> str:
 
     names = [", ".join(f"`{key}={value}`" for key, value in point.items()) or "defaults" for point in plan.GRID]
     return table(["Data", *names], ([dataset, *map(loss, plan.candidates(dataset))] for dataset in REPWALK_SETS))
+
+
+def _protocol() -> str:
+    def lines(dataset: str) -> Iterator[list[object]]:
+        stopped, (unstopped, closest) = plan.tuned(dataset), plan.authors_protocol(dataset)
+        epochs = {run["seed"]: len(run["by_epoch"]["test_accuracy"]) for run in stopped.results()}
+        as_long = [
+            max(run["by_epoch"]["test_accuracy"][: epochs[run["seed"]]])
+            for run in unstopped.results()
+            if run["seed"] in epochs
+        ]
+        steps = {
+            "Table 1's runs": values(stopped, "best_on_test", "accuracy"),
+            "+ the held-out tenth": as_long,
+            "+ all 30 epochs": values(unstopped, "best_on_test", "accuracy"),
+            "+ markers and CoreNLP's parses": values(closest, "best_on_test", "accuracy"),
+        }
+        return ([name, dataset, len(found), _summary(found), REPWALK[dataset]] for name, found in steps.items())
+
+    return table(_STEPS, (line for dataset in SEMEVAL14 for line in lines(dataset)))
+
+
+def _bert_protocol() -> str:
+    def line(name: str, setup: Setup, dataset: str) -> list[object]:
+        return [name, dataset, len(setup.results()), cell(setup, "best_on_test", "accuracy"), SAGCN[dataset]]
+
+    steps = {
+        "Table 2's run": lambda dataset: plan.transformer(dataset, bert=True),
+        "+ the held-out tenth, CoreNLP's parses and a fourth epoch": plan.unselected_bert,
+    }
+    return table(_STEPS, (line(name, make(d), d) for d in SEMEVAL14 for name, make in steps.items()))
 
 
 def _if_run(setup: Setup, cells: Callable[[], list[str]], width: int) -> list[str]:
@@ -135,7 +171,12 @@ def all_tables(bert: bool) -> dict[str, str]:
             (name, setup, "") for name, setup in zip(("CoreNLP", "spaCy"), plan.parser_pair(dataset), strict=True)
         ]
     variants = zip(plan.TABLE_3.items(), TABLE_3, strict=True)
-    sweeps = [(f"{key} = {value}", {key: value}) for key, points in plan.SWEEPS.items() for value in points]
+    sweeps = [
+        (f"{key} = {value}, {name}", selection | {key: value})
+        for key, points in plan.SWEEPS.items()
+        for name, selection in plan.SELECTIONS.items()
+        for value in points
+    ]
     return {
         "defaults": scores(((name, setup, "") for name, setup in models if "BERT" not in name or bert), paper=False),
         "table1": scores(("RepWalk", plan.tuned(dataset), REPWALK[dataset]) for dataset in REPWALK_SETS),
@@ -143,17 +184,14 @@ def all_tables(bert: bool) -> dict[str, str]:
         "ablations": scores(ablations),
         "markers": scores(markers, paper=False),
         "parsers": scores(parsers, paper=False),
+        "protocol": _protocol(),
         "recall": _recall(),
         "spelling": _spelling(),
-        "table2": scores(("SA-GCN, BERT-base", plan.transformer(d, bert=True), SAGCN[d]) for d in SEMEVAL14),
+        "table2": scores((name, setup, SAGCN[setup.dataset]) for name, setup in plan.table_2()),
+        "bert_protocol": _bert_protocol(),
         "table3": scores((name, small("rest14", **settings), printed) for (name, settings), printed in variants),
-        "sweeps": table(
-            ["Setting", "Head-independent", "Head-dependent"],
-            (
-                [name, *(cell(small("rest14", **point | s), "test", "accuracy") for s in ({}, plan.DEPENDENT))]
-                for name, point in sweeps
-            ),
-        ),
+        "sweeps": scores(((name, small("rest14", **point), "") for name, point in sweeps), paper=False),
+        "batching": scores(((name, setup, "") for name, setup in plan.batchings()), paper=False),
         "mams": scores(
             [("RepWalk", Setup("mams", "repwalk"), ""), (f"SA-GCN, {size}", small("mams"), "")], paper=False
         ),
