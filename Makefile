@@ -3,10 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test lint test-scatter
+.PHONY: setup demo test test-slow lint test-scatter
 
 setup: $(VENV)/.ready
-	@$(BIN)/python -c "from aspectgraph.graphs.pipelines import *; find_pipeline(DEFAULT_PARSER)"
+	@$(BIN)/python -c "from aspectgraph.graphs.parsers.pipelines import *; find_pipeline(DEFAULT_PARSER)"
 
 $(VENV)/.ready: setup.cfg constraints.txt
 	@echo "Installing into $(VENV); the first time, this takes a few minutes."
@@ -18,7 +18,10 @@ demo: setup
 	$(BIN)/aspectgraph demo
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+test-slow: setup
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -31,4 +34,4 @@ test-scatter: setup
 	test -d build/scatter/torch_scatter || \
 		($(PIP) wheel && $(PIP) --no-build-isolation --no-deps --target build/scatter "torch-scatter>=2.1.2")
 	PYTHONPATH=build/scatter $(BIN)/python -c "import torch_scatter"
-	PYTHONPATH=build/scatter $(BIN)/pytest tests/test_models.py tests/test_layers.py tests/test_encoders.py
+	PYTHONPATH=build/scatter $(BIN)/pytest tests/models

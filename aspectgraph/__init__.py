@@ -1,41 +1,8 @@
 """Aspect-level sentiment on syntax graphs, native to PyTorch Geometric."""
 
-from typing import TYPE_CHECKING
-
-from aspectgraph.errors import AspectGraphError
-from aspectgraph.exports import lazy_exports
-
-if TYPE_CHECKING:
-    from aspectgraph.inference.analyzer import Analyzer, load
-    from aspectgraph.inference.batch_predictor import BatchPredictor
-    from aspectgraph.inference.predictions import Evidence, Prediction
-    from aspectgraph.training.distillation import distill
-    from aspectgraph.training.evaluation import Scores, evaluate
-    from aspectgraph.training.run import train
+import lazy_loader
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Analyzer",
-    "AspectGraphError",
-    "BatchPredictor",
-    "Evidence",
-    "Prediction",
-    "Scores",
-    "distill",
-    "evaluate",
-    "load",
-    "train",
-]
-
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "inference.analyzer": ["Analyzer", "load"],
-        "inference.batch_predictor": ["BatchPredictor"],
-        "inference.predictions": ["Evidence", "Prediction"],
-        "training.distillation": ["distill"],
-        "training.evaluation": ["Scores", "evaluate"],
-        "training.run": ["train"],
-    },
-)
+# The names are in __init__.pyi, and are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,9 +11,9 @@ from bundling.teacher import train_teacher
 from aspectgraph.datasets.catalog import CATALOG
 from aspectgraph.datasets.splits import all_keys
 from aspectgraph.environment import cache_root
-from aspectgraph.graphs.parsing import Parser
-from aspectgraph.inference.analyzer import BUNDLED
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.memory import keep_freed_memory
+from aspectgraph.pipeline.locating import BUNDLED
 from aspectgraph.training.data import Loader
 
 # With a second GRU layer and a tenth of β, the weights land on words such as "the", and are no evidence.

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import torch
-from machine import machine
 
-from aspectgraph.graphs.parsing import Parser
+from aspectgraph.benchmarks.machine import machine
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.training.data import Loader
 
 

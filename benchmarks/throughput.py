@@ -17,12 +17,11 @@ if importlib.util.find_spec("aspectgraph") is None:
     sys.modules["aspectgraph"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["aspectgraph"])
 
-from machine import machine
-from speed.cases import CASES, NEED_A_PARSER
-from speed.output import markdown, plot
-from speed.profile import profile
-from speed.workload import Workload
-
+from aspectgraph.benchmarks.cases import CASES, NEED_A_PARSER
+from aspectgraph.benchmarks.machine import machine
+from aspectgraph.benchmarks.output import markdown, plot
+from aspectgraph.benchmarks.profile import profile
+from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.errors import AspectGraphError
 from aspectgraph.memory import keep_freed_memory
 from aspectgraph.models.running import choose_device
@@ -65,7 +64,7 @@ def main() -> None:
         elif name in NEED_A_PARSER and not work.real:
             print(f"Skipped {name}, which needs real text and a parser", file=sys.stderr)
         elif name == "models":
-            from speed.models import model_rates
+            from aspectgraph.benchmarks.models import model_rates
 
             results["models"] = model_rates(work)
         else:

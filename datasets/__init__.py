@@ -6,14 +6,7 @@ if __name__ == "datasets":
         "of an aspectgraph checkout. Import aspectgraph.datasets, or for Hugging Face's run `python -P`."
     )
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from aspectgraph.exports import lazy_exports
-
-if TYPE_CHECKING:
-    from aspectgraph.datasets.pyg import AspectFileDataset, AspectSentiment
-    from aspectgraph.datasets.reading import read_examples
-
-__all__ = ["AspectFileDataset", "AspectSentiment", "read_examples"]
-
-__getattr__ = lazy_exports(__name__, {"pyg": ["AspectFileDataset", "AspectSentiment"], "reading": ["read_examples"]})
+# The names are in __init__.pyi, and are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -20,8 +20,8 @@ from aspectgraph.datasets.reading import read_examples
 from aspectgraph.graphs.contexts import contexts_of
 from aspectgraph.graphs.examples import CONFLICT, MAX_TEXT, Example
 from aspectgraph.graphs.layout import to_device
-from aspectgraph.graphs.parsing import Parser
-from aspectgraph.graphs.pipelines import DEFAULT_PARSER
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vectors import WordVectors

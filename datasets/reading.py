@@ -6,12 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from aspectgraph.datasets.columns import Columns, cell_text
-from aspectgraph.datasets.formats import arts, delimited, parsed, records, semeval, sheets, tagged
+from aspectgraph.datasets.formats import arts, parsed, semeval, tagged
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.source import Source
-from aspectgraph.datasets.table import Row, Table
+from aspectgraph.datasets.tables import delimited, records, sheets
+from aspectgraph.datasets.tables.columns import Columns, cell_text
+from aspectgraph.datasets.tables.table import Row, Table
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, excerpt
 from aspectgraph.graphs.terms import find_term

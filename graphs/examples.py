@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import NamedTuple
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.trees import check_heads
@@ -125,6 +126,14 @@ class Parse:
         )
 
 
+class Opinion(NamedTuple):
+    """One opinion on an aspect: its words' offsets if the text has any, and its own label and category if known."""
+
+    span: Span | None
+    label: str | None = None
+    category: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Aspect:
     """What an opinion is about.
@@ -134,12 +143,14 @@ class Aspect:
         label: Its sentiment, if known.
         group: Shared by the variants of one test case, as in ARTS.
         probabilities: A teacher's distribution over the labels, for distillation.
+        opinions: What is said of it, where the data marks that. They may disagree.
     """
 
     span: Span | None
     label: str | None = None
     group: str | None = None
     probabilities: tuple[float, ...] | None = None
+    opinions: tuple[Opinion, ...] = ()
 
     @property
     def is_graded(self) -> bool:

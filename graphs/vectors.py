@@ -15,7 +15,7 @@ from torch import Tensor
 
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.pipelines import find_pipeline
+from aspectgraph.graphs.parsers.pipelines import find_pipeline
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_folder

@@ -1,30 +1,6 @@
 """Layers, encoders and whole models: tensors in, tensors out."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from aspectgraph.exports import lazy_exports
-from aspectgraph.pyg_import import import_pyg
-
-if TYPE_CHECKING:
-    from aspectgraph.models.base import AspectClassifier
-    from aspectgraph.models.pair import PairClassifier
-    from aspectgraph.models.repwalk import RepWalk
-    from aspectgraph.models.repwalk_conv import RepWalkConv
-    from aspectgraph.models.sagcn import SAGCN
-    from aspectgraph.models.selective_conv import SelectiveAttentionConv
-
-__all__ = ["AspectClassifier", "PairClassifier", "RepWalk", "RepWalkConv", "SAGCN", "SelectiveAttentionConv"]
-
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "pair": ["PairClassifier"],
-        "repwalk": ["RepWalk"],
-        "repwalk_conv": ["RepWalkConv"],
-        "sagcn": ["SAGCN"],
-        "selective_conv": ["SelectiveAttentionConv"],
-        "base": ["AspectClassifier"],
-    },
-)
-
-import_pyg()
+# The names are in __init__.pyi, and are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,9 +10,9 @@ from torch.nn import functional
 from aspectgraph.graphs.layout import Layout, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import GRU, EncoderConfig
-from aspectgraph.models.encoded import Encoded
-from aspectgraph.models.gru_encoder import GRUEncoder
-from aspectgraph.models.transformer_encoder import TransformerEncoder
+from aspectgraph.models.encoders.encoded import Encoded
+from aspectgraph.models.encoders.recurrent import GRUEncoder
+from aspectgraph.models.encoders.transformer import TransformerEncoder
 
 
 class Trace(NamedTuple):

@@ -9,7 +9,7 @@ from aspectgraph.graphs.layout import pointers, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import PairConfig
-from aspectgraph.models.dropout import Dropout
+from aspectgraph.models.kernels.dropout import Dropout
 
 
 class PairClassifier(AspectClassifier):

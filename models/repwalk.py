@@ -13,7 +13,7 @@ from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import project
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import RepWalkConfig
-from aspectgraph.models.repwalk_conv import RepWalkConv
+from aspectgraph.models.conv.repwalk_conv import RepWalkConv
 
 
 class RepWalk(AspectClassifier):

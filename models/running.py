@@ -13,10 +13,10 @@ from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.matmul import has_bfloat16
 from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.encoders.transformer import TransformerEncoder
 from aspectgraph.models.pair import PairClassifier
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.sagcn import SAGCN
-from aspectgraph.models.transformer_encoder import TransformerEncoder
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 

@@ -12,9 +12,9 @@ from aspectgraph.graphs.layout import Layout, pointers, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import SAGCNConfig
-from aspectgraph.models.dropout import Dropout
-from aspectgraph.models.encoded import Encoded
-from aspectgraph.models.selective_conv import SelectiveAttentionConv, reset_summing, unnormalised
+from aspectgraph.models.conv.selective_conv import SelectiveAttentionConv, reset_summing, unnormalised
+from aspectgraph.models.encoders.encoded import Encoded
+from aspectgraph.models.kernels.dropout import Dropout
 
 
 class SAGCN(AspectClassifier):

@@ -11,8 +11,8 @@ from torch.nn import functional
 from aspectgraph.graphs.examples import Parse, Span
 from aspectgraph.graphs.layout import pointers, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.dropout import Dropout
-from aspectgraph.models.gru import BiGRU
+from aspectgraph.models.kernels.dropout import Dropout
+from aspectgraph.models.kernels.gru import BiGRU
 
 OUTSIDE, BEGIN, INSIDE = range(3)
 _FEATURE_SIZE = 20

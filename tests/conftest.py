@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from samples import write_csv
 
 import aspectgraph
 from aspectgraph.environment import cache_root, data_root
-from aspectgraph.graphs.pipelines import DEFAULT_PARSER, find_pipeline
+from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER, find_pipeline
 from aspectgraph.progress import log
 
 settings.register_profile(
@@ -76,12 +77,6 @@ def labelled_rows():
             text = f"The {first} is {a} but the {second} is {b}."
             rows += [(text, first, label_a), (text, second, label_b)]
     return rows
-
-
-def write_csv(path, header, rows):
-    with path.open("w", newline="", encoding="utf-8") as stream:
-        csv.writer(stream).writerows([header, *rows])
-    return path
 
 
 @pytest.fixture(scope="session")

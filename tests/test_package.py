@@ -116,8 +116,8 @@ def test_the_examples(labelled, vectors, small, tmp_path, monkeypatch):
 
 def test_the_baseline_gives_our_logits_and_loss(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    from speed.baselines import PaddedRepWalk, padded_dataset
-    from speed.workload import Workload
+    from aspectgraph.benchmarks.baselines import PaddedRepWalk, padded_dataset
+    from aspectgraph.benchmarks.workload import Workload
 
     work = Workload(torch.device("cpu"), 1, real=False, quick=True)
     store, ours = work.store("rest14", "test"), work.repwalk().double().eval()

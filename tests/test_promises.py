@@ -12,7 +12,7 @@ import typer.main
 import aspectgraph
 from aspectgraph.cli import app
 from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.inference.folder import ARCHITECTURES, FORMAT
+from aspectgraph.pipeline.folder import ARCHITECTURES, FORMAT
 from aspectgraph.training.settings import TrainConfig
 
 PROMISES = Path(__file__).parent / "promises"

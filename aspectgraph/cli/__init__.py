@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import aspectgraph
-from aspectgraph.cli import learning, predicting, showing
+from aspectgraph.cli import learning, predicting, reporting, showing
 from aspectgraph.errors import AspectGraphError, WorkerError
 from aspectgraph.memory import keep_freed_memory
 from aspectgraph.progress import log
@@ -23,7 +23,7 @@ app = typer.Typer(
 for command in (
     showing.demo,
     predicting.predict,
-    predicting.report,
+    reporting.report,
     showing.explain,
     learning.train,
     learning.evaluate,

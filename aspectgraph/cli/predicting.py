@@ -1,4 +1,4 @@
-"""`predict` and `report`."""
+"""`predict`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -18,9 +18,9 @@ class EngineName(StrEnum):
     ray = "ray"
 
 
-def _query(aspects: str | None, synonyms: Path | None, inflections: bool) -> Any:
-    from aspectgraph.inference.inputs import read_synonyms
+def query_of(aspects: str | None, synonyms: Path | None, inflections: bool) -> Any:
     from aspectgraph.inference.rows import Query
+    from aspectgraph.jobs.inputs import read_synonyms
 
     terms = None if aspects is None else [term.strip() for term in aspects.split(",") if term.strip()]
     if terms == []:
@@ -61,14 +61,14 @@ def predict(
 ) -> None:
     """Write the sentiment of every aspect in a file of reviews."""
     from aspectgraph.datasets.options import ReadOptions
-    from aspectgraph.inference.inputs import opened
-    from aspectgraph.inference.jobs import Engine, predict_table
+    from aspectgraph.jobs.inputs import opened
+    from aspectgraph.jobs.predicting import Engine, predict_table
 
     loading = {"source": model, "device": device, "int8": int8, "parser": parser}
-    query = _query(aspects, synonyms, inflections)
+    query = query_of(aspects, synonyms, inflections)
     runner = Engine(loading, query, workers, batch_size)
     if engine is EngineName.ray:
-        from aspectgraph.inference.ray_engine import RayEngine
+        from aspectgraph.jobs.ray_engine import RayEngine
 
         # The driver needs only the model's labels, and may have no GPU of its own.
         runner = RayEngine(loading | {"device": "cpu"}, query, workers, batch_size, ray_address, device)
@@ -77,37 +77,3 @@ def predict(
     with opened(file, ReadOptions(**reading), without=out) as data:
         tally = predict_table(runner, data, out, resume=resume)
     notice(f"{tally} Wrote {out}" if out else str(tally))
-
-
-@options.reads_files
-def report(
-    file: File,
-    out: Annotated[Path, Option("--out", "-o", help="The page to write.")] = Path("report.html"),
-    model: options.Model = None,
-    by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Compare by this column; `date:month` groups dates.")
-    ] = None,
-    title: Annotated[str | None, Option(help="The page's heading.")] = None,
-    aspects: options.Aspects = None,
-    synonyms: options.Synonyms = None,
-    inflections: options.Inflections = False,
-    workers: options.Workers = None,
-    int8: options.Int8 = False,
-    device: options.Device = "auto",
-    parser: options.Pipeline = None,
-    *,
-    reading: dict[str, Any],
-) -> None:
-    """Write one HTML page of what people praise and complain about."""
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is a web page, so {out} should end in .html. For a table, use `predict`.")
-    from aspectgraph.datasets.options import ReadOptions
-    from aspectgraph.inference.inputs import opened
-    from aspectgraph.inference.jobs import Engine
-    from aspectgraph.inference.reporting import write_report
-
-    loading = {"source": model, "device": device, "int8": int8, "parser": parser}
-    engine = Engine(loading, _query(aspects, synonyms, inflections), workers)
-    with opened(file, ReadOptions(**reading)) as data:
-        heading = title or ("What people say" if file == "-" else f"What people say in {Path(file).name}")
-        notice(f"{write_report(engine, data, out, heading, by)} Wrote {out}")

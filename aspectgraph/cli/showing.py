@@ -23,8 +23,8 @@ def _show(predictions: list[Any]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from aspectgraph.visuals.palette import colour_of
-    from aspectgraph.visuals.terminal import printable, shaded
+    from aspectgraph.drawing.palette import colour_of
+    from aspectgraph.drawing.terminal import printable, shaded
 
     table = Table("Text", "Aspect", "Sentiment", "Evidence", box=None, pad_edge=False)
     for found in predictions:
@@ -53,8 +53,8 @@ def explain(
 ) -> None:
     """Show which words give each aspect its sentiment."""
     from aspectgraph import load
+    from aspectgraph.drawing.svg import stack
     from aspectgraph.storage import atomic_file, check_output
-    from aspectgraph.visuals.svg import stack
 
     if out is not None:
         if out.suffix.lower() != ".svg":
@@ -81,9 +81,9 @@ def demo(
 ) -> None:
     """See the bundled model at work, and get a sample report."""
     from aspectgraph.datasets.options import ReadOptions
-    from aspectgraph.inference.inputs import opened
-    from aspectgraph.inference.jobs import Engine
-    from aspectgraph.inference.reporting import write_report
+    from aspectgraph.jobs.inputs import opened
+    from aspectgraph.jobs.predicting import Engine
+    from aspectgraph.report.reporting import write_report
 
     engine = Engine()
     _show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])

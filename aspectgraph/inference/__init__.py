@@ -1,5 +1,1 @@
-"""Saved models, and predicting with them."""
-
-from aspectgraph.pyg_import import import_pyg
-
-import_pyg()
+"""A text in, predictions out."""

@@ -2,72 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
 
-from aspectgraph.environment import offline
-from aspectgraph.errors import InputError, ModelError, ResourceError
-from aspectgraph.graphs.parsing import Parser
+from aspectgraph.errors import InputError, ModelError
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.inference.folder import Parts, check_destination, load_parts, save_parts
-from aspectgraph.inference.judging import Result, find_aspects, judge
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.requests import Aspects, Request, prepare, request_for
-from aspectgraph.inference.workers import automatic_workers, ordered_map
+from aspectgraph.inference.predictor import Predictor, chunks_of
+from aspectgraph.inference.requests import Aspects, prepare, request_for
 from aspectgraph.matmul import has_int8
 from aspectgraph.models.base import AspectClassifier
-from aspectgraph.models.running import choose_device, has_transformer
-from aspectgraph.models.tagger import AspectTagger
+from aspectgraph.models.running import choose_device
+from aspectgraph.pipeline.folder import Pipeline, check_destination, load_pipeline, save_pipeline
+from aspectgraph.pipeline.locating import locate
 from aspectgraph.progress import notice
 
 if TYPE_CHECKING:
     import pandas
 
-T = TypeVar("T")
-BUNDLED = Path(__file__).parent.parent / "bundled"
-CHUNK_TEXTS = 500
-CHUNK_CHARACTERS = 60_000
-
-
-def chunks_of(items: Iterable[T], size: Callable[[T], int], most: int = CHUNK_TEXTS) -> Iterator[list[T]]:
-    """Runs of items that are about a second's work, whether the texts are short or long."""
-    chunk: list[T] = []
-    characters = 0
-    for item in items:
-        chunk.append(item)
-        characters += size(item)
-        if len(chunk) >= most or characters >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
-
 
 class Analyzer:
     """A classifier with its parser and aspect tagger. `aspectgraph.load` and `aspectgraph.train` return one."""
 
-    def __init__(self, parts: Parts, device: str | torch.device = "auto", parser: Parser | None = None) -> None:
-        self._parts, self.device = parts, choose_device(device)
-        self._parser = parser or Parser(parts.parser["name"])
-        parts.module.to(self.device).eval()
-        if parts.tagger is not None:
-            parts.tagger.to(self.device).eval()
+    def __init__(self, parts: Pipeline, device: str | torch.device = "auto", parser: Parser | None = None) -> None:
+        self.pipeline, self.device = parts, choose_device(device)
+        self.predictor = Predictor(parts, self.device, parser)
 
     @property
     def module(self) -> nn.Module:
         """The classifier, which takes batches of graphs."""
-        return self._parts.module
+        return self.pipeline.module
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self._parts.vocabulary
+        return self.pipeline.vocabulary
 
     @property
     def labels(self) -> list[str]:
@@ -76,65 +51,7 @@ class Analyzer:
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False, compact: bool = False) -> None:
         """Write a model folder. `compact` stores the large matrices as int8, a quarter of the size."""
         check_destination(Path(folder), overwrite=overwrite)
-        save_parts(self._parts, Path(folder), compact=compact)
-
-    @cached_property
-    def _checked_parser(self) -> Parser:
-        trained = self._parts.parser
-        if self._parser.name == trained["name"] and (version := self._parser.meta["version"]) != trained["version"]:
-            notice(f"The model was trained with {trained['name']} {trained['version']}, but this is {version}.")
-        return self._parser
-
-    @cached_property
-    def _tagger(self) -> AspectTagger:
-        if self._parts.tagger is not None:
-            return self._parts.tagger
-        bundled = load_parts(BUNDLED)
-        if bundled.tagger is None or bundled.parser["language"] != self._parts.parser["language"]:
-            raise InputError("This model can't find aspects. Name them with --aspects, or train it with --tagger.")
-        notice("This model has no aspect tagger, so the bundled one finds the aspects. `train --tagger` fits one.")
-        return bundled.tagger.to(self.device)
-
-    def _judge(self, requests: list[Request], batch_size: int | None = None, pictures: bool = True) -> list[Result]:
-        open_ended = [(request, request.parse) for request in requests if request.asks is None and request.parse]
-        if open_ended:
-            found = find_aspects(self._tagger, [parse for _, parse in open_ended])
-            for (request, _), spans in zip(open_ended, found, strict=True):
-                request.found = dict.fromkeys(spans)
-        return judge(requests, self._parts, self._parser, self.device, batch_size, pictures)
-
-    def _stream(
-        self,
-        chunks: Iterable[list[Request]],
-        finish: Callable[[list[Request], list[Result]], T],
-        *,
-        workers: int | None = None,
-        batch_size: int | None = None,
-        inflections: bool = False,
-        lemmas: bool = False,
-        pictures: bool = False,
-    ) -> Iterator[T]:
-        """`finish` of each chunk and its results, in order."""
-        parser = self._checked_parser
-
-        def parsed(chunk: list[Request]) -> list[Request]:
-            return prepare(chunk, parser, inflections=inflections, lemmas=lemmas)
-
-        def judged(chunk: list[Request]) -> T:
-            return finish(chunk, self._judge(chunk, batch_size, pictures))
-
-        # A transformer keeps every core busy by itself. A short job isn't worth the fork.
-        on_cpu, chunks = self.device.type == "cpu", iter(chunks)
-        if workers is None:
-            workers = 0 if on_cpu and has_transformer(self.module) else automatic_workers()
-        ahead = list(islice(chunks, 2 if workers else 0))
-        workers = workers if len(ahead) == 2 else 0
-        if workers:
-            # Loaded before the fork, so that the workers share them.
-            _ = parser.nlp, any(request.asks is None for request in chain(*ahead)) and self._tagger
-        if on_cpu:
-            return ordered_map(lambda chunk: judged(parsed(chunk)), chain(ahead, chunks), workers)
-        return map(judged, ordered_map(parsed, chain(ahead, chunks), workers))
+        save_pipeline(self.pipeline, Path(folder), compact=compact)
 
     def predict(self, text: str, aspects: Aspects = None, *, inflections: bool = False) -> list[Prediction]:
         """The sentiment of each aspect in `text`.
@@ -145,8 +62,8 @@ class Analyzer:
                 from a name to its synonyms. Without them, the model finds the aspects.
             inflections: Let a term match its other forms too, as "price" does "prices".
         """
-        requests = prepare([request_for(text, aspects)], self._checked_parser, inflections=inflections, lemmas=False)
-        if isinstance(result := self._judge(requests)[0], InputError):
+        requests = prepare([request_for(text, aspects)], self.predictor.parser, inflections=inflections, lemmas=False)
+        if isinstance(result := self.predictor.judge(requests)[0], InputError):
             raise result
         return result
 
@@ -176,7 +93,7 @@ class Analyzer:
         )
         chunks = chunks_of((request_for(*pair) for pair in pairs), lambda request: len(request.text))
         options: dict[str, Any] = {"workers": workers, "batch_size": batch_size, "inflections": inflections}
-        stream = self._stream(chunks, lambda _, results: results, pictures=True, **options)
+        stream = self.predictor.stream(chunks, lambda _, results: results, pictures=True, **options)
         for number, result in enumerate(chain.from_iterable(stream)):
             if isinstance(result, InputError):
                 raise InputError(f"Text {number}: {result}")
@@ -207,26 +124,7 @@ class Analyzer:
         return predict_frame(self, frame, text, aspect, aspects, inflections, workers)
 
     def __repr__(self) -> str:
-        return f"Analyzer({self._parts.arch}, labels={self.labels}, device={self.device})"
-
-
-def locate(source: str | PathLike[str] | None) -> Path:
-    """The folder of the bundled model, of a local one, or of one on the Hugging Face Hub."""
-    if source is None:
-        return BUNDLED
-    if not str(source).startswith("hf://"):
-        return Path(source).expanduser()
-    from huggingface_hub import snapshot_download
-
-    repository, _, revision = str(source).removeprefix("hf://").partition("@")
-    wanted = ["*.json", "*.jsonl", "*.safetensors", "README.md"]
-    try:
-        return Path(
-            snapshot_download(repository, revision=revision or None, allow_patterns=wanted, local_files_only=offline())
-        )
-    except Exception as error:  # The client's errors depend on its HTTP library.
-        cause = "ASPECTGRAPH_OFFLINE forbids a download" if offline() else str(error).splitlines()[0]
-        raise ResourceError(f"{source} could not be fetched ({cause}). Check the name, or give a folder.") from error
+        return f"Analyzer({self.pipeline.arch}, labels={self.labels}, device={self.device})"
 
 
 def load(
@@ -246,7 +144,7 @@ def load(
         parser: A spaCy pipeline in place of the one that the model names.
         arch: Your own module class, for a folder that holds one.
     """
-    analyzer = Analyzer(load_parts(locate(source), arch), device, None if parser is None else Parser(parser))
+    analyzer = Analyzer(load_pipeline(locate(source), arch), device, None if parser is None else Parser(parser))
     if int8 and not isinstance(analyzer.module, AspectClassifier):
         raise ModelError("int8 works only with aspectgraph's own encoders. Leave it out.")
     if int8 and isinstance(analyzer.module, AspectClassifier):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas
 
-from aspectgraph.datasets.columns import Columns
 from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.table import Row
+from aspectgraph.datasets.tables.columns import Columns
+from aspectgraph.datasets.tables.table import Row
 from aspectgraph.errors import InputError
 from aspectgraph.inference.rows import Query, answers_of, cells_of, output_columns, request_chunks
 
@@ -42,7 +42,9 @@ def predict_frame(
     query = Query(aspects if aspects is None or isinstance(aspects, str | dict) else list(aspects), inflections)
     rows = (Row("", [_plain(cell) for cell in cells]) for cells in frame.itertuples(index=False, name=None))
     finish = partial(answers_of, len(model.labels))
-    chunks = model._stream(request_chunks(rows, columns, query), finish, workers=workers, inflections=inflections)
+    chunks = model.predictor.stream(
+        request_chunks(rows, columns, query), finish, workers=workers, inflections=inflections
+    )
     found = [
         [row, *cells_of(answer, query)] for row, answers in enumerate(chain.from_iterable(chunks)) for answer in answers
     ]

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
+from aspectgraph.drawing.picture import Picture
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import Context, contexts_of, passages_of, with_placeholders
 from aspectgraph.graphs.examples import Parse, Span
-from aspectgraph.graphs.parsing import Parser
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
-from aspectgraph.inference.folder import Parts
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.inference.requests import Request
 from aspectgraph.models.running import evaluating, traces
 from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.visuals.picture import Picture
+from aspectgraph.pipeline.folder import Pipeline
 
 Result = list[Prediction] | InputError
 _TAGGER_BATCH = 256
@@ -54,7 +54,7 @@ def _split(values: Tensor | None, sizes: np.ndarray) -> list[np.ndarray] | list[
 
 def judge(
     requests: Sequence[Request],
-    parts: Parts,
+    parts: Pipeline,
     parser: Parser,
     device: object,
     batch_size: int | None,
@@ -99,6 +99,7 @@ def judge(
                 (context.shift + context.parse.starts[0], context.shift + context.parse.ends[-1]),
                 context.windowed or (trace.windowed is not None and bool(trace.windowed[row])),
                 group,
+                None,
                 Picture(context.parse, context.words, weights[row], edges[row]) if pictures else None,
             )
     for graph, (number, _, _) in enumerate(owners):

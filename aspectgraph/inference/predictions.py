@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from aspectgraph.visuals.picture import Picture
+from aspectgraph.drawing.picture import Picture
 
 
 class Evidence(NamedTuple):
@@ -32,6 +32,7 @@ class Prediction:
         context: The offsets of the sentence or sentences from which the aspect was judged.
         windowed: Whether those were too long, so that only the words round the aspect were read.
         group: The name under which synonyms were asked for, if they were.
+        opinion: The phrase that carries the sentiment, if the model can say.
     """
 
     aspect: str
@@ -44,11 +45,12 @@ class Prediction:
     context: tuple[int, int] = field(repr=False)
     windowed: bool = field(default=False, repr=False)
     group: str | None = field(default=None, repr=False)
+    opinion: Evidence | None = field(default=None, repr=False)
     _picture: Picture | None = field(default=None, repr=False, compare=False)
 
     def to_svg(self) -> str:
         """The syntax graph, with the words shaded by weight, as an SVG document."""
-        from aspectgraph.visuals.svg import draw
+        from aspectgraph.drawing.svg import draw
 
         assert self._picture is not None, "only the rows of a file are made without one"
         return draw(self._picture, f"{self.aspect}: {self.label} ({self.confidence:.0%})", self.label)

@@ -7,7 +7,7 @@ from typing import Any
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Parse, Span, check_span, check_text, excerpt
-from aspectgraph.graphs.parsing import Parser
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.terms import find_inflected, find_term
 
 # A term, a span or `None` for a NULL target, with the name of its group of synonyms.

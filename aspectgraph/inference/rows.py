@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from aspectgraph.datasets.columns import Columns
-from aspectgraph.datasets.table import Row, unique_names
+from aspectgraph.datasets.tables.columns import Columns
+from aspectgraph.datasets.tables.table import Row, unique_names
 from aspectgraph.errors import InputError
-from aspectgraph.inference.analyzer import chunks_of
 from aspectgraph.inference.judging import Result
+from aspectgraph.inference.predictor import chunks_of
 from aspectgraph.inference.requests import Request, request_for
 
 OK = "ok"

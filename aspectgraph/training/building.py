@@ -10,14 +10,14 @@ from aspectgraph.datasets.corpus import parse_of
 from aspectgraph.datasets.labels import label_names
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.parsing import Parser
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vectors import DEFAULT_VECTORS, WordVectors
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.inference.folder import Parts
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.config import GRU
-from aspectgraph.models.gru_encoder import word_embedding
+from aspectgraph.models.encoders.recurrent import word_embedding
 from aspectgraph.models.tagger import AspectTagger
+from aspectgraph.pipeline.folder import Pipeline
 from aspectgraph.training.data import TrainingData
 from aspectgraph.training.settings import TrainConfig
 
@@ -40,7 +40,7 @@ def _vocabulary(fit: Sequence[Example], labels: list[str], vectors: str | None, 
     return Vocabulary(sorted(words), seen.tags, seen.relations, labels)
 
 
-def new_parts(kind: Any, settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: Parser) -> Parts:
+def new_parts(kind: Any, settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: Parser) -> Pipeline:
     vectors = None
     if issubclass(kind, AspectClassifier):
         shape = kind.config_class.of({k: v for k, v in settings.items() if hasattr(kind.config_class, k)})
@@ -54,13 +54,15 @@ def new_parts(kind: Any, settings: dict[str, Any], config: TrainConfig, data: Tr
         "language": meta["lang"],
         "relations": sorted(meta.get("labels", {}).get("parser", [])),
     }
-    parts = Parts(kind(vocabulary, **settings), vocabulary, described, settings, config.whole_words, config.placeholder)
+    parts = Pipeline(
+        kind(vocabulary, **settings), vocabulary, described, settings, config.whole_words, config.placeholder
+    )
     if config.tagger:
         parts.tagger = AspectTagger(vocabulary, parts.word_embedding or word_embedding(vocabulary, vectors, 100))
     return parts
 
 
-def parts_from(base: Parts, config: TrainConfig, data: TrainingData) -> Parts:
+def parts_from(base: Pipeline, config: TrainConfig, data: TrainingData) -> Pipeline:
     """The base model, with a new last layer if the data has labels that it lacks. Its words stay the same."""
     parts = replace(base, whole_words=config.whole_words, placeholder=config.placeholder, temperature=1.0)
     if not set(label_names(data.fit + data.val)) <= set(base.vocabulary.labels):

@@ -1,9 +1,9 @@
 """The model card that `train` writes."""
 
-from aspectgraph.inference.folder import Parts
+from aspectgraph.pipeline.folder import Pipeline
 
 
-def model_card(parts: Parts) -> str:
+def model_card(parts: Pipeline) -> str:
     training, parser = parts.training, parts.parser
     sources = "\n".join(f"- `{name}`: {credit}" for name, credit in training["data"].items())
     scores = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())

@@ -17,7 +17,7 @@ from aspectgraph.datasets.splits import hold_out, sentence_hash, sentence_key
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.parsing import Parser
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.progress import notice
 
 Data = str | PathLike[str] | Sequence[str | PathLike[str]]

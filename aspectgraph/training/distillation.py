@@ -10,9 +10,10 @@ from aspectgraph.datasets.catalog import CATALOG
 from aspectgraph.datasets.labels import label_names
 from aspectgraph.datasets.splits import all_keys, sentence_key
 from aspectgraph.errors import InputError
-from aspectgraph.inference.analyzer import Analyzer, load, locate
-from aspectgraph.inference.folder import fingerprint
+from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.models.repwalk import RepWalk
+from aspectgraph.pipeline.folder import fingerprint
+from aspectgraph.pipeline.locating import locate
 from aspectgraph.training.data import Data, Loader, TrainingData, sources_of, training_data
 from aspectgraph.training.run import Run, check_run, split_options
 from aspectgraph.training.settings import resolve
@@ -33,14 +34,14 @@ def student_run(
     options, settings = split_options(settings)
     config, _ = resolve(RepWalk, None, settings)
     model = load(teacher, device=device)
-    loader = Loader(model._checked_parser, options, config.release)
+    loader = Loader(model.predictor.parser, options, config.release)
     labelled = training_data(loader, data, validation, model.labels)
     if unknown := [name for name in label_names(labelled.fit + labelled.val) if name not in model.labels]:
         raise InputError(
             f"The data has the label {unknown[0]!r}, which the teacher lacks. Train a teacher on this data."
         )
 
-    names = [name for name in {*sources_of(data), *model._parts.training.get("data", ())} if name in CATALOG]
+    names = [name for name in {*sources_of(data), *model.pipeline.training.get("data", ())} if name in CATALOG]
     held = all_keys(loader.held_out(names) + labelled.val)
     held |= {sentence_key(example.text) for example in labelled.fit}
     files = [str(file) for file in ([reviews] if isinstance(reviews, str | PathLike) else reviews)]
@@ -49,7 +50,7 @@ def student_run(
     fit = labelled.fit if gold_weight == 1 else taught(model, identity, labelled.fit, gold_weight)
     fit = fit + taught(model, identity, unlabelled)
 
-    credits = {f"the teacher's {name}": terms for name, terms in model._parts.training.get("data", {}).items()}
+    credits = {f"the teacher's {name}": terms for name, terms in model.pipeline.training.get("data", {}).items()}
     credits |= {Path(file).name: "your own reviews, model-labelled by the tagger and the teacher" for file in files}
     lessons = TrainingData(fit, labelled.val, labelled.credits | credits, model.labels)
     config, student_settings = resolve(RepWalk, None, settings, lessons.size)

@@ -106,7 +106,9 @@ def span_f1(tagger: AspectTagger, examples: Sequence[Example]) -> float:
 
 def _span_sentiment_f1(model: Analyzer, examples: Sequence[Example]) -> float:
     examples = by_text(examples)
-    results = model._judge([Request(example.text, None, example.parse) for example in examples], pictures=False)
+    results = model.predictor.judge(
+        [Request(example.text, None, example.parse) for example in examples], pictures=False
+    )
     found = {
         (i, (p.start, p.end), p.label) for i, result in enumerate(results) if isinstance(result, list) for p in result
     }
@@ -114,8 +116,10 @@ def _span_sentiment_f1(model: Analyzer, examples: Sequence[Example]) -> float:
 
 
 def evaluate_examples(model: Analyzer, examples: Sequence[Example], *, spans: bool = True) -> Scores:
-    parts = model._parts
-    contexts, aspects = graded_contexts(examples, parts.whole_words, model._parser if parts.placeholder else None)
+    parts = model.pipeline
+    contexts, aspects = graded_contexts(
+        examples, parts.whole_words, model.predictor.parser if parts.placeholder else None
+    )
     store = store_of(contexts, aspects, parts.vocabulary)
     probabilities = (logits_of(parts.module, store.to(model.device)) / parts.temperature).softmax(dim=1)
     scores = score(probabilities.numpy(), store.tensors["y"].numpy(), model.labels, [a.group for a in aspects])
@@ -139,7 +143,7 @@ def evaluate(
         **options: How to read a file, as in `docs/formats.md`.
     """
     model = model if isinstance(model, Analyzer) else load(model)
-    loader = Loader(model._checked_parser, ReadOptions.of(options), model._parts.training.get("release"))
+    loader = Loader(model.predictor.parser, ReadOptions.of(options), model.pipeline.training.get("release"))
     examples = []
     for source in sources_of(data):
         found = unify_labels(loader.parsed(source, split), model.labels)

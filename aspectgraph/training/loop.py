@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.sampling import plan_batches
-from aspectgraph.inference.folder import METRICS
 from aspectgraph.models.running import autocast, has_transformer
+from aspectgraph.pipeline.folder import METRICS
 from aspectgraph.progress import notice, progress_bar
 from aspectgraph.training.checkpoint import Checkpoint
 from aspectgraph.training.distributed import Team

@@ -17,20 +17,21 @@ from torch import nn
 from aspectgraph.datasets.corpus import graded_contexts, store_of
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.parsing import Parser
-from aspectgraph.graphs.pipelines import DEFAULT_PARSER
-from aspectgraph.inference.analyzer import Analyzer, locate
-from aspectgraph.inference.folder import (
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER
+from aspectgraph.inference.analyzer import Analyzer
+from aspectgraph.models.kernels.compiled import compiled_layers
+from aspectgraph.models.running import choose_device, has_transformer
+from aspectgraph.pipeline.folder import (
     RUN,
-    Parts,
+    Pipeline,
     arch_name,
     check_destination,
     is_model,
-    load_parts,
-    save_parts,
+    load_pipeline,
+    save_pipeline,
 )
-from aspectgraph.models.compiled import compiled_layers
-from aspectgraph.models.running import choose_device, has_transformer
+from aspectgraph.pipeline.locating import locate
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_file, check_output
 from aspectgraph.training.building import new_parts, parts_from
@@ -70,7 +71,7 @@ class Run:
     data: TrainingData
     parser: Parser
     seed: int = 0
-    base: Parts | None = None
+    base: Pipeline | None = None
     tagger_data: TrainingData | None = None
 
     def identity(self) -> dict[str, Any]:
@@ -156,7 +157,7 @@ class Run:
     def finish(self, out: Path | None, device: str | torch.device, *, resume: bool, overwrite: bool) -> Analyzer:
         """Train and save, on as many ranks as `torchrun` started."""
         if out is not None and resume and is_model(out) and not (out / RUN).exists():
-            parts = load_parts(out, self.kind)
+            parts = load_pipeline(out, self.kind)
             if self.identity().items() <= parts.training.items():
                 notice(f"{out} is already finished")
                 return Analyzer(parts, device, self.parser)
@@ -166,8 +167,8 @@ class Run:
                 self.claim(out / RUN, resume=resume, overwrite=overwrite)
             model = self.execute(team, out and out / RUN)
             if out is not None and team.leads:
-                save_parts(model._parts, out)
-                notice(f"Saved epoch {model._parts.training['epoch']}, the best on validation data, in {out}")
+                save_pipeline(model.pipeline, out)
+                notice(f"Saved epoch {model.pipeline.training['epoch']}, the best on validation data, in {out}")
             team.gather(None)
         return model
 
@@ -232,7 +233,7 @@ def train(
         config, model_settings = resolve(kind, preset, settings)
     else:
         bundled = str(from_) == "bundled" and not is_model(Path("bundled"))
-        base = load_parts(locate(None if bundled else from_), arch if isinstance(arch, type) else None)
+        base = load_pipeline(locate(None if bundled else from_), arch if isinstance(arch, type) else None)
         kind = type(base.module)
         inherited: dict[str, Any] = {"whole_words": base.whole_words, "placeholder": base.placeholder}
         inherited |= {} if has_transformer(base.module) else {"batch_size": 16, "lr": 1e-3}

@@ -11,11 +11,11 @@ from torch import nn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import WHOLE_WORDS
-from aspectgraph.inference.folder import ARCHITECTURES
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.config import GRU, check_ranges
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.running import PRECISIONS
+from aspectgraph.pipeline.folder import ARCHITECTURES
 
 
 @dataclass

@@ -12,12 +12,12 @@ from aspectgraph.datasets.splits import sentence_key
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Aspect, Example, Span
-from aspectgraph.graphs.parsing import Parser
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer
-from aspectgraph.inference.inputs import opened
 from aspectgraph.inference.judging import find_aspects
 from aspectgraph.inference.rows import Query
+from aspectgraph.jobs.inputs import opened
 from aspectgraph.models.running import autocast, logits_of
 from aspectgraph.progress import notice, progress_bar
 from aspectgraph.storage import atomic_file
@@ -54,7 +54,7 @@ def tagged_sentences(texts: Sequence[str], teacher: Analyzer, parser: Parser, he
                     if (key := sentence_key(sentence.text)) not in seen:
                         seen.add(key)
                         sentences.append(sentence)
-            for sentence, spans in zip(sentences, find_aspects(teacher._tagger, sentences), strict=True):
+            for sentence, spans in zip(sentences, find_aspects(teacher.predictor.tagger, sentences), strict=True):
                 if spans:
                     examples.append(Example(sentence.text, tuple(map(unlabelled, spans)), sentence))
             advance(len(chunk))
@@ -62,8 +62,8 @@ def tagged_sentences(texts: Sequence[str], teacher: Analyzer, parser: Parser, he
 
 
 def _probabilities(teacher: Analyzer, examples: Sequence[Example]) -> list[list[float]]:
-    parts = teacher._parts
-    contexts, _ = graded_contexts(examples, parts.whole_words, teacher._parser if parts.placeholder else None)
+    parts = teacher.pipeline
+    contexts, _ = graded_contexts(examples, parts.whole_words, teacher.predictor.parser if parts.placeholder else None)
     if not contexts:
         return []
     with autocast(parts.module, teacher.device, "auto"):
@@ -73,7 +73,7 @@ def _probabilities(teacher: Analyzer, examples: Sequence[Example]) -> list[list[
 
 def _kept_or_asked(teacher: Analyzer, identity: str, examples: Sequence[Example], folder: Path) -> list[list[float]]:
     asked = [(e.text, [a.span for a in e.aspects if a.is_learnable]) for e in examples]
-    key = hashlib.sha256(json.dumps([identity, teacher._parser.identity, asked]).encode()).hexdigest()
+    key = hashlib.sha256(json.dumps([identity, teacher.predictor.parser.identity, asked]).encode()).hexdigest()
     path = folder / f"{key[:24]}.json"
     try:
         if len(found := json.loads(path.read_bytes())) == sum(len(spans) for _, spans in asked):

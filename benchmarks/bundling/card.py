@@ -6,8 +6,8 @@ from string import Template
 from typing import Any
 
 import aspectgraph
-from aspectgraph.inference.analyzer import BUNDLED
-from aspectgraph.inference.folder import CARD
+from aspectgraph.pipeline.folder import CARD
+from aspectgraph.pipeline.locating import BUNDLED
 from aspectgraph.training.data import TrainingData
 from bundling.lessons import BENCHMARKS, PRODUCTS, TAGGER_DATA, UNSEEN
 
@@ -37,7 +37,7 @@ def write_card(data: TrainingData) -> str:
         for name in scores
         for key, value in scores[name].items()
     }
-    training = model._parts.training
+    training = model.pipeline.training
     card = Template(Path(__file__).with_name("card.md").read_text(encoding="utf-8")).substitute(
         singles,
         fit=f"{training['fit_aspects']:,}",

@@ -11,7 +11,7 @@ from aspectgraph.datasets.corpus import with_parses
 from aspectgraph.datasets.splits import apart_from, sentence_hash
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.examples import Example
-from aspectgraph.inference.folder import fingerprint
+from aspectgraph.pipeline.folder import fingerprint
 from aspectgraph.storage import atomic_file
 from aspectgraph.training.data import Loader, TrainingData, training_data
 from aspectgraph.training.distillation import student_run

@@ -9,12 +9,12 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from machine import versions
 
 from aspectgraph import Analyzer
+from aspectgraph.benchmarks.machine import versions
 from aspectgraph.datasets.corpus import graded_contexts, store_of, with_parses
 from aspectgraph.environment import cache_root
-from aspectgraph.graphs.parsing import Parser
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.matmul import has_int8
 from aspectgraph.models.running import choose_device, logits_of
 from aspectgraph.storage import atomic_file
@@ -68,7 +68,7 @@ def run(setup: Setup, seed: int, device: str) -> None:
     job.claim(folder, resume=True, overwrite=True)
     with patch("aspectgraph.training.loop.plan_batches", _random_batches) if setup.shuffled else nullcontext():
         model = job.execute(Team(choose_device(device)), folder, watch)
-    history = [json.loads(line) for line in model._parts.metrics.splitlines()]
+    history = [json.loads(line) for line in model.pipeline.metrics.splitlines()]
     scores, best = evaluate_examples(model, test), max(history, key=lambda record: record["test_accuracy"])
     result = {
         "dataset": setup.dataset,
@@ -77,8 +77,8 @@ def run(setup: Setup, seed: int, device: str) -> None:
         "settings": asdict(config) | asdict(model.module.config),
         "data_hash": digest_of(data.fit + data.val + test),
         "versions": versions() | {loader.parser.name: loader.parser.meta["version"]},
-        "epoch": model._parts.training["epoch"],
-        "validation": model._parts.training["validation"],
+        "epoch": model.pipeline.training["epoch"],
+        "validation": model.pipeline.training["validation"],
         "test": {"n": scores.n, "accuracy": scores.accuracy, "macro_f1": scores.macro_f1},
         "best_on_test": {
             "epoch": best["epoch"],

@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 from aspectgraph.graphs.store import GraphStore
-from aspectgraph.models.wordpieces import PairTokenizer
+from aspectgraph.models.encoders.wordpieces import PairTokenizer
 
 PADDED_PIECES = 85
 

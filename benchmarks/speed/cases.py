@@ -18,6 +18,9 @@ import numpy as np
 import torch
 
 import aspectgraph
+from aspectgraph.benchmarks.baselines import PaddedRepWalk, PairBaseline, padded_batch, padded_dataset, padded_sagcn
+from aspectgraph.benchmarks.timing import Pass, best_size, compare, spread
+from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.matmul import has_int8
@@ -26,9 +29,6 @@ from aspectgraph.models.running import evaluating, inference_batch_size, logits_
 from aspectgraph.training.distributed import Team
 from aspectgraph.training.loop import Task, Trainer
 from aspectgraph.training.settings import resolve
-from speed.baselines import PaddedRepWalk, PairBaseline, padded_batch, padded_dataset, padded_sagcn
-from speed.timing import Pass, best_size, compare, spread
-from speed.workload import Workload
 
 Results = dict[str, dict[str, Any]]
 LOGIT_TOLERANCE = 1e-4

@@ -1,13 +1,13 @@
 """Each of our models from raw text and spans to labels, for the plot of accuracy against throughput."""
 
 import aspectgraph
-from aspectgraph.graphs.parsing import Parser
-from aspectgraph.inference.folder import ARCHITECTURES
+from aspectgraph.benchmarks.timing import median_rate
+from aspectgraph.benchmarks.workload import Workload
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.pipeline.folder import ARCHITECTURES
 from aspectgraph.training.building import new_parts
 from aspectgraph.training.data import TrainingData
 from aspectgraph.training.settings import resolve
-from speed.timing import median_rate
-from speed.workload import Workload
 
 
 def model_rates(work: Workload) -> dict[str, float]:

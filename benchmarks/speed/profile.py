@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 import aspectgraph
+from aspectgraph.benchmarks.timing import median_rate
+from aspectgraph.benchmarks.workload import Workload, store_for, synthetic
 from aspectgraph.graphs.layout import Layout
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.matmul import product
 from aspectgraph.models.running import inference_batch_size, logits_of
-from speed.timing import median_rate
-from speed.workload import Workload, store_for, synthetic
 
 BATCH_SIZES = (1, 8, 32, 128, 512, 1024)
 LENGTHS = (5, 10, 20, 40, 80, 160)

@@ -62,7 +62,7 @@ class Workload:
     @cached_property
     def examples(self) -> dict[tuple[str, str], list[Example]]:
         if self.real and importlib.util.find_spec("spacy"):
-            from aspectgraph.graphs.parsing import Parser
+            from aspectgraph.graphs.parsers.parsing import Parser
             from aspectgraph.training.data import Loader
 
             loader = Loader(Parser())

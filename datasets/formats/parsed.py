@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from aspectgraph.datasets.formats.records import json_lines
 from aspectgraph.datasets.source import Source, whole_number
+from aspectgraph.datasets.tables.records import json_lines
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Parse, check_span
 

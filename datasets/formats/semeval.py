@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from aspectgraph.datasets.columns import check_term_at
 from aspectgraph.datasets.source import MAX_NESTING, Source, whole_number
+from aspectgraph.datasets.tables.columns import check_term_at
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import CONFLICT, Aspect, Example, check_text
 

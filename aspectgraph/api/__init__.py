@@ -1,0 +1,1 @@
+"""The functions that join training and inference."""

@@ -1,0 +1,1 @@
+"""A prediction's graph, as SVG and in a terminal."""

@@ -1,0 +1,1 @@
+"""aspectgraph inside spaCy and Ray."""

@@ -1,0 +1,131 @@
+"""`aspectgraph predict`: a table in, a table out, in constant memory."""
+
+import hashlib
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from aspectgraph.datasets.tables.writers import Output, check_extension, write_delimited, write_file
+from aspectgraph.environment import cache_root
+from aspectgraph.errors import InputError
+from aspectgraph.inference.analyzer import Analyzer, load
+from aspectgraph.inference.requests import Request
+from aspectgraph.inference.rows import (
+    STATUS,
+    WINDOWED,
+    Answer,
+    Query,
+    Tally,
+    answers_of,
+    cells_of,
+    output_columns,
+)
+from aspectgraph.jobs.inputs import Input
+from aspectgraph.jobs.journal import Journal
+from aspectgraph.pipeline.folder import fingerprint
+from aspectgraph.pipeline.locating import locate
+from aspectgraph.progress import notice, progress_bar
+from aspectgraph.storage import check_output, sha256_of
+
+
+@dataclass
+class Engine:
+    """Answers chunks of rows on this machine. `loading` holds the keywords of `load`."""
+
+    loading: dict[str, Any] = field(default_factory=dict)
+    query: Query = field(default_factory=Query)
+    workers: int | None = None
+    batch_size: int | None = None
+
+    @cached_property
+    def model(self) -> Analyzer:
+        return load(**self.loading)
+
+    def answer_chunks(self, chunks: Iterable[list[Request]]) -> Iterator[list[list[Answer]]]:
+        finish = partial(answers_of, len(self.model.labels))
+        options: dict[str, Any] = {"workers": self.workers, "batch_size": self.batch_size}
+        return self.model.predictor.stream(chunks, finish, inflections=self.query.inflections, **options)
+
+    def answer(self, data: Input, done: int) -> Iterator[list[list[Answer]]]:
+        """The answers to each chunk of the rows after the first `done`, in order."""
+        return self.answer_chunks(data.chunks(self.query, done))
+
+
+def _with_progress(engine: Engine, data: Input, done: int = 0, *, shown: bool = True) -> Iterator[list[list[Answer]]]:
+    with progress_bar("Predicting", data.count, "rows", done=done, shown=shown) as advance:
+        for chunk in engine.answer(data, done):
+            yield chunk
+            advance(len(chunk))
+
+
+def _output(engine: Engine, data: Input, answers: Iterable[list[Answer]], tally: Tally) -> Output:
+    def rows() -> Iterator[list[Any]]:
+        for number, (row, found) in enumerate(zip(data.rows(), answers, strict=True)):
+            tally.add(row.place, found[0][STATUS], len(found), sum(answer[WINDOWED] for answer in found))
+            for answer in found:
+                yield [*row.cells, number, *cells_of(answer, engine.query)]
+
+    inputs, ours = output_columns(data.columns, engine.model.labels, engine.query)
+    return Output([*inputs, *ours], rows(), ours, data.schema)
+
+
+@contextmanager
+def _sole_writer(out: Path) -> Iterator[None]:
+    name = hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]
+    try:
+        lock = FileLock(cache_root() / "locks" / name, timeout=3).acquire()
+    except Timeout:
+        raise InputError(f"Another process is writing {out}. Wait for it, or choose another name.") from None
+    with lock:
+        yield
+
+
+def predict_table(engine: Engine, data: Input, out: Path | None, *, resume: bool = False) -> Tally:
+    """Write a prediction for every row to `out`, or as CSV to standard output."""
+    tally = Tally()
+    if out is None:
+        if resume:
+            raise InputError("Standard output can't be resumed. Give the same -o FILE as before.")
+        chunks = _with_progress(engine, data, shown=not sys.stdout.isatty())
+        # The first chunk comes before the header, so that a failure to start prints no results.
+        answers = chain(next(chunks, []), chain.from_iterable(chunks))
+        write_delimited(sys.stdout, _output(engine, data, answers, tally))
+        return tally
+
+    check_extension(out)
+    journal = Journal(out)
+    for path in (out, journal.path):
+        check_output(path, *data.paths)
+    model = engine.model
+    identity = {
+        "input": [sha256_of(path) for path in data.paths],
+        "model": [
+            fingerprint(locate(engine.loading.get("source"))),
+            model.predictor.parser.name,
+            model.predictor.parser.meta["version"],
+        ],
+        "options": [
+            asdict(data.files[0].source.options),
+            asdict(engine.query),
+            engine.loading.get("int8", False),
+        ],
+    }
+    with _sole_writer(out):
+        for chunk in _with_progress(engine, data, journal.start(identity, resume=resume)):
+            journal.append(chunk)
+        if identity["input"] != [sha256_of(path) for path in data.paths]:
+            raise InputError("The input changed while it was being read. Run the command again.")
+        try:
+            write_file(out, _output(engine, data, journal.answers(), tally))
+        except InputError:
+            notice(f"The predictions are kept. To reuse them, rename {journal.path} after the new output.")
+            raise
+        journal.path.unlink()
+    return tally

@@ -1,0 +1,28 @@
+"""From a model's name to its folder."""
+
+from os import PathLike
+from pathlib import Path
+
+from aspectgraph.environment import offline
+from aspectgraph.errors import ResourceError
+
+BUNDLED = Path(__file__).parent.parent / "bundled"
+
+
+def locate(source: str | PathLike[str] | None) -> Path:
+    """The folder of the bundled model, of a local one, or of one on the Hugging Face Hub."""
+    if source is None:
+        return BUNDLED
+    if not str(source).startswith("hf://"):
+        return Path(source).expanduser()
+    from huggingface_hub import snapshot_download
+
+    repository, _, revision = str(source).removeprefix("hf://").partition("@")
+    wanted = ["*.json", "*.jsonl", "*.safetensors", "README.md"]
+    try:
+        return Path(
+            snapshot_download(repository, revision=revision or None, allow_patterns=wanted, local_files_only=offline())
+        )
+    except Exception as error:  # The client's errors depend on its HTTP library.
+        cause = "ASPECTGRAPH_OFFLINE forbids a download" if offline() else str(error).splitlines()[0]
+        raise ResourceError(f"{source} could not be fetched ({cause}). Check the name, or give a folder.") from error

@@ -1,0 +1,1 @@
+"""CSV, Excel, JSON and Parquet, read and written."""

@@ -1,0 +1,84 @@
+"""Rows and columns, whatever file they came from."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.tables.columns import cell_text, header_rank
+from aspectgraph.progress import notice
+
+SAMPLE_ROWS = 200
+_MAX_TITLE_ROWS = 20
+
+
+class Row(NamedTuple):
+    """A row's place in its file, its cells as typed, and what is wrong with it, if anything."""
+
+    place: str
+    cells: list[Any]
+    problem: str | None = None
+
+
+@dataclass
+class Table:
+    """Column names, and a function that streams the rows from the start each time it is called.
+
+    `schema` is the Arrow schema of a file that has one, so that its types can pass through.
+    """
+
+    columns: list[str]
+    rows: Callable[[], Iterator[Row]]
+    schema: Any = None
+
+
+def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    used, result = set(taken), []
+    for name in names:
+        candidate, number = name, 1
+        while candidate in used:
+            number += 1
+            candidate = f"{name}_{number}"
+        used.add(candidate)
+        result.append(candidate)
+    return result
+
+
+def is_blank(cells: Sequence[Any]) -> bool:
+    return not any(cell_text(cell).strip() for cell in cells)
+
+
+def find_header(sample: Sequence[Row], source: Source) -> tuple[Any, int] | None:
+    """The rank and position of the row that best serves as the header."""
+    ranks = [header_rank(row.cells, source.options) for row in sample[:_MAX_TITLE_ROWS]]
+    best = max(((rank, -i) for i, rank in enumerate(ranks) if rank), default=None)
+    return best and (best[0], -best[1])
+
+
+def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " ") -> Table:
+    """The table whose column names are in row `header` of the grid."""
+    sample = list(islice(grid(), header + SAMPLE_ROWS))
+    if header:
+        notice(f"{source.name}: the header is at {sample[header].place}; what stands above it is skipped.")
+    names = [cell_text(cell).strip() for cell in sample[header].cells] if sample else []
+    kept = [
+        i for i, name in enumerate(names) if name or any(not is_blank(row.cells[i : i + 1]) for row in sample[header:])
+    ]
+    dropped = sorted(set(range(len(names))) - set(kept))
+
+    def rows() -> Iterator[Row]:
+        for place, cells, problem in islice(grid(), header + 1, None):
+            if len(cells) == len(names) and not dropped:
+                yield Row(place, cells, problem)
+                continue
+            cells = cells + [""] * (len(names) - len(cells))
+            values = [cells[i] for i in kept]
+            extra = [cells[i] for i in dropped] + cells[len(names) :]
+            if not is_blank(extra) and values:
+                values[-1] = separator.join(map(cell_text, [values[-1], *extra]))
+                if len(names) > 1:
+                    problem = "It has more cells than the header. Quote cells that hold the separator."
+            yield Row(place, values, problem)
+
+    return Table(unique_names(names[i] or f"column_{i + 1}" for i in kept), rows)

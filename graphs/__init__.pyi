@@ -1,0 +1,17 @@
+from .builder import SyntaxGraphBuilder
+from .examples import Aspect, Example, Parse
+from .transforms import AddStopNodes, ContractAspect, Reroot
+from .trees import reroot
+from .vocabulary import Vocabulary
+
+__all__ = [
+    "AddStopNodes",
+    "Aspect",
+    "ContractAspect",
+    "Example",
+    "Parse",
+    "Reroot",
+    "SyntaxGraphBuilder",
+    "Vocabulary",
+    "reroot",
+]

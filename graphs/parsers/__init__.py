@@ -1,0 +1,1 @@
+"""Preparing text, and finding and running spaCy pipelines."""

@@ -1,0 +1,67 @@
+"""Running a BERT-like encoder on a batch's pieces laid end to end. Only the attention sees any padding."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from aspectgraph.graphs.layout import to_device
+from aspectgraph.matmul import bucket
+from aspectgraph.models.encoders.wordpieces import Pieces
+from aspectgraph.models.kernels.dropout import Dropout
+
+# In these, pieces meet only in a plain attention. They also take a ready four-dimensional mask, which
+# spares the look at its values that transformers would take, a read from the device.
+FAMILIES = ("bert", "roberta", "xlm-roberta", "distilbert")
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scaling: float, dropout: float = 0) -> Tensor:
+    if not (dropout and query.is_cpu):
+        return functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scaling)
+    # With dropout, torch has no fused kernel on a CPU, and its fallback draws the mask slowly.
+    with torch.autocast("cpu", enabled=False):
+        precise = torch.promote_types(query.dtype, torch.float32)
+        scores = (query * scaling).to(precise) @ key.to(precise).transpose(-1, -2)
+        weights = Dropout(dropout)(scores.masked_fill(~mask, -math.inf).softmax(dim=-1))
+        return (weights @ value.to(precise)).to(value.dtype)
+
+
+def _attention(
+    _: nn.Module, *inputs: Tensor, scaling: float, dropout: float = 0, rows: Tensor, cells: Tensor, **__: Any
+) -> tuple[Tensor, None]:
+    *parts, mask = inputs
+    shape = (len(mask), mask.size(-1))
+    query, key, value = (
+        part[0].transpose(0, 1).index_select(0, rows).unflatten(0, shape).transpose(1, 2) for part in parts
+    )
+    out = attend(query, key, value, mask, scaling, dropout)
+    return out.transpose(1, 2).flatten(0, 1).index_select(0, cells)[None], None
+
+
+def prepare(transformer: Any) -> None:
+    from transformers import AttentionInterface
+
+    AttentionInterface.register("aspectgraph", _attention)
+    transformer.config._attn_implementation = "aspectgraph"
+
+
+def run(transformer: Any, pieces: Pieces, has_types: bool, device: torch.device) -> tuple[Tensor, np.ndarray]:
+    """The pieces' features, and the row among them of each cell of the padded batch."""
+    cells = np.flatnonzero(pieces.mask)
+    rows = np.zeros(pieces.mask.size, np.int64)
+    rows[cells] = np.arange(len(cells))
+    cells = np.pad(cells, (0, bucket(len(cells)) - len(cells)))
+    # RoBERTa's positions start after its padding id.
+    first = getattr(transformer.embeddings, "padding_idx", -1) + 1
+    inputs = {"input_ids": pieces.ids.ravel()[cells], "position_ids": cells % pieces.mask.shape[1] + first}
+    inputs |= {"token_type_ids": pieces.types.ravel()[cells]} if has_types else {}
+    output = transformer(
+        **{name: to_device(values[None], device) for name, values in inputs.items()},
+        attention_mask=to_device(pieces.mask, device)[:, None, None],
+        rows=to_device(rows, device),
+        cells=to_device(cells, device),
+    )
+    return output.last_hidden_state[0], rows

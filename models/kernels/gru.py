@@ -1,0 +1,210 @@
+"""A bidirectional GRU over flat sequences: cuDNN's on a GPU, and a tuned kernel on a CPU.
+
+The kernel gives `nn.GRU`'s results from `nn.GRU`'s parameters. It is faster because its products go
+through oneDNN, because its backward pass forms each weight's gradient in one product rather than one
+per step, and because in inference it projects each distinct input once. Under autocast it trains
+in bfloat16; inference stays in float32.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import PackedSequence
+
+from aspectgraph.graphs.layout import pointers, to_device
+from aspectgraph.matmul import bucket, int8_linear, product
+from aspectgraph.models.kernels.dropout import Dropout
+
+Map = Callable[[Tensor], Tensor]
+
+
+class Packing:
+    """Where each token goes when sequences are laid out step by step, the longest first.
+
+    Attributes:
+        sizes: The rows of each step. With `rounded`, a step may end with filler rows.
+        slots: For each direction, the row of each token.
+        outputs: The same, and `spare` more.
+        total: All rows, with any filler after the last step.
+    """
+
+    def __init__(self, lengths: np.ndarray, *, rounded: bool, spare: int = 0) -> None:
+        rank = np.empty(len(lengths), np.int64)
+        rank[np.argsort(-lengths, kind="stable")] = np.arange(len(lengths))
+        active = np.cumsum(np.bincount(lengths)[::-1])[-2::-1].tolist()
+        self.sizes = [bucket(size) for size in active] if rounded else active
+        starts = pointers(np.array(self.sizes))
+        self.total = bucket(int(starts[-1])) if rounded else int(starts[-1])
+        sequence = np.repeat(np.arange(len(lengths)), lengths)
+        step = np.arange(len(sequence)) - pointers(lengths)[sequence]
+        self.slots = [starts[step] + rank[sequence], starts[lengths[sequence] - 1 - step] + rank[sequence]]
+        self.outputs = [np.concatenate([slots, np.zeros(spare, np.int64)]) for slots in self.slots]
+
+    def arrange(self, values: np.ndarray, direction: int) -> np.ndarray:
+        packed = np.zeros(self.total, np.int64)
+        packed[self.slots[direction]] = values
+        return packed
+
+    def steps(self, packed: Tensor, dim: int = -2) -> tuple[Tensor, ...]:
+        return packed.narrow(dim, 0, sum(self.sizes)).split_with_sizes(self.sizes, dim)
+
+
+def _tanh(x: Tensor) -> Tensor:
+    """In place. torch's sigmoid is several times faster than its tanh, which pays on all but a few rows."""
+    return x.tanh_() if len(x) < 32 else x.add_(x).sigmoid_().add_(x).sub_(1)
+
+
+def _recur(
+    gates: Iterable[Tensor], outputs: Iterable[Tensor], recurrent: Map, bias: Tensor, kept: list[Tensor] | None = None
+) -> None:
+    """Run one direction, or a stack of both. Each step's input projection is overwritten with r, z and n."""
+    state = None
+    for gate, out in zip(gates, outputs, strict=True):
+        rows, size = out.shape[-2:]
+        if state is None:
+            state, hidden = torch.zeros_like(out), bias.expand_as(gate)
+        else:
+            state = state if state.size(-2) == rows else state.narrow(-2, 0, rows)
+            hidden = recurrent(state)
+        hidden_rz, hidden_n = hidden.split_with_sizes((2 * size, size), -1)
+        rz, n = gate.split_with_sizes((2 * size, size), -1)
+        r, z = rz.add_(hidden_rz).sigmoid_().split_with_sizes((size, size), -1)
+        state = torch.lerp(_tanh(n.addcmul_(r, hidden_n)), state, z, out=out)
+        if kept is not None:
+            kept.append(hidden_n)
+
+
+def _products(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """One product per direction."""
+    out = torch.stack([product(a[0], b[0]), product(a[1], b[1])]) if a.dtype == torch.float32 else torch.bmm(a, b)
+    return out if bias is None else out.add_(bias)
+
+
+class _BothDirections(torch.autograd.Function):
+    """Every tensor stacks the two directions. The first `frozen` columns of `x` need no gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, packing: Packing, frozen: int, *weights: Tensor) -> Tensor:
+        w_ih, w_hh, b_ih, b_hh = weights
+        gates = _products(x, w_ih.mT, b_ih[:, None])
+        out = x.new_zeros(2, packing.total, w_hh.size(2))
+        kept: list[Tensor] = []
+        recurrent = partial(_products, b=w_hh.mT, bias=b_hh[:, None])
+        _recur(packing.steps(gates), packing.steps(out), recurrent, b_hh[:, None], kept)
+        ctx.packing, ctx.frozen = packing, frozen
+        ctx.save_for_backward(x, w_ih, w_hh, gates, out, torch.cat([*kept, out[:, sum(packing.sizes) :]], dim=1))
+        return out
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
+        x, w_ih, w_hh, gates, out, hidden_n = ctx.saved_tensors
+        packing, sizes = ctx.packing, ctx.packing.sizes
+        r, z, n = gates.chunk(3, -1)
+        earlier = [state[:, :rows] for state, rows in zip(packing.steps(out), sizes[1:], strict=False)]
+        before = torch.cat([torch.zeros_like(out[:, : sizes[0]]), *earlier, out[:, sum(sizes) :]], dim=1)
+
+        # Every gate's gradient is the state's gradient times a factor that is known beforehand.
+        to_n = torch.ops.aten.tanh_backward(1 - z, n)
+        to_r = torch.ops.aten.sigmoid_backward(to_n * hidden_n, r)
+        to_z = torch.ops.aten.sigmoid_backward(before - n, z)
+        flat = torch.cat([to_r, to_z, to_n * r], dim=-1)
+        grad_state = grad_out.clone(memory_format=torch.contiguous_format)
+        flat[:, sum(sizes) :] = grad_state[:, sum(sizes) :] = 0
+        by_gate = flat.unflatten(-1, (3, -1))
+        states, updates, grad_hidden = (packing.steps(part) for part in (grad_state, z, flat))
+        factors, spread = (packing.steps(part, 1) for part in (by_gate, grad_state.unsqueeze(2)))
+        for step in reversed(range(len(sizes))):
+            factors[step].mul_(spread[step])
+            if step:
+                carried = _products(grad_hidden[step], w_hh).addcmul_(states[step], updates[step])
+                states[step - 1].narrow(1, 0, sizes[step]).add_(carried)
+
+        grad_w_hh, grad_b_hh = _products(flat.mT, before), flat.sum(1)
+        torch.mul(grad_state, to_n, out=by_gate[:, :, 2])  # The input side of n is not scaled by r.
+        grad_x = None
+        if ctx.needs_input_grad[0]:
+            grad_x = functional.pad(_products(flat, w_ih[..., ctx.frozen :].contiguous()), (ctx.frozen, 0))
+        return grad_x, None, None, _products(flat.mT, x), grad_w_hh, flat.sum(1), grad_b_hh
+
+
+class BiGRU(nn.Module):
+    """Maps the tokens of sequences, laid end to end, to `[tokens, 2 * hidden_size]`."""
+
+    def __init__(self, input_size: int, hidden_size: int, layers: int = 1, dropout: float = 0.0) -> None:
+        super().__init__()
+        sizes = [input_size] + [2 * hidden_size] * (layers - 1)
+        self.layers = nn.ModuleList(nn.GRU(size, hidden_size, bidirectional=True) for size in sizes)
+        self.dropout = Dropout(dropout)
+        self._int8: dict[tuple[int, int], tuple[Map, Map]] = {}
+        for name, parameter in self.named_parameters():
+            if "weight_hh" in name:
+                for gate in parameter.data.chunk(3):
+                    nn.init.orthogonal_(gate)
+
+    def _weights(self, layer: int, direction: int) -> list[Tensor]:
+        suffix = "_l0_reverse" if direction else "_l0"
+        return [getattr(self.layers[layer], name + suffix) for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
+
+    def use_int8(self) -> None:
+        """Predict with int8 copies of the weights as they are now."""
+        for layer in range(len(self.layers)):
+            for direction in (0, 1):
+                w_ih, w_hh, b_ih, b_hh = self._weights(layer, direction)
+                self._int8[layer, direction] = int8_linear(w_ih, b_ih), int8_linear(w_hh, b_hh, bounded=True)
+
+    def forward(self, inputs: Tensor, rows: np.ndarray, lengths: np.ndarray, frozen: int = 0, spare: int = 0) -> Tensor:
+        """Token i is `inputs[rows[i]]`. The first `frozen` columns of `inputs` need no gradient.
+
+        The result ends with `spare` filler rows, which brings it to a size without another copy.
+        """
+        packing = Packing(lengths, rounded=inputs.is_cpu, spare=spare)
+        for layer in range(len(self.layers)):
+            if layer:
+                inputs, rows, frozen = self.dropout(inputs), np.arange(len(rows)), 0
+            if inputs.is_cpu:
+                inputs = self._kernel(layer, inputs, rows, packing, frozen)
+            else:
+                inputs = self._library(layer, inputs, rows, packing)
+        return inputs
+
+    def _library(self, layer: int, inputs: Tensor, rows: np.ndarray, packing: Packing) -> Tensor:
+        packed = inputs.index_select(0, to_device(packing.arrange(rows, 0), inputs.device))
+        # Autocast may give cuDNN's GRU float16 whatever was asked for, which without loss scaling underflows.
+        with torch.autocast("cuda", enabled=False):
+            gru: Any = self.layers[layer]
+            out, _ = gru(PackedSequence(packed.to(gru.weight_hh_l0.dtype), torch.tensor(packing.sizes)))
+        return out.data.index_select(0, to_device(packing.outputs[0], inputs.device))
+
+    def _kernel(self, layer: int, inputs: Tensor, rows: np.ndarray, packing: Packing, frozen: int) -> Tensor:
+        order = torch.from_numpy(np.stack([packing.arrange(rows, direction) for direction in (0, 1)]))
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else inputs.dtype
+        with torch.autocast("cpu", enabled=False):
+            if torch.is_grad_enabled():
+                pairs = zip(self._weights(layer, 0), self._weights(layer, 1), strict=True)
+                weights = [torch.stack([weight.to(dtype) for weight in pair]) for pair in pairs]
+                x = inputs.to(dtype).index_select(0, order.flatten()).unflatten(0, (2, -1))
+                out = _BothDirections.apply(x, packing, frozen, *weights)
+            else:
+                out = inputs.new_empty(2, packing.total, self._weights(layer, 0)[1].size(1))
+                for direction in (0, 1):
+                    self._infer(layer, direction, inputs, order[direction], packing, out[direction])
+        both = np.stack([packing.outputs[0], packing.outputs[1] + packing.total], axis=1)
+        return out.flatten(0, 1).index_select(0, torch.from_numpy(both.ravel())).view(len(both), -1)
+
+    def _infer(self, layer: int, direction: int, inputs: Tensor, order: Tensor, packing: Packing, out: Tensor) -> None:
+        w_ih, w_hh, b_ih, b_hh = self._weights(layer, direction)
+        project, recurrent = self._int8.get((layer, direction)) or (
+            partial(product, b=w_ih.t(), bias=b_ih),
+            partial(product, b=w_hh.t(), bias=b_hh),
+        )
+        table = project(functional.pad(inputs, (0, 0, 0, bucket(len(inputs)) - len(inputs))))
+        gates = (table.index_select(0, step) for step in packing.steps(order, 0))
+        _recur(gates, packing.steps(out), recurrent, b_hh)
