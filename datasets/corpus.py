@@ -4,24 +4,24 @@ Parsing is the only slow step, so it is the only one cached. The key is the text
 parser's files, which leaves nothing that could go stale.
 """
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from aspectgraph.cache import JSON, cached_json, entry_for
 from aspectgraph.graphs.contexts import Context, contexts_of, with_placeholders
 from aspectgraph.graphs.examples import Aspect, Example, Parse
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import progress_bar
-from aspectgraph.storage import atomic_file
 
 # Raise this when the same pipeline would give another Parse for the same text.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
+_KEPT = ("words", "heads", "relations", "tags", "starts", "ends")
 _CHUNK = 500
 
 
@@ -34,28 +34,30 @@ def _parse_all(texts: list[str], parser: Parser) -> list[Parse]:
     return parses
 
 
-def _parse_cached(texts: list[str], parser: Parser, folder: Path) -> list[Parse]:
-    if not texts or parser.identity is None:
-        return _parse_all(texts, parser)
-    key = hashlib.sha256(json.dumps([_CACHE_VERSION, parser.identity, texts]).encode()).hexdigest()
-    path = folder / f"parses-{key[:24]}.json"
-    try:
-        return [Parse(text=text, **row) for text, row in zip(texts, json.loads(path.read_bytes()), strict=True)]
-    except (OSError, ValueError, TypeError):
-        parses = _parse_all(texts, parser)
-    rows = [
-        {name: getattr(parse, name) for name in ("words", "heads", "relations", "tags", "starts")} for parse in parses
-    ]
-    # Two processes may both get here; each writes the same content, and the rename is atomic.
-    with atomic_file(path) as temporary:
-        temporary.write_text(json.dumps(rows, separators=(",", ":")))
-    return parses
+def _unparsed(examples: Sequence[Example]) -> list[str]:
+    return list(dict.fromkeys(example.text for example in examples if example.parse is None))
 
 
-def with_parses(examples: Sequence[Example], parser: Parser, folder: Path) -> list[Example]:
-    """The examples, each with a parse: its own, or one that equal texts share."""
-    texts = list(dict.fromkeys(example.text for example in examples if example.parse is None))
-    parses = dict(zip(texts, _parse_cached(texts, parser, folder), strict=True))
+def parses_path(examples: Sequence[Example], parser: Parser, folder: Path) -> Path | None:
+    """The file in which `with_parses` keeps these examples' parses, if it keeps any."""
+    if not (texts := _unparsed(examples)) or parser.identity is None:
+        return None
+    return entry_for(folder, [_CACHE_VERSION, parser.identity, texts]) / JSON
+
+
+def with_parses(examples: Sequence[Example], parser: Parser, folder: Path, *, force: bool = False) -> list[Example]:
+    """The examples, each with a parse: its own, or one that equal texts share. `force` parses them anew."""
+    texts = _unparsed(examples)
+
+    def rows() -> list[dict[str, list[object]]]:
+        return [{name: getattr(parse, name) for name in _KEPT} for parse in _parse_all(texts, parser)]
+
+    def read(stored: list[dict[str, Any]]) -> list[Parse]:
+        return [Parse(text=text, **row) for text, row in zip(texts, stored, strict=True)]
+
+    path = parses_path(examples, parser, folder)
+    found = cached_json(path.parent, rows, read, force=force) if path else _parse_all(texts, parser)
+    parses = dict(zip(texts, found, strict=True))
     return [e if e.parse is not None else replace(e, parse=parses[e.text]) for e in examples]
 
 
