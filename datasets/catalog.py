@@ -2,25 +2,47 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from aspectgraph.datasets.downloads import fetch
+from aspectgraph.datasets.formats.oats import read_reviews
+from aspectgraph.datasets.labels import unify_labels
+from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.reading import read_examples
-from aspectgraph.datasets.splits import hold_out
+from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.splits import hold_out, split_of
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
 
 _UNSTATED = "terms not stated by the source"
 _SEMEVAL14 = f"SemEval-2014 Task 4, labelled by Pontiki et al. (2014); {_UNSTATED}"
 _DMASTE = "DMASTE, labelled by Xu et al. (2023); MIT repository, terms of the Amazon text not stated"
+_ASTE = f"ASTE-Data-V2, by Xu et al. (2020), with opinion words by Fan et al. (2019); from {_SEMEVAL14}"
+_SPLITS = ("train", "val", "test")
+_DMASTE_DOMAINS = {
+    _SPLITS: ("beauty", "electronics", "fashion", "home"),
+    ("val", "test"): ("book", "grocery", "pet", "toy"),
+}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A dataset's credit and terms, its file for each split, and its training file in older releases."""
+    """A dataset.
+
+    Attributes:
+        credit: Who labelled it, and its terms.
+        files: Its file for each split.
+        releases: Its training file in each release, if it has several.
+        targets: What its annotators marked: every term (`mentions`), only what an opinion is about (`opinions`),
+            or `None` if a text has one aspect and the others go unmarked.
+        by_review: Whether the source is one file, which we split by review.
+    """
 
     credit: str
     files: dict[str, str]
     releases: dict[str, str] = field(default_factory=dict)
+    targets: Literal["mentions", "opinions"] | None = None
+    by_review: bool = False
 
     @property
     def splits(self) -> list[str]:
@@ -30,21 +52,27 @@ class Entry:
 
 def _semeval14(train: str, test: str, first_release: str) -> Entry:
     files = {"train": f"semeval14/{train}", "test": f"semeval14/{test}"}
-    return Entry(_SEMEVAL14, files, {"v1": f"semeval14/{first_release}", "v2": files["train"]})
+    return Entry(_SEMEVAL14, files, {"v1": f"semeval14/{first_release}", "v2": files["train"]}, "mentions")
 
 
 def _corenlp(folder: str) -> Entry:
     credit = f"{_SEMEVAL14}; parsed with CoreNLP by Li et al. (2021)"
-    return Entry(credit, {split: f"corenlp/{folder}_corenlp/{split}.json" for split in ("train", "test")})
+    files = {split: f"corenlp/{folder}_corenlp/{split}.json" for split in ("train", "test")}
+    return Entry(credit, files, targets="mentions")
 
 
 def _arts(domain: str) -> Entry:
     return Entry(f"ARTS, by Xing et al. (2020); {_UNSTATED}", {"test": f"arts/{domain}_test_enriched.json"})
 
 
-def _dmaste(domain: str) -> Entry:
-    names = {"val": "dev", "test": "test"} | ({"train": "train"} if domain in ("beauty", "electronics", "home") else {})
-    return Entry(_DMASTE, {split: f"extra/dmaste_{domain}/{name}.txt" for split, name in names.items()})
+def _opinions(credit: str, pattern: str, splits: tuple[str, ...] = _SPLITS) -> Entry:
+    files = {split: pattern.format("dev" if split == "val" else split) for split in splits}
+    return Entry(credit, files, targets="opinions")
+
+
+def _oats(domain: str) -> Entry:
+    files = dict.fromkeys(_SPLITS, f"oats/{domain}.xml")
+    return Entry(f"OATS, labelled by Chebolu et al. (2024); {_UNSTATED}", files, targets="opinions", by_review=True)
 
 
 CATALOG = {
@@ -60,16 +88,38 @@ CATALOG = {
             "train": "semeval16/ABSA16_Restaurants_Train_SB1_v2.xml",
             "test": "semeval16/EN_REST_SB1_TEST.xml.gold",
         },
+        targets="opinions",
     ),
     "mams": Entry(
         "MAMS, labelled by Jiang et al. (2019); Apache-2.0",
         {split: f"mams/{split}.xml" for split in ("train", "val", "test")},
+        targets="mentions",
     ),
     "arts-rest": _arts("rest"),
     "arts-laptop": _arts("laptop"),
     "rest14-corenlp": _corenlp("Restaurants"),
     "laptop14-corenlp": _corenlp("Laptops"),
-    **{f"dmaste-{name}": _dmaste(name) for name in ("beauty", "electronics", "grocery", "home", "pet", "toy")},
+    **{
+        f"dmaste-{name}": _opinions(_DMASTE, f"extra/dmaste_{name}/{{}}.txt", splits)
+        for splits, names in _DMASTE_DOMAINS.items()
+        for name in names
+    },
+    **{
+        f"memd-{name}": _opinions(f"MEMD-ABSA, labelled by Cai et al. (2023); {_UNSTATED}", f"memd/{name}/{{}}.json")
+        for name in ("books", "clothing", "hotel", "laptop", "restaurant")
+    },
+    **{f"oats-{name}": _oats(name) for name in ("courses", "food", "hotels")},
+    "roast-phones": _opinions(
+        "ROAST, labelled by Chebolu et al. (2024); Apache-2.0 repository, terms of the reviews not stated",
+        "roast_phones/{}.txt",
+    ),
+    "aste-rest14": _opinions(_ASTE, "aste/14res/{}.txt"),
+    "aste-laptop14": _opinions(_ASTE, "aste/14lap/{}.txt"),
+    "web-services": _opinions(
+        f"Reviews labelled by Toprak et al. (2010), as prepared by Li et al. (2019); {_UNSTATED}",
+        "extra/web_services/{}.txt",
+        ("train", "test"),
+    ),
 }
 
 
@@ -84,7 +134,12 @@ def load_split(root: Path, name: str, split: str, release: str | None = None) ->
         remedy = f"Choose from: {', '.join(entry.releases)}" if entry.releases else "Leave the release out"
         raise InputError(f"{name} has no release {release!r}. {remedy}.")
     files = entry.files | ({"train": entry.releases[release]} if release else {})
-    examples = read_examples(fetch(files.get(split) or files["train"], root / name / "raw"))
+    path = fetch(files.get(split) or files["train"], root / name / "raw")
+    if entry.by_review:
+        reviews = read_reviews(Source(path, ReadOptions()))
+        wanted = "train" if split == "fit" else split
+        return unify_labels(example for review in reviews if split_of(review) == wanted for example in review)
+    examples = read_examples(path)
     if split in files or "val" in files:
         return examples
     return hold_out(examples)[split == "val"]

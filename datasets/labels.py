@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from aspectgraph.graphs.examples import CONFLICT, Example
+from aspectgraph.graphs.examples import CONFLICT, Aspect, Example
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 
 _KNOWN = {name: name for name in (*SENTIMENTS, CONFLICT)} | {name[:3]: name for name in SENTIMENTS}
@@ -17,10 +17,11 @@ def unify_labels(examples: Iterable[Example], known: Iterable[str] = ()) -> list
         label = " ".join((label or "").split())
         return spellings.setdefault(label.casefold(), label) or None
 
-    return [
-        replace(example, aspects=tuple(replace(aspect, label=unified(aspect.label)) for aspect in example.aspects))
-        for example in examples
-    ]
+    def relabelled(aspect: Aspect) -> Aspect:
+        opinions = tuple(opinion._replace(label=unified(opinion.label)) for opinion in aspect.opinions)
+        return replace(aspect, label=unified(aspect.label), opinions=opinions)
+
+    return [replace(example, aspects=tuple(map(relabelled, example.aspects))) for example in examples]
 
 
 def label_names(examples: Iterable[Example]) -> list[str]:

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from aspectgraph.datasets.formats import arts, parsed, semeval, tagged
+from aspectgraph.datasets.formats import arts, memd, oats, parsed, semeval, tagged
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.source import Source
@@ -32,6 +32,10 @@ CORPORA: dict[str, Callable[[Source], Iterator[Example]]] = {
     "three-line": tagged.read_three_lines,
     "pyabsa": tagged.read_pyabsa,
     "aste": tagged.read_aste,
+    "quads": tagged.read_quads,
+    "word-tags": tagged.read_word_tags,
+    "memd": memd.read_memd,
+    "oats": oats.read_oats,
     "parsed-json": parsed.read_parsed_json,
     "conllu": parsed.read_conllu,
     "arts": arts.read_arts,
@@ -47,6 +51,8 @@ _UNREADABLE = {
 def _json_format(source: Source, head: str, lines: list[str]) -> str:
     if all(re.search(rf'(?<!\\)"{key}"\s*:\s*\[', head) for key in ("token", "head", "deprel")):
         return "parsed-json"
+    if all(re.search(rf'(?<!\\)"{key}"\s*:', head) for key in ("raw_words", "quadruples")):
+        return "memd"
     several = sum(line.startswith("{") for line in lines) > 1 and not lines[0].rstrip().endswith(("[", "{"))
     if (several or source.path.suffix.lower() in (".jsonl", ".ndjson")) and not head.startswith("["):
         return "jsonl"
@@ -73,13 +79,15 @@ def detect_format(source: Source) -> str:
         return 2 * sum(bool(re.search(pattern, line)) for line in among) >= max(len(among), 1)
 
     if re.match(r"<(\?xml|!DOCTYPE|!--|sentences\b|Reviews\b)", head):
-        return "semeval"
+        return "oats" if " opinion_phrase_from=" in head else "semeval"
     if re.match(r'\{\s*["}]|\[\s*[{"\[\]]', head) or (head and source.path.suffix.lower() in (".json", ".jsonl")):
         return _json_format(source, head, lines)
     if most(r"^\d+([-.]\d+)?(\t[^\t]+){9}\s*$", [line for line in lines if not line.startswith("#")]):
         return "conllu"
     if most(r"####\s*\[", lines):
-        return "aste"
+        return "quads" if re.search(r"""####\s*\[\s*[\[(]\s*['"]""", head) else "aste"
+    if most(r"####\S+=(O|T-\w+)\b", lines):
+        return "word-tags"
     if most(r"\[(B-)?ASP\]|\$LABEL\$|!sent!", lines):
         return "pyabsa"
     if most(r"\$T\$", lines[::3]) and most(r"^\s*[\w+-]+\s*$", lines[2::3]) and "$T$" not in lines[1]:

@@ -37,3 +37,8 @@ def hold_out(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]
     held = [sentence_hash(example.text) % 10 == 0 for example in examples]
     pairs = list(zip(examples, held, strict=True))
     return [example for example, out in pairs if not out], [example for example, out in pairs if out]
+
+
+def split_of(review: Iterable[Example]) -> str:
+    """The split of a whole review, for a dataset that has none: a tenth validates, and a tenth tests."""
+    return {0: "val", 1: "test"}.get(sentence_hash(" ".join(example.text for example in review)) % 10, "train")

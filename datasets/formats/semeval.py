@@ -12,7 +12,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import CONFLICT, Aspect, Example, check_text
 
 
-def _root(source: Source) -> Element:
+def xml_root(source: Source) -> Element:
     declared = re.match(rb"<\?xml[^>]*encoding=.(?!utf)", source.first_bytes, re.IGNORECASE)
     try:
         as_declared = declared and not source.options.encoding
@@ -49,7 +49,7 @@ def _opinions(sentence: Element, text: str) -> list[Aspect]:
 
 
 def read_semeval(source: Source) -> Iterator[Example]:
-    sentences = list(_root(source).iter("sentence"))
+    sentences = list(xml_root(source).iter("sentence"))
     if not sentences:
         raise source.error("This XML has no <sentence> elements. Give SemEval's format, or a table.")
     for number, sentence in enumerate(sentences, 1):

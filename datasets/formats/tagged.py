@@ -1,20 +1,22 @@
-"""Lines that mark their own aspects: three-line `$T$` files, PyABSA's tags and ASTE's triplets."""
+"""Lines that mark their own aspects: three-line `$T$` files, PyABSA's tags, triplets, quadruples and tagged words."""
 
 import ast
 import re
 import warnings
-from collections.abc import Iterator
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
 
+from aspectgraph.datasets.formats.opinions import between, merged, nearest, occurrences, word_spans
 from aspectgraph.datasets.source import Source
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.examples import CONFLICT, Aspect, Example, Span, check_span, excerpt
+from aspectgraph.graphs.examples import Aspect, Example, Opinion, Span, check_span, check_text, excerpt
 
 _POLARITIES = {"-1": "negative", "0": "neutral", "1": "positive"}
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _BRACKET = re.compile("|".join(_BRACKETS))
 _TAG = re.compile(r"\[(?:[BE]-)?ASP\]")
 _LABELS = re.compile(r"\$LABEL\$|!sent!")
+_IMPLICIT = ("NULL", "")
 
 
 def _unescape(text: str) -> str:
@@ -55,31 +57,61 @@ def read_pyabsa(source: Source) -> Iterator[Example]:
             yield Example(text, tuple(Aspect(span, label) for span, label in zip(spans, labels, strict=False)))
 
 
-def _triplets(written: str) -> list[tuple[list[int], str]]:
+def _annotated(line: str, size: int, like: str) -> tuple[str, list[Sequence[object]]]:
+    """The text before `####`, and the list after it of tuples that have this size."""
+    if not (found := re.match(r"(.*)####(\s*\[.*\])", line)):
+        raise InputError(f"It has no list. Write the text, then ####, then a list like {like}.")
+    check_text(found[1])
     try:
         with warnings.catch_warnings(action="ignore"):
-            triplets = [(list(words), label) for words, _, label in ast.literal_eval(written.strip())]
-        if all(isinstance(label, str) and all(type(n) is int for n in words) for words, label in triplets):
-            return triplets
+            items = ast.literal_eval(found[2].strip())
+        if all(isinstance(item, list | tuple) and len(item) == size for item in items):
+            return found[1], items
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         pass
-    raise InputError(f"{excerpt(written)} is not a list of triplets like [([0, 1], [4], 'POS')]. Correct it.")
+    raise InputError(f"{excerpt(found[2])} is not a list like {like}. Correct it.")
+
+
+def _numbered(words: list[Span], numbers: object) -> Span | None:
+    if not isinstance(numbers, list | tuple) or not all(type(n) is int for n in numbers):
+        raise InputError(f"{excerpt(numbers)} is not a list of words' numbers, like [0, 1]. Correct it.")
+    return between(words, numbers[0], numbers[-1]) if numbers else None
 
 
 def read_aste(source: Source) -> Iterator[Example]:
-    """An aspect with several opinions counts once, and is a conflict if they disagree."""
+    """Triplets of the aspect's words, the opinion's words and the label."""
     for place, line in source.filled_lines():
         with source.row(place):
-            if not (found := re.match(r"(.*)####(\s*\[[^#]*)", line)):
-                raise InputError("It has no triplets. Write the text, then ####, then a list.")
-            text = found[1]
-            words = [match.span() for match in re.finditer(r"\S+", text)]
-            labels: dict[Span | None, str] = {}
-            for numbers, label in _triplets(found[2]):
-                span = None
-                if numbers not in ([], [-1]):
-                    if not 0 <= numbers[0] <= numbers[-1] < len(words):
-                        raise InputError(f"The words {numbers} lie outside the {len(words)} of the text.")
-                    span = words[numbers[0]][0], words[numbers[-1]][1]
-                labels[span] = label if labels.get(span, label) == label else CONFLICT
-            yield Example(text, tuple(Aspect(span, label) for span, label in labels.items()))
+            text, triplets = _annotated(line, 3, "[([0, 1], [4], 'POS')]")
+            words = word_spans(text)
+            said = ((_numbered(words, a), Opinion(_numbered(words, o), str(label))) for a, o, label in triplets)
+            yield Example(text, merged(said))
+
+
+def read_quads(source: Source) -> Iterator[Example]:
+    """Quadruples that quote their words. Where those occur more than once, the closest pair is meant."""
+    for place, line in source.filled_lines():
+        with source.row(place):
+            text, quads = _annotated(line, 4, "[['screen', 'display', 'positive', 'bright']]")
+            annotations = []
+            for term, category, label, phrase in (map(str, quad) for quad in quads):
+                targets = [] if term in _IMPLICIT else occurrences(text, term)
+                if term not in _IMPLICIT and not targets:
+                    raise InputError(f"The aspect {excerpt(term)} is not in the text. Correct it, or write NULL.")
+                target, words = nearest(targets, [] if phrase in _IMPLICIT else occurrences(text, phrase))
+                annotations.append((target, Opinion(words, label, category)))
+            yield Example(text, merged(annotations))
+
+
+def read_word_tags(source: Source) -> Iterator[Example]:
+    """`text####word=O word=T-POS`. A run of one tag is one aspect, and the text is made of the tagged words."""
+    for place, line in source.filled_lines():
+        with source.row(place):
+            if not (tagged := re.findall(r"(\S{1,200}?)=(O|T-\w+)\b", line.rpartition("####")[2])):
+                raise InputError("It has no tags. Write the text, then ####, then each word as word=O or word=T-POS.")
+            check_text(text := " ".join(word for word, _ in tagged))
+            aspects = []
+            for tag, run in groupby(zip(word_spans(text), tagged, strict=True), key=lambda pair: pair[1][1]):
+                spans = [span for span, _ in run]
+                aspects += [Aspect((spans[0][0], spans[-1][1]), tag[2:])] * (tag != "O")
+            yield Example(text, tuple(aspects))
