@@ -47,7 +47,7 @@ def sentence_starts(parse: Parse) -> list[int]:
     for word, reach in enumerate(rightmost):
         if word > furthest:
             before = parse.text[parse.starts[max(word - 2, 0)] : parse.starts[word]]
-            if "\n" in before or not _STOPS.isdisjoint(before):
+            if "\n" in before or "<" in before or not _STOPS.isdisjoint(before + parse.words[word - 1]):
                 starts.append(word)
         furthest = max(furthest, reach)
     return starts
@@ -118,6 +118,7 @@ def with_placeholders(contexts: Sequence[Context], parser: Callable[[list[str]],
         word, _ = masked.cover((start + 1, start + 2))
         words = [*masked.words[:word], text[start:end], *masked.words[word + 1 :]]
         starts = [*masked.starts[:word], start, *(n + moved for n in masked.starts[word + 1 :])]
-        parse = Parse(words, masked.heads, masked.relations, masked.tags, text, starts)
+        ends = [*masked.ends[:word], end, *(n + moved for n in masked.ends[word + 1 :])]
+        parse = Parse(words, masked.heads, masked.relations, masked.tags, text, starts, ends)
         result[i] = contexts[i]._replace(parse=parse, words=(word, word + 1))
     return result

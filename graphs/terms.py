@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 from aspectgraph.graphs.examples import Parse, Span
+from aspectgraph.graphs.parsers.preparing import prepare
 
 # Scripts that put no spaces between words, where any character may end one.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -22,8 +23,9 @@ def _pattern(term: str) -> re.Pattern[str]:
 
 def find_term(text: str, term: str) -> list[Span]:
     """Each occurrence of `term` as whole words, whatever their case and the whitespace between them."""
-    term = term.strip()
-    return [match.span() for match in _pattern(term).finditer(text)] if term else []
+    prepared = prepare(text)
+    spans = [match.span() for match in _pattern(term).finditer(prepared.text)] if (term := prepare(term).text) else []
+    return list(zip(*prepared.given([start for start, _ in spans], [end for _, end in spans]), strict=True))
 
 
 def find_inflected(parse: Parse, term: Parse) -> list[Span]:

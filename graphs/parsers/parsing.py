@@ -14,29 +14,17 @@ import numpy as np
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs.examples import Parse, check_text
 from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER, find_pipeline
+from aspectgraph.graphs.parsers.preparing import Prepared, prepare
 
 if TYPE_CHECKING:
     from spacy.language import Language
     from spacy.tokens import Doc
 
-# spaCy's tokenizer takes quadratic time on a run without whitespace, so long runs are split.
-_RUN = re.compile(r"\S{1,400}")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _FOR_LEMMAS = ("attribute_ruler", "lemmatizer", "trainable_lemmatizer")
 # spaCy keeps every string that it has seen; past this many new ones the pipeline is loaded afresh.
 _MAX_NEW_STRINGS = 100_000
 _BATCH_CHARACTERS = 16_000
 _PIECE = re.compile(r".{1,10000}\Z|.{5000,10000}[.!?\n]\s|.{5000,10000}\s|.{1,10000}", re.DOTALL)
-
-
-def _tidy(text: str) -> tuple[str, np.ndarray | None]:
-    """The text with single spaces, as parsers were trained on, and each character's original offset."""
-    runs = _RUN.findall(text)
-    tidy = " ".join(runs)
-    offsets = None
-    if tidy != text and runs:
-        offsets = np.concatenate([np.arange(run.start(), run.end() + 1) for run in _RUN.finditer(text)])
-    return tidy if tidy.isascii() else _SURROGATE.sub("\ufffd", tidy), offsets
 
 
 class _Names(dict[int, str]):
@@ -50,13 +38,11 @@ class _Names(dict[int, str]):
         return self[key]
 
 
-def _convert(doc: Doc, text: str, offsets: np.ndarray | None, names: _Names) -> Parse:
+def _convert(doc: Doc, text: str, prepared: Prepared, names: _Names) -> Parse:
     table = doc.to_array(["ORTH", "TAG", "POS", "DEP", "LEMMA", "HEAD", "IDX", "LENGTH", "IS_SPACE"])
     steps, starts, lengths, is_space = table[:, 5:].astype(np.int64).T
     heads = np.where(steps == 0, -1, steps + np.arange(len(doc)))
     ends = starts + lengths
-    if offsets is not None:
-        starts, ends = offsets[starts], offsets[ends - 1] + 1
     if is_space.any():
         # Whitespace is no word: its dependents move up to the nearest ancestor that is one.
         for _ in range(int(is_space.sum())):
@@ -73,16 +59,23 @@ def _convert(doc: Doc, text: str, offsets: np.ndarray | None, names: _Names) -> 
         [names[relation] for relation in relations],
         [names[tag] for tag in (tags if any(tags) else coarse)],
         text,
-        starts.tolist(),
-        ends.tolist(),
+        *prepared.given(starts.tolist(), ends.tolist()),
         [names[lemma or word] for lemma, word in zip(lemmas, words, strict=True)] if any(lemmas) else None,
     )
+
+
+def _tokenised(nlp: Language, prepared: Prepared) -> Doc:
+    doc = nlp.make_doc(prepared.text)
+    if breaks := set(prepared.breaks):
+        # One array, since setting a token's own flag looks through the whole Doc each time.
+        doc.from_array(["SENT_START"], np.array([word.i == 0 or word.idx in breaks for word in doc], np.uint64))
+    return doc
 
 
 def parse_of_doc(doc: Doc) -> Parse:
     if len(doc) and not doc.has_annotation("DEP"):
         raise InputError("This Doc has no dependency parse. Run a pipeline with a parser, or pass its text.")
-    return _convert(doc, doc.text, None, _Names(doc.vocab.strings))
+    return _convert(doc, doc.text, Prepared(doc.text), _Names(doc.vocab.strings))
 
 
 class Parser:
@@ -170,16 +163,13 @@ class Parser:
 
     def _parse(self, texts: list[str], lemmas: bool) -> dict[str, Parse]:
         nlp = self.nlp
-        tidied = [_tidy(text) for text in texts]
+        prepared = [prepare(text, nlp.lang) for text in texts]
         unused = ["aspectgraph", *(() if lemmas else _FOR_LEMMAS)]
-        docs = list(nlp.pipe([tidy for tidy, _ in tidied], batch_size=len(texts), disable=unused))
-        if not docs[0].has_annotation("DEP"):
+        docs = list(nlp.pipe([_tokenised(nlp, one) for one in prepared], batch_size=len(texts), disable=unused))
+        if not all(doc.has_annotation("DEP") for doc in docs):
             raise InputError(f"The pipeline {self.name} has no parser. Use one such as {DEFAULT_PARSER}.")
         names = _Names(nlp.vocab.strings)
-        return {
-            text: _convert(doc, text, offsets, names)
-            for text, doc, (_, offsets) in zip(texts, docs, tidied, strict=True)
-        }
+        return {text: _convert(doc, text, one, names) for text, doc, one in zip(texts, docs, prepared, strict=True)}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_loaded": None}

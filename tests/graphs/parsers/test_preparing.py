@@ -1,0 +1,97 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.preparing import prepare, spelling
+from aspectgraph.graphs.parsers.splitting import split
+
+TYPED = {
+    **{f"It wasn{mark}t good.": "It wasn't good." for mark in [*'’‘`´ʼ′;"\x92', "", "â€™", "\\'", "''", " '", " ' "]},
+    "It wasn&#39;t, wasn&amp;#x27;t, wasn&rsquo;t.": "It wasn't, wasn't, wasn't.",
+    "I cant, I WON'T and I DIDNT; it’s the chef’s.": "I can't, I Won't and I Didn't; it's the chef's.",
+    "I 've said it ' s fine -LRB- `` ok '' -RRB-": "I've said it's fine ( \" ok \" )",
+    "THE FOOD WASN'T GOOD. I LEFT.": "The food wasn't good. I left.",
+    "RUDE WAITER": "Rude waiter",
+    "Nice, but DO NOT GO THERE. Ever.": "Nice, but do not go there. Ever.",
+    "Good.<br /><br />The <b class='x'>tea</b> &amp; cake": "Good. The tea & cake",
+    "<ul><li>Good tea</li><li>bad cake</li></ul>": "Good tea. bad cake",
+    "Good tea\r\nBad cake": "Good tea. Bad cake",
+    "good tea\nbad cake": "good tea. bad cake",
+    "- Good tea\n  - bad cake\n": "Good tea. bad cake",
+    "Pros:\n1. Tea\n2) Cake": "Pros: Tea . Cake",
+    "• Good tea • Bad cake": "Good tea. Bad cake",
+    "We all thought that the wine\nlist was poor.": "We all thought that the wine list was poor.",
+    "We ordered from\nRome.": "We ordered from Rome.",
+    "It was great.service was bad!Tea,cake": "It was great. service was bad! Tea, cake",
+    "The pasta😍 was good👍🏽. Rude waiter 🙄": "The pasta was good. Rude waiter",
+    "Good tea 😍 Bad cake": "Good tea. Bad cake",
+    " pi\xadzza\u200b \u202e\x1b\tgood\xa0": "pizza good",
+}
+CLEAN = [
+    "The USB port isn't GREAT, and I want an SSD.",
+    "See amazon.com, node.js, a@b.info or https://shop.example/faq?item=ab,cd for 3.5 stars, e.g. this.",
+    "I <3 it, as a < b > c, at R&D; “good” and ‘bad’ ... so-so...really",
+    "I ❤️ the 🍕",
+    "- It was n't the chef 's fault, nor size 'm'.",
+    "😍",
+]
+PIECES = [*TYPED, *CLEAN, *" \n\r\t.,!'’-•<>&;İß😍\ud800\u200b\u2029", "<p>", "&lt;", "nt", "DO", "n", "1.", "x" * 401]
+texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=8).map("".join)
+
+
+@pytest.mark.parametrize(("typed", "clean"), [*TYPED.items(), *zip(CLEAN, CLEAN, strict=True)])
+def test_typed_text_becomes_clean_text(typed, clean):
+    assert prepare(typed).text == clean
+
+
+def test_english_contractions_are_mended_only_in_english():
+    assert prepare("l’ami dont je parle", "fr").text == "l'ami dont je parle"
+
+
+@settings(max_examples=600)
+@given(texts)
+def test_words_keep_their_order_and_their_place(text):
+    (found,) = split([text])
+    assert "".join(found.words) == prepare(text).text.replace(" ", "")
+    edges = [edge for span in zip(found.starts, found.ends, strict=True) for edge in span]
+    assert [0, *edges, len(text)] == sorted([0, *edges, len(text)])
+    assert found.sentences == sorted({0, *found.sentences} & set(range(len(found.words))))
+    for word, start, end in zip(found.words, found.starts, found.ends, strict=True):
+        assert start < end
+        if word.isalpha() and "&" not in text:
+            letters = iter(text[start:end].lower())
+            assert all(letter in letters for letter in word.lower())
+            assert (text[start] + text[end - 1]).lower() == (word[0] + word[-1]).lower()
+
+
+@pytest.mark.parametrize("text", [*TYPED, *CLEAN])
+def test_a_slice_spells_its_word(text):
+    (found,) = split([text])
+    spelt = [spelling(text[start:end]).lower() for start, end in zip(found.starts, found.ends, strict=True)]
+    assert spelt == [word.lower() for word in found.words]
+
+
+def test_the_splitter_and_the_parser_find_the_same_words(nlp):
+    some = [*TYPED, *CLEAN, "", "<br>", " ".join(TYPED)]
+    for found, parse in zip(split(some), Parser(nlp)(some), strict=True):
+        assert found[:3] == (parse.words, parse.starts, parse.ends)
+
+
+def test_lines_are_sentences_to_the_parser(nlp):
+    (parse,) = Parser(nlp)(["Pros:\n- tea\n- cake<br>Coffee"])
+    assert parse.heads.count(-1) == 4
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Dr. Lee paid approx. 3.50 for 8 oz. of tea. ", "it was bad!!! ", "Why?"],
+        ['He said "no." ', "We left... and sulked... ", "Never again (ever!) for us."],
+        ["Good tea\n", "Bad cake and the\nworst coffee."],
+    ],
+)
+def test_sentences(sentences):
+    text = "".join(sentences)
+    (found,) = split([text])
+    assert [found.starts[first] for first in found.sentences] == [text.index(one) for one in sentences]
