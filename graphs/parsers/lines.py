@@ -18,8 +18,10 @@ _FOLLOWS = frozenset("and or of to than that which with is are was were has had"
 _SHORT_LINE = 40
 
 
-def _wraps(text: str, line: str, end: int) -> bool:
+def _wraps(text: str, line: str, end: int, paragraph: bool) -> bool:
     words, following = line.split(), text[end : end + _SHORT_LINE].splitlines()[0].split()
+    if paragraph:
+        return following[0] in _FOLLOWS
     if words[-1].lower() in _OPEN or line.endswith((",", ";", "-", "(", "&", "n't")):
         return True
     if not following[0][0].islower() or line.endswith((".", "!", "?")):
@@ -35,7 +37,7 @@ def between_lines(match: re.Match[str]) -> str:
     if start == 0 or end == len(text):
         return " "
     line = text[max(start - 2 * _SHORT_LINE, 0) : start].splitlines()[-1]
-    if not (match["bullet"] or _PARAGRAPH.search(match[0])) and _wraps(text, line, end):
+    if not match["bullet"] and _wraps(text, line, end, bool(_PARAGRAPH.search(match[0]))):
         return " "
     if not line.strip() or line.rstrip("\"')”’").endswith((".", "!", "?", "…", ":", ";", ",", "。", "！", "？")):
         return "\n"

@@ -18,8 +18,8 @@ _STOPS = ".!?…。！？"
 _CLOSERS = frozenset(")]}”’»")
 # spaCy keeps the stop of "Mr." or "e.g." in the word. These it parts from theirs.
 _ABBREVIATIONS = frozenset(
-    "approx appt apt ave dept esp etc ft hr hrs incl lb lbs max min mins oz pkg sq tbsp tsp".split()
-)  # noqa: SIM905
+    "approx appt apt ave dept esp etc ft hr hrs incl lb lbs max min mins oz pkg sq tbsp tsp".split()  # noqa: SIM905
+)
 
 
 class Words(NamedTuple):
