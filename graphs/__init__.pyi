@@ -1,5 +1,6 @@
 from .builder import SyntaxGraphBuilder
 from .examples import Aspect, Example, Parse
+from .spanning import spanning_tree
 from .transforms import AddStopNodes, ContractAspect, Reroot
 from .trees import reroot
 from .vocabulary import Vocabulary
@@ -14,4 +15,5 @@ __all__ = [
     "SyntaxGraphBuilder",
     "Vocabulary",
     "reroot",
+    "spanning_tree",
 ]

@@ -9,10 +9,9 @@ from torch.nn import functional
 
 from aspectgraph.graphs.layout import Layout, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.config import GRU, EncoderConfig
+from aspectgraph.models.config import FOR_TRANSFORMERS, PRESETS, EncoderConfig
+from aspectgraph.models.encoders.choosing import encoder_class
 from aspectgraph.models.encoders.encoded import Encoded
-from aspectgraph.models.encoders.recurrent import GRUEncoder
-from aspectgraph.models.encoders.transformer import TransformerEncoder
 
 
 class Trace(NamedTuple):
@@ -51,13 +50,14 @@ class AspectClassifier(nn.Module):
         # A copy, since the embeddings can't follow a vocabulary that grows later.
         self.vocabulary = vocabulary.copy()
         self.config: Any = self.config_class.of(settings)
-        self.encoder: GRUEncoder | TransformerEncoder
-        if self.config.encoder == GRU:
-            self.encoder = GRUEncoder(vocabulary, self.config, blank=_saved is not None)
-        else:
-            self.encoder = TransformerEncoder(self.config, _saved and _saved / "encoder")
+        self.encoder = encoder_class(self.config.encoder)(vocabulary, self.config, _saved and _saved / "encoder")
         self.channels = self.encoder.channels
         self.num_classes = len(vocabulary.labels)
+
+    @classmethod
+    def defaults(cls, encoder: str, preset: str | None, aspects: int) -> dict[str, object]:
+        """The settings, the trainer's and its own, under which this model learns from so many aspects."""
+        return (FOR_TRANSFORMERS if encoder_class(encoder).is_transformer else {}) | PRESETS.get(preset or "", {})
 
     def _layout(self, batch: Any) -> Layout:
         layout = Layout.of(batch)

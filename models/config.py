@@ -1,13 +1,36 @@
-"""Each model's settings. The defaults are the papers'; `docs/training.md` describes them."""
+"""The settings that all models share, and the presets. `docs/training.md` describes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
+from aspectgraph.checking import Count, Name, Rate, Share, Size, checked
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.vectors import DEFAULT_VECTORS
 
 GRU = "gru"
 BERT = "google-bert/bert-base-uncased"
+
+FOR_TRANSFORMERS: dict[str, object] = {
+    "epochs": 5,
+    "patience": 3,
+    "select": "accuracy",
+    "batch_size": 16,
+    "lr": 1e-4,
+    "schedule": "linear",
+    "clip": 1.0,
+    "average": 0.0,
+}
+PRESETS: dict[str, dict[str, object]] = {
+    "paper": {"average": 0.0, "select": "accuracy", "patience": 8, "clip": 0.0},
+    "small": {
+        "encoder": "sentence-transformers/all-MiniLM-L6-v2",
+        "encoder_lr": 8e-5,
+        "lr": 8e-4,
+        "epochs": 4,
+        "freeze_pieces": True,
+    },
+}
 
 
 def check_ranges(config: object, *, positive: str = "", counts: str = "", shares: str = "") -> None:
@@ -25,76 +48,55 @@ def check_ranges(config: object, *, positive: str = "", counts: str = "", shares
 
 @dataclass
 class EncoderConfig:
-    encoder: str = GRU
-    label_smoothing: float = 0.0
-    # The GRU encoder.
-    vectors: str | None = DEFAULT_VECTORS
-    word_size: int = 300
-    tag_size: int = 30
-    gru_size: int = 300
-    gru_layers: int = 1
-    embedding_dropout: float = 0.5
+    encoder: Name = GRU
+    label_smoothing: Share = 0.0
+    # The recurrent encoders.
+    vectors: Name | None = DEFAULT_VECTORS
+    word_size: Size = 300
+    tag_size: Size = 30
+    gru_size: Size = 300
+    gru_layers: Size = 1
+    embedding_dropout: Share = 0.5
     markers: bool = False
     use_words: bool = True
     use_tags: bool = True
     use_gru: bool = True
     # Transformers.
     freeze_pieces: bool = False
-    freeze_layers: int = 0
+    freeze_layers: Count = 0
 
     def __post_init__(self) -> None:
-        check_ranges(
-            self,
-            positive="word_size tag_size gru_size gru_layers",
-            counts="freeze_layers",
-            shares="embedding_dropout label_smoothing",
-        )
         if not (self.use_words or self.use_tags):
-            raise InputError("With use_words and use_tags both off, the model has no input. Keep one.")
+            raise InputError("With `use_words=` and `use_tags=` both off, the model has no input. Keep one.")
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> Self:
+    def of(cls, settings: Mapping[str, object]) -> Self:
         known = [field.name for field in fields(cls)]
         if unknown := [name for name in settings if name not in known]:
             raise InputError(f"This model has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
-        paths: dict[str, Any] = {
-            name: str(settings[name]) for name in ("encoder", "vectors") if settings.get(name) is not None
-        }
-        return cls(**settings | paths)
+        return checked(cls, settings)
 
 
 @dataclass
 class RepWalkConfig(EncoderConfig):
-    label_smoothing: float = 0.015
-    relation_size: int = 50
-    beta: float = 0.01
+    label_smoothing: Share = 0.015
+    relation_size: Size = 50
+    beta: Rate = 0.01
     use_relations: bool = True
     use_graph: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_ranges(self, positive="relation_size", counts="beta")
 
 
 @dataclass
 class PairConfig(EncoderConfig):
-    encoder: str = BERT
-    dropout: float = 0.1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_ranges(self, shares="dropout")
+    encoder: Name = BERT
+    dropout: Share = 0.1
 
 
 @dataclass
 class SAGCNConfig(PairConfig):
-    hidden_size: int = 128
-    heads: int = 4
-    k: int = 3
-    blocks: int = 2
+    hidden_size: Size = 128
+    heads: Size = 4
+    k: Size = 3
+    blocks: Count = 2
     selection: str = "head-independent"
-    tree_layers: int = 1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_ranges(self, positive="hidden_size heads k", counts="blocks tree_layers")
+    tree_layers: Count = 1

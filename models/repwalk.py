@@ -15,6 +15,11 @@ from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import RepWalkConfig
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv
 
+# Chosen by the validation loss on Rest14 and Laptop14. On 24,000 aspects a higher rate and dropout did
+# worse than the authors', and at a rate of 4e-3 every edge closes for good.
+_SMALL_DATA = 5000
+_FOR_SMALL_DATA: dict[str, object] = {"lr": 2e-3, "beta": 0.001, "clip": 1.0, "embedding_dropout": 0.6}
+
 
 class RepWalk(AspectClassifier):
     """Weighs each word by the chance that a random walk from the aspect stops on it.
@@ -30,6 +35,10 @@ class RepWalk(AspectClassifier):
         relations = vocabulary.num_relations if self.config.use_relations else 1
         self.conv = RepWalkConv(self.channels, relations, self.config.relation_size) if self.config.use_graph else None
         self.classifier = nn.Linear(self.channels, self.num_classes)
+
+    @classmethod
+    def defaults(cls, encoder: str, preset: str | None, aspects: int) -> dict[str, object]:
+        return super().defaults(encoder, preset, aspects) or (dict(_FOR_SMALL_DATA) if aspects < _SMALL_DATA else {})
 
     def forward(self, batch: Any, edge_index: Tensor | None = None, *, graph: Any = None) -> Tensor:
         """The logits of a batch of graphs.

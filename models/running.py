@@ -13,10 +13,7 @@ from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.matmul import has_bfloat16
 from aspectgraph.models.base import AspectClassifier, Trace
-from aspectgraph.models.encoders.transformer import TransformerEncoder
-from aspectgraph.models.pair import PairClassifier
-from aspectgraph.models.repwalk import RepWalk
-from aspectgraph.models.sagcn import SAGCN
+from aspectgraph.models.registry import ARCHITECTURES
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 
@@ -35,12 +32,12 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
 
 
 def has_transformer(module: nn.Module) -> bool:
-    return isinstance(getattr(module, "encoder", None), TransformerEncoder)
+    return getattr(getattr(module, "encoder", None), "is_transformer", False)
 
 
 def autocast(module: nn.Module, device: torch.device, precision: str) -> AbstractContextManager[Any]:
     """`auto` is bfloat16 where hardware has it, for our own models and for any with a transformer."""
-    gains = has_transformer(module) or type(module) in (RepWalk, SAGCN, PairClassifier)
+    gains = has_transformer(module) or type(module) in ARCHITECTURES.values()
     wanted = precision == "bfloat16" or (precision == "auto" and gains and has_bfloat16(device))
     return torch.autocast(device.type, torch.bfloat16) if wanted else nullcontext()
 

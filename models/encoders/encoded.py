@@ -1,9 +1,13 @@
 """What every encoder hands to every head."""
 
-from typing import NamedTuple
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
+
+from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.config import EncoderConfig
 
 
 class Encoded(NamedTuple):
@@ -24,3 +28,37 @@ class Encoded(NamedTuple):
     term_lengths: np.ndarray
     summary_rows: np.ndarray | None
     windowed: np.ndarray
+
+
+class Encoder(nn.Module):
+    """What a model asks of its encoder. To add one, subclass this and name it in `choosing.ENCODERS`.
+
+    Args:
+        vocabulary: The ids of the graphs.
+        config: The model's settings.
+        saved: The folder that `save` was given. With it, the encoder is built offline and awaits its weights.
+
+    Attributes:
+        channels: The size of a word's features.
+        is_transformer: Whether it is a pre-trained transformer, kept as `self.transformer`. That takes the
+            fine-tuning defaults, `encoder_lr` and smaller batches.
+        shares_sentences: Whether the aspects of one sentence share a pass, and so should share a batch.
+    """
+
+    channels: int
+    is_transformer: ClassVar[bool] = False
+    shares_sentences = False
+
+    def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
+        super().__init__()
+
+    @classmethod
+    def word_vectors(cls, config: EncoderConfig) -> str | None:
+        """The pre-trained word vectors that it reads, which a new vocabulary should cover."""
+        return None
+
+    def save(self, folder: Path) -> None:
+        """Create `folder` and write there whatever it needs besides its weights, if anything."""
+
+    def use_int8(self) -> None:
+        """Predict with int8 copies of the weights as they are now, where it can."""

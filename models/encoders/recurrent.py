@@ -1,5 +1,6 @@
 """RepWalk's encoder: word vectors and tag embeddings under a bidirectional GRU (eq. 4)."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from aspectgraph.graphs.vectors import WordVectors
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import bucket
 from aspectgraph.models.config import EncoderConfig
-from aspectgraph.models.encoders.encoded import Encoded
+from aspectgraph.models.encoders.encoded import Encoded, Encoder
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.gru import BiGRU
 
@@ -24,15 +25,15 @@ def word_embedding(vocabulary: Vocabulary, vectors: str | None, size: int, *, bl
     return nn.Embedding.from_pretrained(table)
 
 
-class GRUEncoder(nn.Module):
+class GRUEncoder(Encoder):
     """Without markers, the aspects of one sentence share one pass."""
 
-    def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, *, blank: bool = False) -> None:
-        super().__init__()
+    def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
+        super().__init__(vocabulary, config)
         self.words = self.tags = self.gru = self.markers = None
         size = 0
         if config.use_words:
-            self.words = word_embedding(vocabulary, config.vectors, config.word_size, blank=blank)
+            self.words = word_embedding(vocabulary, config.vectors, config.word_size, blank=saved is not None)
             size = config.word_size = self.words.embedding_dim
         if config.use_tags:
             self.tags = nn.Embedding(len(vocabulary.tags), config.tag_size, padding_idx=0)
@@ -44,6 +45,10 @@ class GRUEncoder(nn.Module):
         self.shares_sentences = self.markers is None
         self.dropout = Dropout(config.embedding_dropout)
         self.channels = 2 * config.gru_size if config.use_gru else size
+
+    @classmethod
+    def word_vectors(cls, config: EncoderConfig) -> str | None:
+        return config.vectors if config.use_words else None
 
     def use_int8(self) -> None:
         if self.gru is not None:

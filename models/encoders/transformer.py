@@ -15,10 +15,11 @@ from torch_geometric.utils import segment
 from aspectgraph.environment import offline
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs.layout import Layout, pointers, ranges, to_device
+from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import int8_linear, linear
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.encoders import unpadded
-from aspectgraph.models.encoders.encoded import Encoded
+from aspectgraph.models.encoders.encoded import Encoded, Encoder
 from aspectgraph.models.encoders.wordpieces import PairTokenizer, Pieces
 from aspectgraph.models.kernels.dropout import Dropout
 
@@ -84,14 +85,13 @@ def _blank(folder: Path) -> tuple[Any, PairTokenizer]:
     return AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False), pairs
 
 
-class TransformerEncoder(nn.Module):
-    """A word's features are the mean of its pieces'; zeros if it has none or lies outside the window.
+class TransformerEncoder(Encoder):
+    """A word's features are the mean of its pieces'; zeros if it has none or lies outside the window."""
 
-    With `saved`, the folder that `save` wrote, the encoder is built offline and awaits its weights.
-    """
+    is_transformer = True
 
-    def __init__(self, config: EncoderConfig, saved: Path | None = None) -> None:
-        super().__init__()
+    def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
+        super().__init__(vocabulary, config)
         self.transformer, self.pairs = _pretrained(config.encoder) if saved is None else _blank(saved)
         self.transformer.train()
         if getattr(self.transformer, "pooler", None) is not None:

@@ -1,0 +1,104 @@
+"""The one tree algorithm: a breadth-first search from marked nodes, on tensors, for a whole batch."""
+
+from itertools import count
+
+import torch
+from torch import Tensor
+
+from aspectgraph.errors import InputError
+
+UNREACHED = 2**40
+
+
+def check_ids(name: str, ids: Tensor, limit: int) -> None:
+    """Raise unless the ids run from 0 to below `limit`. This reads from the device."""
+    if ids.numel() and not 0 <= int(ids.min()) <= int(ids.max()) < limit:
+        raise InputError(f"{name} runs from {int(ids.min())} to {int(ids.max())}. Keep it within 0 to {limit - 1}.")
+
+
+def check_shapes(edge_index: Tensor, edge_type: Tensor | None, root_mask: Tensor | None, num_nodes: int) -> None:
+    """Raise unless the tensors fit one another. This reads nothing from the device."""
+    if edge_index.dim() != 2 or edge_index.size(0) != 2:
+        raise InputError(f"edge_index is {list(edge_index.shape)}. Give [2, edges].")
+    if edge_type is not None and edge_type.shape != edge_index.shape[1:]:
+        raise InputError(
+            f"edge_index has {edge_index.size(1)} edges, but edge_type is {list(edge_type.shape)}. Whatever adds or "
+            "drops edges must do the same to their types, as in edge_type[edge_mask]."
+        )
+    if root_mask is not None and (root_mask.dtype != torch.bool or root_mask.shape != (num_nodes,)):
+        raise InputError(
+            f"root_mask is {root_mask.dtype} {list(root_mask.shape)}. Give a Boolean for each node; "
+            "torch_geometric.utils.index_to_mask makes that from node numbers."
+        )
+
+
+def hops(edge_index: Tensor, roots: Tensor, max_depth: int | None = None) -> Tensor:
+    """Each node's distance from the nearest root, or `UNREACHED`.
+
+    With `max_depth` the search ends there, and reads nothing back from the device.
+    """
+    source, target = edge_index[0], edge_index[1]
+    depth = torch.where(roots, 0, UNREACHED)
+    for _ in count() if max_depth is None else range(max_depth):
+        before, depth = depth, depth.scatter_reduce(0, target, depth.index_select(0, source) + 1, "amin")
+        if max_depth is None and torch.equal(before, depth):
+            break
+    return depth
+
+
+def arrivals(edge_index: Tensor, depth: Tensor, edge_type: Tensor | None = None) -> Tensor:
+    """The edge by which the search first comes to each node; the number of edges where none does.
+
+    Ties go to the lowest source, and among parallel edges to the lowest type.
+    """
+    source, target = edge_index[0], edge_index[1]
+    edges = torch.arange(source.size(0), device=source.device)
+    tied = depth.index_select(0, source) + 1 == depth.index_select(0, target)
+    for key in (source, edges) if edge_type is None else (source, edge_type.long(), edges):
+        key = key.masked_fill(~tied, UNREACHED)
+        lowest = torch.full_like(depth, UNREACHED).scatter_reduce(0, target, key, "amin")
+        tied = tied & (key == lowest.index_select(0, target))
+    return lowest.clamp_max(source.size(0))
+
+
+def spanning_tree(edge_index: Tensor, roots: Tensor) -> tuple[Tensor, Tensor]:
+    """The breadth-first forest from all marked nodes, along the edges' direction.
+
+    Ties go to the lowest source node, so the order of the edges doesn't matter. A node with no path from
+    a root is left with no edge.
+
+    Args:
+        edge_index: ``[2, edges]``, of one graph or a whole batch.
+        roots: ``[nodes]``, Boolean.
+
+    Returns:
+        The edges that are kept, in their order, and the ``[edges]`` mask that picks them, as
+        `torch_geometric.utils.dropout_edge` returns them.
+    """
+    check_shapes(edge_index, None, roots, roots.numel())
+    check_ids("edge_index", edge_index, len(roots))
+    edge_index = edge_index.long()
+    kept = roots.new_zeros(edge_index.size(1) + 1).index_fill(0, arrivals(edge_index, hops(edge_index, roots)), True)
+    return edge_index[:, kept[:-1]], kept[:-1]
+
+
+def hang(parents: Tensor, roots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Re-root forests: the spanning tree of the undirected edges, from the roots. Unmarked trees stay as they are.
+
+    Args:
+        parents: Each node's parent, or -1.
+        roots: Marks one node at most in each tree.
+
+    Returns:
+        The new parents; for each node, the old child of the edge that now leads to it, which is the node
+        itself unless that edge has turned; and the depths.
+    """
+    children = (parents >= 0).nonzero().flatten()
+    down = torch.stack([parents.index_select(0, children), children])
+    both = torch.cat([down, down.flip(0)], dim=1)
+    depth = hops(both, roots)
+    edge = arrivals(both, depth)
+    found, nodes = edge < both.size(1), torch.arange(len(parents), device=parents.device)
+    source = torch.cat([both[0], nodes.new_full((1,), -1)]).index_select(0, edge)
+    turned = found & (edge >= len(children))
+    return torch.where(found | roots, source, parents), torch.where(turned, source, nodes), depth

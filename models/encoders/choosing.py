@@ -1,0 +1,15 @@
+"""Which encoder the setting `encoder` names."""
+
+from aspectgraph.models.config import GRU
+from aspectgraph.models.encoders.encoded import Encoder
+from aspectgraph.models.encoders.recurrent import GRUEncoder
+from aspectgraph.models.encoders.transformer import TransformerEncoder
+
+ENCODERS: dict[str, type[Encoder]] = {
+    GRU: GRUEncoder,
+}
+
+
+def encoder_class(name: str) -> type[Encoder]:
+    """A name of ours, perhaps with an argument after a colon. Any other is a Hugging Face name or a folder."""
+    return ENCODERS.get(name.partition(":")[0], TransformerEncoder)
