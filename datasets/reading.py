@@ -9,9 +9,10 @@ from typing import Any
 from aspectgraph.datasets.formats import arts, memd, oats, parsed, semeval, tagged
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.source import Origin, Source
 from aspectgraph.datasets.tables import delimited, records, sheets
 from aspectgraph.datasets.tables.columns import Columns, cell_text
+from aspectgraph.datasets.tables.frames import table_of_frame
 from aspectgraph.datasets.tables.table import Row, Table
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, excerpt
@@ -95,18 +96,20 @@ def detect_format(source: Source) -> str:
     return "csv"
 
 
-def find_columns(source: Source, table: Table, *, labelled: bool) -> Columns:
+def find_columns(source: Origin, table: Table, *, labelled: bool) -> Columns:
     try:
         return Columns.find(table.columns, source.options, labelled=labelled)
     except InputError as error:
-        headless = " If each line is just a text, pass --format lines." * (detect_format(source) == "csv")
+        headless = " If each line is just a text, pass --format lines." * (
+            isinstance(source, Source) and detect_format(source) == "csv"
+        )
         raise source.error(f"{error}{headless}") from None
 
 
-def _examples_in(source: Source, table: Table) -> Iterator[Example]:
+def _examples_in(source: Origin, table: Table) -> Iterator[Example]:
     columns = find_columns(source, table, labelled=True)
     repeated = []
-    for place, cells, problem in table.rows():
+    for place, cells, problem, _ in table.rows():
         with source.row(place):
             if problem:
                 raise InputError(problem)
@@ -137,8 +140,15 @@ def _examples_in(source: Source, table: Table) -> Iterator[Example]:
 def examples_of(source: Source) -> list[Example]:
     kind = detect_format(source)
     examples = unify_labels(CORPORA[kind](source) if kind in CORPORA else _examples_in(source, TABLES[kind](source)))
-    if source.skipped:
-        notice(f"{source.name}: skipped {len(source.skipped)} bad rows. The first is {source.skipped[0]}")
+    source.report_skipped()
+    return examples
+
+
+def examples_of_frame(frame: Any, options: ReadOptions) -> list[Example]:
+    """The labelled examples in a pandas DataFrame, read as a table's are."""
+    origin, table = Origin("The DataFrame", options), table_of_frame(frame)
+    examples = unify_labels(_examples_in(origin, table))
+    origin.report_skipped()
     return examples
 
 
@@ -162,7 +172,7 @@ def table_of(source: Source) -> Table:
             cells.append([example.text, term, *(aspect.span or (None, None)), aspect.label])
         if not example.aspects:
             cells.append([example.text, None, None, None, None])
-    rows = [Row(f"row {number}", row) for number, row in enumerate(cells, 1)]
+    rows = [Row(f"row {number}", row, None, number) for number, row in enumerate(cells, 1)]
     if all(row[1] is None for row in cells):
         return Table(["text"], lambda: (row._replace(cells=row.cells[:1]) for row in rows))
     return Table(["text", "term", "from", "to", "label"], lambda: iter(rows))

@@ -11,6 +11,7 @@ from typing import Any
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import excerpt
+from aspectgraph.progress import notice
 
 MAX_LINE = 16_000_000
 MAX_NESTING = 100
@@ -40,17 +41,12 @@ def parse_json(text: str) -> Any:
     return value
 
 
-class Source:
-    """A file, the name by which messages call it, and the user's options for it."""
+class Origin:
+    """The name by which messages call some data, and the user's options for it."""
 
-    def __init__(self, path: Path, options: ReadOptions, name: str | None = None) -> None:
-        self.path, self.options, self.name = path, options, name or str(path)
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        self.name, self.options = name, options
         self.skipped: list[str] = []
-        try:
-            with path.open("rb") as stream:
-                self.first_bytes = stream.read(_BLOCK)
-        except OSError as error:
-            raise InputError(f"{self.name} can't be read ({error.strerror}). Give the path of a file.") from error
 
     def error(self, message: str, place: str | None = None) -> InputError:
         return InputError(f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}")
@@ -64,6 +60,23 @@ class Source:
             if not self.options.skip_bad_rows:
                 raise self.error(f"{error} To leave such rows out, pass --skip-bad-rows.", place) from None
             self.skipped.append(f"{place}: {error}")
+
+    def report_skipped(self) -> None:
+        if self.skipped:
+            notice(f"{self.name}: skipped {len(self.skipped)} bad rows. The first is {self.skipped[0]}")
+
+
+class Source(Origin):
+    """A file, the name by which messages call it, and the user's options for it."""
+
+    def __init__(self, path: Path, options: ReadOptions, name: str | None = None) -> None:
+        super().__init__(name or str(path), options)
+        self.path = path
+        try:
+            with path.open("rb") as stream:
+                self.first_bytes = stream.read(_BLOCK)
+        except OSError as error:
+            raise InputError(f"{self.name} can't be read ({error.strerror}). Give the path of a file.") from error
 
     @property
     def _is_wide(self) -> bool:

@@ -61,9 +61,10 @@ class Input:
             yield from self.files[0].table.rows()
             return
         for file in self.files:
-            for place, cells, problem in file.table.rows():
+            for place, cells, problem, number in file.table.rows():
                 named = dict(zip(file.table.columns, cells, strict=True))
-                yield Row(f"{file.source.name}, {place}", [*map(named.get, self._shared), file.source.name], problem)
+                cells = [*map(named.get, self._shared), file.source.name]
+                yield Row(f"{file.source.name}, {place}", cells, problem, number)
 
     def remaining(self, done: int) -> Iterator[tuple[InputFile, int]]:
         """The files that have rows left after the first `done`, and how many of each to skip."""

@@ -24,19 +24,21 @@ def _grid(source: Source, separator: str, spaced: bool = False) -> Iterator[Row]
             taken.append(entry)
         return entry and entry[1]
 
+    row = 0
     while True:
         try:
             for cells in csv.reader(iter(take, None), delimiter=separator, strict=True, skipinitialspace=spaced):
+                row += 1
                 # A lone pair of quotes is how a one-column file holds an empty text.
                 if cells == [""] or not is_blank(cells):
-                    yield Row(f"line {taken[0][0]}", cells)
+                    yield Row(f"line {taken[0][0]}", cells, None, row)
                 taken.clear()
             return
         except csv.Error:
             (number, line), *rest = taken
             returned.extendleft(reversed(rest))
             taken.clear()
-            yield Row(f"line {number}", line.rstrip("\r\n").split(separator))
+            yield Row(f"line {number}", line.rstrip("\r\n").split(separator), None, row := row + 1)
 
 
 def _looks_like_columns(sample: list[Row]) -> bool:
@@ -51,7 +53,7 @@ def read_lines(source: Source) -> Table:
     def rows() -> Iterator[Row]:
         blank: list[Row] = []  # Held back, since those at the end of the file are not texts.
         for number, line in source.lines():
-            blank.append(Row(f"line {number}", [line.rstrip("\r\n")]))
+            blank.append(Row(f"line {number}", [line.rstrip("\r\n")], None, number))
             if line.strip():
                 yield from blank
                 blank = []

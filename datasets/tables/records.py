@@ -33,7 +33,7 @@ def _table(records: Callable[[], Records], source: Source) -> Table:
                 record, problem = {}, str(record)
             elif not isinstance(record, dict):
                 record, problem = {}, f"{excerpt(record)} is not a record. Give an object or a string."
-            yield Row(place, [record.get(name) for name in columns], problem)
+            yield Row(place, [record.get(name) for name in columns], problem, int(place.split()[-1]))
 
     return Table(columns, rows)
 

@@ -59,7 +59,7 @@ def _grid(source: Source, name: str) -> Iterator[Row]:
         sheet.reset_dimensions()  # Some writers record a wrong size, which would hide rows.
         for number, cells in enumerate(sheet.iter_rows(), 1):
             if not is_blank(values := [_as_shown(cell) for cell in cells]):
-                yield Row(f"row {number}", values)
+                yield Row(f"row {number}", values, None, number)
 
 
 def read_workbook(source: Source) -> Table:
@@ -87,7 +87,7 @@ def read_parquet(source: Source) -> Table:
         with _reading(source, "Parquet file"), parquet.ParquetFile(source.path) as file:
             for batch in file.iter_batches(4096):
                 for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                    yield Row(f"row {next(numbers)}", list(cells))
+                    yield Row(f"row {(number := next(numbers))}", list(cells), None, number)
 
     with _reading(source, "Parquet file"):
         schema = parquet.read_schema(source.path)

@@ -14,11 +14,16 @@ _MAX_TITLE_ROWS = 20
 
 
 class Row(NamedTuple):
-    """A row's place in its file, its cells as typed, and what is wrong with it, if anything."""
+    """A row's place in its file, its cells as typed, and what is wrong with it, if anything.
+
+    `number` is the row's own, as a spreadsheet shows it: from 1, counting the header and blank rows. Formats
+    without a header count their lines or records.
+    """
 
     place: str
     cells: list[Any]
     problem: str | None = None
+    number: int = 0
 
 
 @dataclass
@@ -68,9 +73,9 @@ def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, 
     dropped = sorted(set(range(len(names))) - set(kept))
 
     def rows() -> Iterator[Row]:
-        for place, cells, problem in islice(grid(), header + 1, None):
+        for place, cells, problem, number in islice(grid(), header + 1, None):
             if len(cells) == len(names) and not dropped:
-                yield Row(place, cells, problem)
+                yield Row(place, cells, problem, number)
                 continue
             cells = cells + [""] * (len(names) - len(cells))
             values = [cells[i] for i in kept]
@@ -79,6 +84,6 @@ def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, 
                 values[-1] = separator.join(map(cell_text, [values[-1], *extra]))
                 if len(names) > 1:
                     problem = "It has more cells than the header. Quote cells that hold the separator."
-            yield Row(place, values, problem)
+            yield Row(place, values, problem, number)
 
     return Table(unique_names(names[i] or f"column_{i + 1}" for i in kept), rows)
