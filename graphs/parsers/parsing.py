@@ -14,7 +14,7 @@ import numpy as np
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs.examples import Parse, check_text
 from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER, find_pipeline
-from aspectgraph.graphs.parsers.preparing import Prepared, prepare
+from aspectgraph.graphs.parsers.preparing import RULES_VERSION, Prepared, prepare
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -100,7 +100,7 @@ class Parser:
             return None
         folder = find_pipeline(self.name)
         files = sorted(path for path in folder.rglob("*") if path.is_file())
-        return repr([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+        return repr([RULES_VERSION, *((str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files)])
 
     @property
     def nlp(self) -> Language:

@@ -11,6 +11,9 @@ from collections.abc import Callable
 
 from aspectgraph.graphs.parsers.lines import LINE_BREAK, between_lines
 
+# Caches of parses are keyed on this. Raise it when any text would be prepared differently.
+RULES_VERSION = 1
+
 _ENTITY = re.compile(r"&(?:amp;){0,3}(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,30});")
 # Only HTML's own tags, so that "<3" and "<name>" stay.
 _BLOCKS = "p|div|li|ul|ol|h[1-6]|hr|tr|td|th|table|tbody|thead|blockquote|pre|html|body|section|article"
