@@ -1,10 +1,11 @@
+from .api.distillation import distill
+from .api.evaluation import evaluate
+from .api.training import train
 from .errors import AspectGraphError
 from .inference.analyzer import Analyzer, load
 from .inference.predictions import Evidence, Prediction
 from .integrations.batch_predictor import BatchPredictor
-from .training.distillation import distill
-from .training.evaluation import Scores, evaluate
-from .training.run import train
+from .metrics import Scores
 
 __version__: str
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from aspectgraph.errors import InputError
@@ -38,6 +38,28 @@ def check_output(out: Path, *inputs: Path) -> None:
         probe.unlink()
     except OSError as error:
         raise InputError(f"{out} can't be written ({error.strerror}). Choose another place.") from error
+
+
+@contextmanager
+def reserved(path: Path) -> Iterator[None]:
+    """Keep other processes and threads from writing `path` during the block. A kill frees it too."""
+    from filelock import FileLock, Timeout
+
+    # Beside it, since a folder is replaced whole.
+    name = path.resolve().with_name(f".{path.resolve().name}.lock")
+    name.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(name, timeout=0, is_singleton=True)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing {path}. Wait for it to end, or choose another place.") from None
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):
+                name.unlink()
+        lock.release()
 
 
 @contextmanager

@@ -4,12 +4,14 @@ import gc
 import logging
 import os
 import sys
+from functools import cache
 from typing import Annotated
 
 import typer
 
 import aspectgraph
 from aspectgraph.cli import learning, predicting, reporting, showing
+from aspectgraph.cli.messages import printable, with_flags
 from aspectgraph.errors import AspectGraphError, WorkerError
 from aspectgraph.memory import keep_freed_memory
 from aspectgraph.progress import log
@@ -45,14 +47,25 @@ def _root(
     """Aspect-level sentiment on syntax graphs. Start with `aspectgraph demo`."""
 
 
+@cache
+def _flags() -> dict[str, set[str]]:
+    commands = typer.main.get_group(app).commands.items()
+    return {name: {flag for p in command.params for flag in p.opts + p.secondary_opts} for name, command in commands}
+
+
+def _tell(message: str) -> None:
+    command = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    # Standard error is looked up each time, since a live progress bar stands in for it.
+    print(printable(with_flags(message, _flags(), command) if "`" in message else message), file=sys.stderr, flush=True)
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, since a live progress bar stands in for standard error.
-        print(record.getMessage(), file=sys.stderr, flush=True)
+        _tell(record.getMessage())
 
 
 def _fail(message: str, status: int) -> None:
-    print(f"Error: {message}", file=sys.stderr)
+    _tell(f"Error: {message}")
     sys.exit(status)
 
 

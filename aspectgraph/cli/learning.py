@@ -1,4 +1,4 @@
-"""`train` and `evaluate`."""
+"""`train`, `distill` and `evaluate`."""
 
 import inspect
 import json
@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import aspectgraph
 from aspectgraph.cli import options
+from aspectgraph.cli.messages import printable
 from aspectgraph.errors import InputError
 
 Data = Annotated[list[str], Argument(metavar="DATA...", help="Datasets by name, such as rest14, or your own files.")]
@@ -25,13 +26,22 @@ Tagger = Annotated[bool, Option("--tagger", help="Also fit a tagger that finds a
 Validation = Annotated[list[str] | None, Option(metavar="DATA", help="Select on this, not on a tenth of DATA.")]
 
 
+def _assigned(assignment: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in assignment.partition("="))
+    if not equals:
+        raise InputError(f"--set {assignment} has no value. Write --set KEY=VALUE.")
+    key, words = key.replace("-", "_"), {"true": True, "false": False, "none": None}
+    try:
+        return key, words[value.lower()] if value.lower() in words else json.loads(value)
+    except ValueError:
+        return key, value
+
+
 def settings_of(function: Any, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The `--set` keys, and the flags that were given, as keywords for `function`."""
-    from aspectgraph.training.settings import parse_assignments
-
-    settings = parse_assignments(assignments or [])
+    settings = dict(map(_assigned, assignments or []))
     if taken := [key for key in settings if key in inspect.signature(function).parameters]:
-        raise InputError(f"{taken[0]} is not a --set key. Use its own flag; --help lists them.")
+        raise InputError(f"{taken[0]} is not a --set key. Use its own flag, if --help lists one, or else Python.")
     if flags.get("vectors") == "none":
         settings["vectors"] = flags["vectors"] = None
     return settings | {name: value for name, value in flags.items() if value is not None}
@@ -44,7 +54,9 @@ def train(
         Path | None,
         Option("--out", "-o", metavar="DIR", help="The model folder to write.", show_default="runs/DATA-ARCH"),
     ] = None,
-    arch: Annotated[str | None, Option(help="repwalk, sagcn, or pair (no graph).", show_default="repwalk")] = None,
+    arch: Annotated[
+        str | None, Option(help="repwalk, sagcn, asgcn, cdt, rgat, or pair (no graph).", show_default="repwalk")
+    ] = None,
     preset: Annotated[str | None, Option(help="`small`: a transformer that trains in minutes on a CPU.")] = None,
     seed: int = 0,
     epochs: Epochs = None,
@@ -121,9 +133,9 @@ def _print_scores(scores: Any) -> None:
     for name, value in scores.to_dict().items():
         if isinstance(value, float):
             over = f"  over {', '.join(scores.macro_f1_classes)}" if name == "macro_f1" else ""
-            print(f"{name:<19}{value:.4f}{over}")
+            print(printable(f"{name:<19}{value:.4f}{over}"))
     headers = [
-        Text(name)
+        Text(printable(name))
         for name in (
             "\ntrue label",
             "\nprecision",
@@ -136,7 +148,9 @@ def _print_scores(scores: Any) -> None:
     for number, header in enumerate(headers):
         table.add_column(header, justify="right" if number else "left")
     for (label, own), counts in zip(scores.per_class.items(), scores.confusion, strict=True):
-        table.add_row(Text(label), *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts))
+        table.add_row(
+            Text(printable(label)), *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts)
+        )
     Console().print(table)
 
 

@@ -5,82 +5,35 @@ from __future__ import annotations
 import hashlib
 import json
 import sys
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from functools import reduce
 from pathlib import Path
-from typing import Any
 
 import torch
+from pydantic import ValidationError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 import aspectgraph
 from aspectgraph.errors import AspectGraphError, InputError, ModelError
-from aspectgraph.graphs.contexts import WHOLE_WORDS
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.matmul import quantise
 from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.encoders.encoded import Encoder
 from aspectgraph.models.encoders.recurrent import word_embedding
-from aspectgraph.models.encoders.transformer import TransformerEncoder
-from aspectgraph.models.pair import PairClassifier
-from aspectgraph.models.repwalk import RepWalk
-from aspectgraph.models.sagcn import SAGCN
+from aspectgraph.models.registry import ARCHITECTURES
 from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.storage import atomic_folder, sha256_of
+from aspectgraph.pipeline import weights
+from aspectgraph.pipeline.manifest import FORMAT, Manifest, PairLimits, check_counts
+from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.storage import atomic_folder, reserved, sha256_of
 
-FORMAT = 1
-ARCHITECTURES: dict[str, type[AspectClassifier]] = {
-    "repwalk": RepWalk,
-    "sagcn": SAGCN,
-    "pair": PairClassifier,
-}
 CONFIG, WEIGHTS, VOCABULARY, CARD = "config.json", "model.safetensors", "vocabulary.json", "README.md"
-METRICS, RUN = "metrics.jsonl", "unfinished"
-_OWN_ENTRIES = frozenset({CONFIG, WEIGHTS, VOCABULARY, CARD, METRICS, RUN, "encoder"})
-_SCALE = ":scale"
-
-
-@dataclass
-class Pipeline:
-    """All that a model folder holds.
-
-    Attributes:
-        module: The classifier.
-        vocabulary: The ids that it, and the tagger, use.
-        parser: The `name`, `version`, `language` and `relations` of the pipeline that it was trained with.
-        settings: The keywords that rebuild a user's own module. Ours carry theirs in `config`.
-        whole_words: Texts of up to this many words are judged whole.
-        placeholder: Whether each text is parsed again with one word in place of its aspect.
-        temperature: Divides the logits, so that confidences are calibrated.
-        training: How it was trained, for the record.
-    """
-
-    module: nn.Module
-    vocabulary: Vocabulary
-    parser: dict[str, Any]
-    settings: dict[str, Any] = field(default_factory=dict)
-    whole_words: int = WHOLE_WORDS
-    placeholder: bool = False
-    temperature: float = 1.0
-    tagger: AspectTagger | None = None
-    training: dict[str, Any] = field(default_factory=dict)
-    card: str = ""
-    metrics: str = ""
-
-    @property
-    def arch(self) -> str:
-        return arch_name(type(self.module))
-
-    @property
-    def word_embedding(self) -> nn.Embedding | None:
-        """The classifier's fixed word vectors, which a tagger can share."""
-        words = getattr(getattr(self.module, "encoder", None), "words", None)
-        return words if isinstance(words, nn.Embedding) and not words.weight.requires_grad else None
-
-
-def arch_name(kind: type) -> str:
-    named = [name for name, ours in ARCHITECTURES.items() if kind is ours]
-    return named[0] if named else f"{kind.__module__}:{kind.__qualname__}"
+METRICS, RUN, ENCODER = "metrics.jsonl", "unfinished", "encoder"
+_OWN_ENTRIES = frozenset({CONFIG, WEIGHTS, VOCABULARY, CARD, METRICS, RUN, ENCODER})
+# A class, which gets the vocabulary and the saved settings, or a function of the vocabulary alone.
+Maker = Callable[..., nn.Module]
 
 
 def is_model(folder: Path) -> bool:
@@ -92,7 +45,7 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a new folder for the model.")
     if is_model(folder) and not overwrite:
-        raise InputError(f"{folder} already holds a model. Choose another folder, or pass --overwrite.")
+        raise InputError(f"{folder} already holds a model. Choose another folder, or pass `overwrite=True`.")
     clashes = sorted(name for name in _OWN_ENTRIES - {RUN} if (folder / name).exists())
     if clashes and not is_model(folder):
         raise InputError(f"{folder} is not a model, and its {clashes[0]} would be lost. Choose another folder.")
@@ -100,49 +53,34 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
         raise InputError(f"{folder} holds the working directory, and can't be replaced. Choose a folder below it.")
 
 
-def _tensors(parts: Pipeline, compact: bool) -> dict[str, Tensor]:
-    found = {f"model.{name}": tensor for name, tensor in parts.module.state_dict().items()}
-    if parts.tagger is not None:
-        found |= {f"tagger.{name}": tensor for name, tensor in parts.tagger.state_dict().items()}
-        if parts.tagger.words is parts.word_embedding:
-            del found["tagger.words.weight"]
-    stored = {}
-    for name, tensor in found.items():
-        tensor = tensor.detach().to("cpu", copy=True).contiguous()
-        if compact and tensor.is_floating_point() and tensor.dim() == 2 and tensor.numel() > 10_000:
-            tensor, stored[name + _SCALE] = quantise(tensor)
-        stored[name] = tensor
-    return stored
-
-
-def save_pipeline(parts: Pipeline, folder: Path, *, compact: bool = False) -> None:
+def save_pipeline(pipeline: Pipeline, folder: Path, *, compact: bool = False) -> None:
     """Write the folder atomically. `compact` stores the large matrices as int8, a quarter of the size."""
-    module, tagger = parts.module, parts.tagger
-    with atomic_folder(folder, replaces=_OWN_ENTRIES) as fresh:
-        save_file(_tensors(parts, compact), fresh / WEIGHTS)
-        parts.vocabulary.save(fresh / VOCABULARY)
+    module, tagger = pipeline.module, pipeline.tagger
+    if spoilt := weights.first_not_finite(pipeline):
+        raise InputError(f"{spoilt} is not finite, so the model was not saved. Train it again at a lower rate.")
+    with reserved(folder), atomic_folder(folder, replaces=_OWN_ENTRIES) as fresh:
+        save_file(weights.packed(pipeline, compact), fresh / WEIGHTS)
+        pipeline.vocabulary.save(fresh / VOCABULARY)
         (fresh / WEIGHTS).chmod((fresh / VOCABULARY).stat().st_mode)  # safetensors makes it private.
-        if isinstance(encoder := getattr(module, "encoder", None), TransformerEncoder):
-            encoder.save(fresh / "encoder")
+        if isinstance(encoder := getattr(module, "encoder", None), Encoder):
+            encoder.save(fresh / ENCODER)
         config = {
             "format_version": FORMAT,
             "aspectgraph": aspectgraph.__version__,
-            "arch": parts.arch,
-            "labels": parts.vocabulary.label_names,
-            "settings": parts.settings | (asdict(module.config) if isinstance(module, AspectClassifier) else {}),
-            "parser": parts.parser,
-            "whole_words": parts.whole_words,
-            "placeholder": parts.placeholder,
-            "temperature": parts.temperature,
+            "arch": pipeline.arch,
+            "labels": pipeline.vocabulary.label_names,
+            "settings": pipeline.settings | (asdict(module.config) if isinstance(module, AspectClassifier) else {}),
+            **{name: getattr(pipeline, name) for name in ("parser", "whole_words", "placeholder", "temperature")},
             "tagger": tagger and {"size": tagger.size, "word_size": tagger.words.embedding_dim},
-            "training": parts.training,
+            "training": pipeline.training,
             "weights_sha256": sha256_of(fresh / WEIGHTS),
-            "vocabulary_stamp": parts.vocabulary.stamp,
+            "vocabulary_stamp": pipeline.vocabulary.stamp,
         }
+        Manifest.model_validate(config)  # What would not open is not written.
         (fresh / CONFIG).write_text(json.dumps(config, indent=1) + "\n")
-        for name, text in ((CARD, parts.card), (METRICS, parts.metrics)):
+        for name, text in ((CARD, pipeline.card), (METRICS, pipeline.metrics)):
             if text:
-                (fresh / name).write_text(text, encoding="utf-8")
+                (fresh / name).write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def fingerprint(folder: Path) -> str:
@@ -150,12 +88,56 @@ def fingerprint(folder: Path) -> str:
     return hashlib.sha256((folder / CONFIG).read_bytes()).hexdigest()
 
 
-def _module_class(name: str, given: type[nn.Module] | None, folder: Path) -> Any:
+@contextmanager
+def _blaming(folder: Path, name: str) -> Iterator[None]:
+    """A damaged file can surface as almost any type of error, from json, safetensors, tokenizers or torch."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, AspectGraphError) and not isinstance(error, InputError):
+            raise
+        cause = " ".join(str(error).split())[:200]
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+        message = f"The model in {folder} is damaged ({name}: {cause}). Copy it afresh, or train it again."
+        raise ModelError(message) from error
+
+
+def _manifest(folder: Path) -> Manifest:
+    config = json.loads((folder / CONFIG).read_bytes())
+    version = config.get("format_version") if isinstance(config, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise ModelError(
+            f"{folder} has format {version}, which is newer than this aspectgraph reads ({FORMAT}). "
+            "Upgrade aspectgraph."
+        )
+    return Manifest.model_validate(config)
+
+
+def _check_encoder(folder: Path) -> None:
+    """Its tokenizer must give no id and no length that its embeddings lack."""
+    from tokenizers import Tokenizer
+
+    with _blaming(folder, f"{ENCODER}/{CONFIG}"):
+        check_counts(config := json.loads((folder / ENCODER / CONFIG).read_bytes()))
+        pieces, positions = (float(config.get(key, "inf")) for key in ("vocab_size", "max_position_embeddings"))
+    with _blaming(folder, f"{ENCODER}/pairs.json"):
+        if (path := folder / ENCODER / "pairs.json").exists():  # Not every encoder reads pairs.
+            pairs = PairLimits.model_validate_json(path.read_bytes(), strict=True)
+            if pairs.limit > positions or pairs.padding >= pieces:
+                raise ValueError(f"it does not belong with {ENCODER}/{CONFIG}")
+    with _blaming(folder, f"{ENCODER}/tokenizer.json"):
+        if max(Tokenizer.from_file(str(folder / ENCODER / "tokenizer.json")).get_vocab().values()) >= pieces:
+            raise ValueError(f"it does not belong with {ENCODER}/{CONFIG}")
+
+
+def _maker(name: str, folder: Path) -> Maker:
     """A user's class is looked up among the modules already imported. A folder never causes an import."""
-    if given is not None or name in ARCHITECTURES:
-        return given or ARCHITECTURES[name]
+    if name in ARCHITECTURES:
+        return ARCHITECTURES[name]
     home, _, path = name.partition(":")
-    found: Any = reduce(lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(home))
+    found: object = reduce(lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(home))
     if not (isinstance(found, type) and issubclass(found, nn.Module) and hasattr(found, "loss")):
         raise ModelError(
             f"{folder} holds a model of the class {name}, which aspectgraph doesn't have. "
@@ -164,57 +146,53 @@ def _module_class(name: str, given: type[nn.Module] | None, folder: Path) -> Any
     return found
 
 
-def _read(folder: Path, arch: type[nn.Module] | None) -> Pipeline:
-    config = json.loads((folder / CONFIG).read_bytes())
-    if config["format_version"] > FORMAT:
-        raise ModelError(
-            f"{folder} has format {config['format_version']}, which is newer than this aspectgraph reads ({FORMAT}). "
-            "Upgrade aspectgraph."
-        )
-    vocabulary = Vocabulary.load(folder / VOCABULARY)
-    if vocabulary.stamp != config["vocabulary_stamp"] or vocabulary.label_names != config["labels"]:
-        raise ValueError(f"{VOCABULARY} does not belong with {CONFIG}")
-    if sha256_of(folder / WEIGHTS) != config["weights_sha256"]:
-        raise ValueError(f"{WEIGHTS} has changed since it was saved")
-    stored = load_file(folder / WEIGHTS)
+def _blank(folder: Path, saved: Manifest, make: Maker, vocabulary: Vocabulary, tensors: dict[str, Tensor]) -> Pipeline:
+    """The pipeline that the configuration describes, awaiting its weights."""
+    keywords = saved.settings if isinstance(make, type) else {}
+    ours = isinstance(make, type) and issubclass(make, AspectClassifier)
+    module = make(vocabulary, **keywords | ({"_saved": folder} if ours else {}))
+    pipeline = Pipeline(module, vocabulary, saved.parser.model_dump(), saved.settings)
+    pipeline.whole_words, pipeline.placeholder = saved.whole_words, saved.placeholder
+    pipeline.temperature, pipeline.training = saved.temperature, saved.training.model_dump(exclude_unset=True)
+    if saved.tagger:
+        words = pipeline.word_embedding
+        if words is None or weights.SHARED_WORDS in tensors:
+            words = word_embedding(vocabulary, "saved", saved.tagger.word_size, blank=True)
+        pipeline.tagger = AspectTagger(vocabulary, words, saved.tagger.size)
+    return pipeline
 
-    def state(prefix: str) -> dict[str, Tensor]:
-        return {
-            name.removeprefix(prefix): tensor * stored[name + _SCALE] if name + _SCALE in stored else tensor
-            for name, tensor in stored.items()
-            if name.startswith(prefix) and not name.endswith(_SCALE)
-        }
 
-    kind, settings = _module_class(config["arch"], arch, folder), config["settings"]
-    module = kind(vocabulary, **settings, **({"_saved": folder} if issubclass(kind, AspectClassifier) else {}))
-    module.load_state_dict(state("model."))
-    parser = {key: config["parser"][key] for key in ("name", "version", "language", "relations")}
-    parts = Pipeline(module.eval(), vocabulary, parser, settings, training=config["training"])
-    parts.whole_words, parts.placeholder = int(config["whole_words"]), bool(config["placeholder"])
-    parts.temperature = float(config["temperature"])
-    parts.card, parts.metrics = (
+def load_pipeline(folder: Path, arch: Maker | None = None) -> Pipeline:
+    if not any((folder / name).exists() for name in (CONFIG, VOCABULARY)):
+        unfinished = " Its training is unfinished: repeat it with `resume=True`." * (folder / RUN).is_dir()
+        raise ModelError(f"{folder} is not a saved model. Give the folder that `train` wrote.{unfinished}")
+    with _blaming(folder, CONFIG):
+        saved = _manifest(folder)
+    with _blaming(folder, VOCABULARY):
+        vocabulary = Vocabulary.load(folder / VOCABULARY)
+        if vocabulary.stamp != saved.vocabulary_stamp or vocabulary.label_names != saved.labels:
+            raise ValueError(f"it does not belong with {CONFIG}")
+    with _blaming(folder, WEIGHTS):
+        if sha256_of(folder / WEIGHTS) != saved.weights_sha256:
+            raise ValueError("it has changed since it was saved")
+        tensors = weights.unpacked(load_file(folder / WEIGHTS))
+    make = arch or _maker(saved.arch, folder)
+    if has_encoder := (folder / ENCODER / CONFIG).exists():
+        _check_encoder(folder)
+
+    described = CONFIG + f" or {ENCODER}/{CONFIG}" * has_encoder + " or the class given" * (arch is not None)
+    with _blaming(folder, described), torch.random.fork_rng(devices=[]):
+        # First without memory, so that a wrong size costs none. A user's constructor may need real tensors.
+        outline = None
+        with suppress(*(() if make in ARCHITECTURES.values() else (Exception,))), torch.device("meta"):
+            outline = _blank(folder, saved, make, vocabulary, tensors)
+        if outline is not None:
+            weights.check_shapes(outline, tensors)
+        weights.assign(pipeline := _blank(folder, saved, make, vocabulary, tensors), tensors)
+    with _blaming(folder, WEIGHTS):
+        if spoilt := weights.first_not_finite(pipeline):
+            raise ValueError(f"{spoilt} is not finite")
+    pipeline.card, pipeline.metrics = (
         (folder / name).read_text("utf-8", "replace") if (folder / name).is_file() else "" for name in (CARD, METRICS)
     )
-    if shape := config["tagger"]:
-        weights = state("tagger.")
-        words = parts.word_embedding
-        if words is None or "words.weight" in weights:
-            words = word_embedding(vocabulary, "saved", shape["word_size"], blank=True)
-        parts.tagger = AspectTagger(vocabulary, words, shape["size"]).eval()
-        parts.tagger.load_state_dict({"words.weight": words.weight} | weights)
-    return parts
-
-
-def load_pipeline(folder: Path, arch: type[nn.Module] | None = None) -> Pipeline:
-    if not any((folder / name).exists() for name in (CONFIG, VOCABULARY)):
-        unfinished = " Its training is unfinished: run the same command with --resume." * (folder / RUN).is_dir()
-        raise ModelError(f"{folder} is not a saved model. Give the folder that `train` wrote.{unfinished}")
-    try:
-        with torch.random.fork_rng(devices=[]):
-            return _read(folder, arch)
-    except Exception as error:
-        # A damaged file can surface as almost any type, from json, safetensors, tokenizers or torch.
-        if isinstance(error, AspectGraphError) and not isinstance(error, InputError):
-            raise
-        cause = f"{CONFIG} lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
-        raise ModelError(f"The model in {folder} is damaged ({cause}). Copy it afresh, or train it again.") from error
+    return pipeline

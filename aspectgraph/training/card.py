@@ -1,16 +1,17 @@
 """The model card that `train` writes."""
 
-from aspectgraph.pipeline.folder import Pipeline
+from aspectgraph.pipeline.pipeline import Pipeline
 
 
-def model_card(parts: Pipeline) -> str:
-    training, parser = parts.training, parts.parser
+def model_card(pipeline: Pipeline, warnings: list[str]) -> str:
+    training, parser = pipeline.training, pipeline.parser
     sources = "\n".join(f"- `{name}`: {credit}" for name, credit in training["data"].items())
     scores = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())
     started = "\nIt was fine-tuned from another model, whose data and terms apply too.\n" * training["fine_tuned"]
-    return f"""# An aspectgraph model: {parts.arch}
+    warned = "".join(f"\n{warning}\n" for warning in warnings)
+    return f"""# An aspectgraph model: {pipeline.arch}
 
-It gives an aspect of a text one of the labels {", ".join(parts.vocabulary.labels)}.
+It gives an aspect of a text one of the labels {", ".join(pipeline.vocabulary.labels)}.
 Open it with `aspectgraph.load(folder)`. It needs the spaCy pipeline `{parser["name"]}` ({parser["version"]}).
 
 ## Data
@@ -27,4 +28,4 @@ little hopeful. `aspectgraph evaluate` scores a test set.
 | Score | Value |
 |---|---|
 {scores}
-"""
+{warned}"""

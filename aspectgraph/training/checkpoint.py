@@ -1,52 +1,81 @@
-"""The state of an unfinished run, in one safetensors file."""
+"""The state of an unfinished run: a folder with its identity, and a safetensors file for each stage."""
+
+from __future__ import annotations
 
 import json
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from aspectgraph.errors import InputError
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_file
+from aspectgraph.training.distributed import Team
 
-_VERSION = 1
+_VERSION = "2"
+Record = dict[str, Any]
 
 
 @dataclass
 class Checkpoint:
-    """Named groups of tensors, and the metrics of each finished epoch.
+    """Tensors named `group/name`, and the metrics of each finished epoch.
 
     The schedule follows from the epoch, and so does the random state, which each epoch seeds anew.
     """
 
-    groups: dict[str, dict[str, Tensor]] = field(default_factory=dict)
-    history: list[dict[str, Any]] = field(default_factory=list)
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    history: list[Record] = field(default_factory=list)
+
+    def add(self, group: str, tensors: dict[str, Tensor]) -> None:
+        self.tensors |= {f"{group}/{name}": t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
+
+    def group(self, group: str) -> dict[str, Tensor]:
+        return {key.partition("/")[2]: tensor for key, tensor in self.tensors.items() if key.startswith(f"{group}/")}
 
     def save(self, path: Path) -> None:
-        flat = {
-            f"{group}/{name}": tensor.detach().to("cpu", copy=True).contiguous()
-            for group, tensors in self.groups.items()
-            for name, tensor in tensors.items()
-        }
         with atomic_file(path) as temporary:
-            save_file(flat, temporary, {"version": str(_VERSION), "history": json.dumps(self.history)})
+            save_file(self.tensors, temporary, {"version": _VERSION, "history": json.dumps(self.history)})
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint | None":
-        if not path.is_file():
-            return None
+    def load(cls, path: Path | None, team: Team) -> Checkpoint:
+        """The leader's, since on another machine a rank may not see the folder. Without one, it is empty."""
+        found = cls._read(path) if team.leads and path and path.is_file() else cls()
+        return cls(team.leaders_tensors(found.tensors), team.leaders(found.history))
+
+    @classmethod
+    def _read(cls, path: Path) -> Checkpoint:
         try:
             with safe_open(path, "pt") as stored:
-                if stored.metadata()["version"] == str(_VERSION):
-                    checkpoint = cls(history=json.loads(stored.metadata()["history"]))
-                    for key in list(stored.keys()):
-                        group, _, name = key.partition("/")
-                        checkpoint.groups.setdefault(group, {})[name] = stored.get_tensor(key).clone()
-                    return checkpoint
+                if stored.metadata()["version"] == _VERSION:
+                    tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
+                    return cls(tensors, json.loads(stored.metadata()["history"]))
         except (SafetensorError, OSError, KeyError, TypeError, ValueError):
             pass
         notice(f"{path} is damaged or from another release, so this stage starts again.")
-        return None
+        return cls()
+
+
+def claim(folder: Path, identity: Record, *, resume: bool, overwrite: bool) -> None:
+    """Make `folder` the home of the checkpoints of the run with this identity."""
+    try:
+        earlier = json.loads((folder / "run.json").read_bytes())
+    except (OSError, ValueError):
+        earlier = None
+    if isinstance(earlier, dict) and any(folder.glob("*.safetensors")):
+        differing = [key for key in earlier | identity if earlier.get(key) != identity.get(key)]
+        if resume and not differing:
+            return
+        if not overwrite:
+            cause = f"with another {differing[0]} ({earlier.get(differing[0])})" if differing else "like this one"
+            raise InputError(
+                f"{folder.parent} holds an unfinished run {cause}. Repeat it with `resume=True` to finish it, "
+                "or pass `overwrite=True` to start again."
+            )
+    shutil.rmtree(folder, ignore_errors=True)
+    with atomic_file(folder / "run.json") as temporary:
+        temporary.write_text(json.dumps(identity))

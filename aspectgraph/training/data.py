@@ -1,40 +1,75 @@
-"""From the DATA of a command to parsed examples."""
+"""From the data of a call (names, files, frames or a PyG dataset) to parsed examples."""
+
+from __future__ import annotations
 
 import hashlib
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Union
+
+from torch.utils.data import Dataset
 
 from aspectgraph.datasets.catalog import CATALOG, load_split
 from aspectgraph.datasets.corpus import with_parses
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.reading import examples_of
+from aspectgraph.datasets.reading import examples_of, examples_of_frame
 from aspectgraph.datasets.source import Source
 from aspectgraph.datasets.splits import hold_out, sentence_hash, sentence_key
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
+from aspectgraph.training.ready import Ready, is_dataset, ready_examples
 
-Data = str | PathLike[str] | Sequence[str | PathLike[str]]
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Given = Union[str, PathLike[str], "DataFrame", Dataset]
+Data = Given | Sequence[Given]
 
 
-def sources_of(data: Data) -> list[str]:
-    """Names and files. Names may also be joined by commas or plus signs."""
-    sources = []
-    for item in map(str, [data] if isinstance(data, str | PathLike) else data):
-        parts = [item] if Path(item).is_file() else item.replace("+", ",").split(",")
-        for part in parts:
-            if part.lower() not in CATALOG and not Path(part).is_file():
-                raise InputError(f"{part} is neither a file nor a dataset. The datasets are: {', '.join(CATALOG)}.")
-            sources.append(part if Path(part).is_file() else part.lower())
-    if not sources:
+def _is_frame(data: object) -> bool:
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def is_named(source: object) -> bool:
+    return isinstance(source, str) and source in CATALOG
+
+
+def title_of(source: Given) -> str:
+    """What a message or a model card calls a source."""
+    if isinstance(source, str):
+        return source if is_named(source) else Path(source).name
+    return "DataFrame" if _is_frame(source) else type(source).__name__
+
+
+def sources_of(data: Data) -> list[Any]:
+    """Names, files and frames, or one dataset. Names may also be joined by commas or plus signs."""
+    if is_dataset(data):
+        return [data]
+    names, frames = [], []
+    for item in data if isinstance(data, list | tuple | set) else [data]:
+        if _is_frame(item):
+            frames.append(item)
+        elif not isinstance(item, str | PathLike):
+            raise InputError(
+                f"A {type(item).__name__} can't be used here. Give names, files and DataFrames, or one PyG dataset."
+            )
+        else:
+            for part in [str(item)] if Path(item).is_file() else str(item).replace("+", ",").split(","):
+                if part.lower() not in CATALOG and not Path(part).is_file():
+                    raise InputError(f"{part} is neither a file nor a dataset. The datasets are: {', '.join(CATALOG)}.")
+                names.append(part if Path(part).is_file() else part.lower())
+    if not names + frames:
         raise InputError("No data was given. Name a dataset or a file.")
-    return list(dict.fromkeys(sources))
+    return [*dict.fromkeys(names), *frames]
 
 
 def has_grades(examples: Iterable[Example]) -> bool:
@@ -48,23 +83,31 @@ class Loader:
     parser: Parser
     options: ReadOptions = field(default_factory=ReadOptions)
     release: str | None = None
+    # The ids of ready graphs that don't carry their own.
+    vocabulary: Vocabulary | None = None
 
-    def read(self, source: str, split: str) -> list[Example]:
-        """A split of a named dataset, or the whole of a file."""
-        if source in CATALOG:
+    def read(self, source: Any, split: str) -> list[Example]:
+        """A split of a named dataset, or the whole of anything else."""
+        if is_named(source):
             release = self.release if CATALOG[source].releases else None
             return load_split(cache_root() / "datasets", source, split, release)
-        examples = examples_of(Source(Path(source), self.options))
+        if is_dataset(source):
+            return ready_examples(source, self.vocabulary)
+        is_file = isinstance(source, str)
+        examples = (
+            examples_of(Source(Path(source), self.options)) if is_file else examples_of_frame(source, self.options)
+        )
         if not has_grades(examples):
             raise InputError(
-                f"{source} has no labelled aspects. It needs a text, an aspect and a label column; "
-                "name them with --text-column, --aspect-column and --label-column."
+                f"{source if is_file else 'The DataFrame'} has no labelled aspects. It needs a text, an aspect and a "
+                "label column; name them with `text_column=`, `aspect_column=` and `label_column=`."
             )
         return examples
 
-    def parsed(self, source: str, split: str) -> list[Example]:
-        folder = cache_root() / "datasets" / (source if source in CATALOG else "files") / "processed"
-        return with_parses(self.read(source, split), self.parser, folder)
+    def parsed(self, source: Any, split: str) -> list[Example]:
+        folder = cache_root() / "datasets" / (source if is_named(source) else "files") / "processed"
+        examples = self.read(source, split)
+        return examples if is_dataset(source) else with_parses(examples, self.parser, folder)
 
     def held_out(self, names: Iterable[str]) -> list[Example]:
         """These datasets' validation and test splits."""
@@ -86,27 +129,32 @@ class TrainingData:
         return sum(aspect.is_learnable for example in self.fit for aspect in example.aspects)
 
     @property
+    def ready(self) -> Ready | None:
+        """The first example to fit, if they stand for a dataset's graphs."""
+        return next((example for example in self.fit[:1] if isinstance(example, Ready)), None)
+
+    @property
     def digest(self) -> str:
         return digest_of(self.fit + self.val)
 
 
-def digest_of(examples: Iterable[Example]) -> str:
-    rows = [(e.text, [(a.span, a.label, a.probabilities) for a in e.aspects]) for e in examples]
+def digest_of(examples: Sequence[Example]) -> str:
+    rows: list[object] = [(e.text, [(a.span, a.label, a.probabilities) for a in e.aspects]) for e in examples]
+    rows += [example.checksum for example in examples if isinstance(example, Ready)]
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
 
 
-def _split_file(source: str, examples: list[Example]) -> tuple[list[Example], list[Example]]:
+def _split(source: Given, examples: list[Example]) -> tuple[list[Example], list[Example]]:
     fit, val = hold_out(examples)
     if has_grades(fit) and has_grades(val):
         return fit, val
     # So few sentences that the hash left one side empty: the one with the lowest hash validates.
     hashes = {sentence_hash(example.text) for example in examples if has_grades([example])}
     if len(hashes) < 2:
-        raise InputError(f"{source} has only one labelled sentence. Training needs two at the very least.")
+        raise InputError(f"{title_of(source)} has only one labelled sentence. Training needs two at the very least.")
     lowest = min(hashes)
-    return [e for e in examples if sentence_hash(e.text) != lowest], [
-        e for e in examples if sentence_hash(e.text) == lowest
-    ]
+    val = [example for example in examples if sentence_hash(example.text) == lowest]
+    return [example for example in examples if sentence_hash(example.text) != lowest], val
 
 
 def training_data(
@@ -114,25 +162,24 @@ def training_data(
 ) -> TrainingData:
     """With several sources, a sentence that validates or tests any of them is not fitted in any."""
     sources = sources_of(data)
+    given = (
+        []
+        if validation is None or (isinstance(validation, list | tuple) and not validation)
+        else sources_of(validation)
+    )
     fit: list[Example] = []
-    val = [
-        example for source in (sources_of(validation) if validation else []) for example in loader.parsed(source, "val")
-    ]
+    val = [example for source in given for example in loader.parsed(source, "val")]
     for source in sources:
-        if source not in CATALOG:
+        if not is_named(source):
             examples = loader.parsed(source, "train")
-            own_fit, own_val = (examples, []) if validation else _split_file(source, examples)
+            own_fit, own_val = (examples, []) if given else _split(source, examples)
         elif "fit" not in CATALOG[source].splits:
             raise InputError(f"{source} has no training split. Train on another set, and evaluate on this one.")
         else:
-            own_fit, own_val = (
-                loader.parsed(source, "fit"),
-                [] if validation else loader.parsed(source, "val"),
-            )
+            own_fit, own_val = loader.parsed(source, "fit"), [] if given else loader.parsed(source, "val")
         fit, val = fit + own_fit, val + own_val
-    if len(sources) > 1 or validation:
-        named = [source for source in sources if source in CATALOG]
-        held = {sentence_key(example.text) for example in loader.held_out(named) + val}
+    if len(sources) > 1 or given:
+        held = {sentence_key(example.text) for example in loader.held_out(filter(is_named, sources)) + val}
         kept = [example for example in fit if sentence_key(example.text) not in held]
         if len(kept) < len(fit):
             notice(f"Left out {len(fit) - len(kept)} training sentences that are in a validation or test split.")
@@ -140,7 +187,5 @@ def training_data(
     if not has_grades(fit):
         raise InputError("Every training sentence is also in the validation data. Give other validation data.")
     both = unify_labels(fit + val, labels)
-    credits = {
-        (s if s in CATALOG else Path(s).name): CATALOG[s].credit if s in CATALOG else "your own file" for s in sources
-    }
+    credits = {title_of(s): CATALOG[s].credit if is_named(s) else "your own data" for s in sources}
     return TrainingData(both[: len(fit)], both[len(fit) :], credits)

@@ -4,11 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import distributed
+from torch import Tensor, distributed
+
+from aspectgraph.models.running import choose_device
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,15 +41,43 @@ class Team:
             distributed.all_gather_object(values, value)
         return values
 
+    def leaders(self, value: T) -> T:
+        """The leader's value, which should be small."""
+        values = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(values, src=0)
+        return values[0]
+
+    def leaders_tensors(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The leader's tensors, on the CPU. They travel one by one, so a GPU never holds more than the largest."""
+        if self.size == 1:
+            return tensors
+        received = {}
+        for name, (shape, dtype) in self.leaders({name: (t.shape, t.dtype) for name, t in tensors.items()}).items():
+            tensor = (tensors[name] if self.leads else torch.empty(shape, dtype=dtype)).to(self.device)
+            distributed.broadcast(tensor, src=0)
+            received[name] = tensor.cpu()
+        return received
+
+
+def _in_a_team() -> bool:
+    return int(os.environ.get("WORLD_SIZE", "1")) > 1 and "RANK" in os.environ
+
+
+def own_device(name: str | torch.device) -> torch.device:
+    """This rank's device. It comes before any other use of CUDA, or every rank would take memory on the first GPU."""
+    if _in_a_team() and str(name).startswith(("auto", "cuda")) and torch.cuda.is_available():
+        name = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        torch.cuda.set_device(name)
+    return choose_device(name)
+
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[Team]:
-    if int(os.environ.get("WORLD_SIZE", "1")) < 2 or "RANK" not in os.environ:
+def joined(name: str | torch.device) -> Iterator[Team]:
+    device = own_device(name)
+    if not _in_a_team():
         yield Team(device)
         return
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
-        torch.cuda.set_device(device)
     ours = not distributed.is_initialized()
     if ours:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")

@@ -1,9 +1,9 @@
-"""The training loop, for the classifier and the tagger alike."""
+"""The training loop, for any module and any loss."""
 
 import json
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +12,20 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.models.running import autocast, has_transformer
 from aspectgraph.pipeline.folder import METRICS
 from aspectgraph.progress import notice, progress_bar
-from aspectgraph.training.checkpoint import Checkpoint
+from aspectgraph.training.checkpoint import Checkpoint, Record
 from aspectgraph.training.distributed import Team
 from aspectgraph.training.settings import TrainConfig
 
 _WARM_UP, _WARM_UP_STEPS = 0.1, 50
+OnEpoch = Callable[[Record], object]
 
 
 @dataclass
@@ -31,7 +34,7 @@ class Task:
 
     Attributes:
         name: Names the stage in the log and its checkpoint.
-        module: The weights to fit.
+        module: The weights to fit. Those under a submodule named `transformer` learn at `encoder_lr`.
         lengths: The length of each item, and
         sentence: a number that items over one sentence share, both for batching.
         loss: The mean loss of the items with these numbers.
@@ -59,37 +62,57 @@ class _Objective(nn.Module):
         return self.loss(items)
 
 
-class Trainer:
-    """Adam on batches of similar length, keeping the weights that validate best."""
+def _optimizer(module: nn.Module, config: TrainConfig, device: torch.device) -> torch.optim.Optimizer:
+    # torch's own transformers start untrained.
+    named = [part for name, part in module.named_modules() if name.rpartition(".")[2] == "transformer"]
+    slow = {
+        p for part in named if not isinstance(part, nn.Transformer | nn.TransformerEncoder) for p in part.parameters()
+    }
+    learned = [p for p in module.parameters() if p.requires_grad]
+    # As an L2 term, the decay would drag every wordpiece that a batch lacks towards zero.
+    decay = config.weight_decay if config.optimizer == "adamw" else 0.0
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in learned if p not in slow], "lr": config.lr, "weight_decay": config.weight_decay},
+        {"params": [p for p in learned if p in slow], "lr": config.encoder_lr, "weight_decay": decay},
+    ]
+    if config.optimizer == "adamax":
+        return torch.optim.Adamax(groups, foreach=True)
+    kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
+    return kind(groups, fused=device.type in ("cpu", "cuda"))
 
-    def __init__(self, task: Task, config: TrainConfig, team: Team, seed: int) -> None:
+
+class Trainer:
+    """Steps on batches of similar length, keeping the weights that validate best.
+
+    With `fine_tuning`, the starting weights are scored first, as `start`, and are kept if no epoch beats them.
+    """
+
+    def __init__(self, task: Task, config: TrainConfig, team: Team, seed: int, fine_tuning: bool = False) -> None:
         self.task, self.config, self.team, self.seed = task, config, team, seed
         named = dict(task.module.named_parameters(remove_duplicate=False))
         self.learned = {name: p for name, p in task.module.named_parameters() if p.requires_grad}
         # All that training changes: the learned weights, and buffers such as a batch norm's.
         self.state = self.learned | {k: v for k, v in task.module.state_dict().items() if k not in named}
-        pretrained = [p for name, p in self.learned.items() if name.startswith("encoder.transformer.")]
-        fresh = [p for name, p in self.learned.items() if not name.startswith("encoder.transformer.")]
-        # Under Adam, L2 would drag every wordpiece that a batch lacks towards zero.
-        groups: list[dict[str, Any]] = [{"params": fresh, "weight_decay": config.weight_decay}, {"params": pretrained}]
-        self.optimizer = torch.optim.Adam(groups, config.lr, fused=team.device.type in ("cpu", "cuda"))
-        self.averaged = {name: p.detach().clone() for name, p in self.learned.items() if config.average}
-        self.best: dict[str, Tensor] = {}
-        self.history: list[dict[str, Any]] = []
         self.steps_per_epoch = math.ceil(len(task.lengths) / config.batch_size)
+        self.optimizer = _optimizer(task.module, config, team.device)
+        self.schedule = LambdaLR(self.optimizer, self._share_of_rate)
+        self.averaged = {name: p.detach().clone() for name, p in self.learned.items() if config.average}
+        self.history: list[Record] = []
         self.objective: nn.Module = _Objective(task)
         if team.size > 1:
             self.objective = nn.parallel.DistributedDataParallel(self.objective, find_unused_parameters=True)
+        self.start: Record | None = {"epoch": 0, **self._validate()} if fine_tuning else None
+        self.best = self._snapshot() if fine_tuning else {}
 
-    def step(self, batch: np.ndarray, number: int) -> Tensor:
+    def _share_of_rate(self, step: int) -> float:
+        if self.config.schedule == "constant":
+            return min((step + 1) / min(self.steps_per_epoch, _WARM_UP_STEPS), 1)
+        done = (step + 0.5) / (self.config.epochs * self.steps_per_epoch)
+        return max(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)), 0)
+
+    def step(self, batch: np.ndarray, _: object = None) -> Tensor:
         """One update. The loss stays on the device."""
-        config, factor = self.config, min((number + 1) / min(self.steps_per_epoch, _WARM_UP_STEPS), 1)
-        if config.schedule == "linear":
-            done = (number + 0.5) / (config.epochs * self.steps_per_epoch)
-            factor = min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-        for group, rate in zip(self.optimizer.param_groups, (config.lr, config.encoder_lr), strict=True):
-            group["lr"] = rate * factor
-        items, weight = self.team.share(batch)
+        config, (items, weight) = self.config, self.team.share(batch)
         with autocast(self.task.module, self.team.device, config.precision):
             loss = self.objective(items) * weight
         self.optimizer.zero_grad()
@@ -98,9 +121,10 @@ class Trainer:
             nn.utils.clip_grad_norm_(self.learned.values(), config.clip)
         self.optimizer.step()
         if self.averaged:
-            with torch.no_grad():
-                pull = max(1 - config.average, 3 / (3 + number))  # Early on, the start is soon forgotten.
-                torch._foreach_lerp_(list(self.averaged.values()), list(self.learned.values()), pull)
+            done = self.schedule.last_epoch
+            average = get_ema_multi_avg_fn(min(config.average, done / (3 + done)))  # The start is soon forgotten.
+            average(list(self.averaged.values()), list(self.learned.values()), done)
+        self.schedule.step()
         return loss.detach()
 
     def epoch(self, epoch: int) -> float:
@@ -112,10 +136,19 @@ class Trainer:
         total = torch.zeros((), device=self.team.device)
         title = f"Epoch {epoch + 1}/{self.config.epochs}"
         with progress_bar(title, len(self.task.lengths), "examples", shown=self.team.leads) as advance:
-            for number, batch in enumerate(plan, epoch * self.steps_per_epoch):
-                total += self.step(batch, number)
+            for batch in plan:
+                total += self.step(batch)
                 advance(len(batch))
         return float(np.mean(self.team.gather(total.item() / len(plan))))
+
+    def _validate(self) -> dict[str, float]:
+        # Only a transformer is slow enough to validate in anything but the precision that it predicts in.
+        precision = self.config.precision if has_transformer(self.task.module) else "float32"
+        with autocast(self.task.module, self.team.device, precision):
+            return self.task.validate()
+
+    def _snapshot(self) -> dict[str, Tensor]:
+        return {name: value.detach().to("cpu", copy=True) for name, value in self.state.items()}
 
     @torch.no_grad()
     def _assign(self, values: dict[str, Tensor]) -> None:
@@ -130,74 +163,80 @@ class Trainer:
         self._assign(current)
 
     def _checkpoint(self) -> Checkpoint:
-        moments = {
-            f"{i}.{key}": value
-            for i, state in self.optimizer.state_dict()["state"].items()
-            for key, value in state.items()
-        }
-        return Checkpoint(
-            {"state": self.state, "averaged": self.averaged, "best": self.best, "adam": moments}, self.history
-        )
+        checkpoint = Checkpoint(history=self.history)
+        groups = {"state": self.state, "averaged": self.averaged, "best": self.best}
+        for group, tensors in (groups | self.optimizer.state_dict()["state"]).items():
+            checkpoint.add(str(group), tensors)
+        return checkpoint
 
     def _restore(self, checkpoint: Checkpoint) -> None:
-        self._assign(checkpoint.groups["state"])
-        self.averaged = {name: checkpoint.groups["averaged"][name].to(self.team.device) for name in self.averaged}
-        self.best, self.history = checkpoint.groups["best"], checkpoint.history
-        moments: dict[int, dict[str, Tensor]] = {}
-        for key, value in checkpoint.groups["adam"].items():
-            index, _, name = key.partition(".")
-            moments.setdefault(int(index), {})[name] = value
+        self._assign(checkpoint.group("state"))
+        averaged = checkpoint.group("averaged")
+        self.averaged = {name: averaged[name].to(self.team.device) for name in self.averaged}
+        self.best, self.history = checkpoint.group("best"), checkpoint.history
+        moments = {i: found for i in range(len(self.learned)) if (found := checkpoint.group(str(i)))}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        self.schedule = LambdaLR(self.optimizer, self._share_of_rate, len(self.history) * self.steps_per_epoch - 1)
+
+    def _merit(self, record: Record) -> tuple[float, ...]:
+        score, loss = record[self.task.score], record.get("val_loss")
+        return (score,) if loss is None else (-loss,) if self.config.select == "loss" else (score, -loss)
 
     @property
-    def selected(self) -> dict[str, Any]:
-        """The record of the epoch that validates best so far."""
+    def best_epoch(self) -> Record:
+        return max(self.history, key=self._merit)
 
-        def merit(record: dict[str, Any]) -> tuple[float, ...]:
-            score, loss = record[self.task.score], record.get("val_loss")
-            return (score,) if loss is None else (-loss,) if self.config.select == "loss" else (score, -loss)
-
-        return max(self.history, key=merit)
+    @property
+    def selected(self) -> Record:
+        """The record of the weights that are kept."""
+        return max(filter(None, [self.best_epoch, self.start]), key=self._merit)
 
     def _is_finished(self) -> bool:
         done = len(self.history)
-        return done > 0 and (done >= self.config.epochs or done - self.selected["epoch"] >= self.config.patience)
+        return done > 0 and (done >= self.config.epochs or done - self.best_epoch["epoch"] >= self.config.patience)
 
-    def fit(self, folder: Path | None, earlier: list[dict[str, Any]] | None = None) -> list[dict[str, Any]]:
+    def _next_record(self) -> Record:
+        """Train and validate one more epoch."""
+        started, number = time.perf_counter(), len(self.history) + 1
+        scores = {"loss": self.epoch(number - 1)}
+        with self._with_averaged_weights():
+            scores |= self._validate() if math.isfinite(scores["loss"]) else {}
+            if spoilt := [key for key in ("loss", "val_loss") if not math.isfinite(scores.get(key, 0))]:
+                raise InputError(
+                    f"Training diverged: in epoch {number} the {spoilt[0]} became {scores[spoilt[0]]}, so nothing was "
+                    "saved. Give a lower `lr=`, or set `clip=1`."
+                )
+            seconds = round(time.perf_counter() - started, 2)
+            self.history.append(record := {"stage": self.task.name, "epoch": number, **scores, "seconds": seconds})
+            if is_best := self.selected is record:
+                self.best = self._snapshot()
+        if self.team.leads:
+            shown = "  ".join(f"{name} {value:.4f}" for name, value in scores.items())
+            notice(f"{self.task.name} epoch {number:>2}/{self.config.epochs}  {shown}{'  *' * is_best}")
+        return record
+
+    def fit(self, folder: Path | None, earlier: Sequence[Record] = (), on_epoch: OnEpoch | None = None) -> list[Record]:
         """Train, going on from a checkpoint in `folder` if there is one, and leave the best weights in place.
 
         The log in `folder` holds the records of `earlier` stages and then this one's, which are returned.
         """
         path = folder and folder / f"{self.task.name}.safetensors"
-        # The leader's checkpoint counts: on another machine, a rank may not see the folder.
-        if checkpoint := self.team.gather(path and self.team.leads and Checkpoint.load(path))[0]:
+        if (checkpoint := Checkpoint.load(path, self.team)).history:
             self._restore(checkpoint)
             notice(f"Resuming the {self.task.name} after epoch {len(self.history)}")
+        del checkpoint
         while not self._is_finished():
-            started = time.perf_counter()
-            loss = self.epoch(len(self.history))
-            if not math.isfinite(loss):
-                raise InputError(f"The loss became {loss}. Lower the learning rate with --set lr=..., or set clip.")
-            with self._with_averaged_weights():
-                # Only a transformer is slow enough to validate in anything but the precision that it predicts in.
-                precision = self.config.precision if has_transformer(self.task.module) else "float32"
-                with autocast(self.task.module, self.team.device, precision):
-                    scores = self.task.validate()
-                record = {"stage": self.task.name, "epoch": len(self.history) + 1, "loss": loss, **scores}
-                self.history.append(record | {"seconds": round(time.perf_counter() - started, 2)})
-                if is_best := self.selected is self.history[-1]:
-                    self.best = {name: value.detach().to("cpu", copy=True) for name, value in self.state.items()}
-            if self.team.leads:
-                if folder and path:
-                    self._checkpoint().save(path)
-                    (folder / METRICS).write_text(metrics_log([*(earlier or []), *self.history]))
-                shown = "  ".join(f"{name} {value:.4f}" for name, value in {"loss": loss, **scores}.items())
-                notice(f"{self.task.name} epoch {len(self.history):>2}/{self.config.epochs}  {shown}{'  *' * is_best}")
+            record = self._next_record()
+            if self.team.leads and path:
+                self._checkpoint().save(path)
+                path.with_name(METRICS).write_text(metrics_log([*earlier, *self.history]))
+            if self.team.leads and on_epoch:
+                on_epoch(dict(record))
         self._assign(self.best)
         self.task.module.zero_grad()
         self.task.module.eval()
         return self.history
 
 
-def metrics_log(history: list[dict[str, Any]]) -> str:
+def metrics_log(history: Sequence[Record]) -> str:
     return "".join(json.dumps(record) + "\n" for record in history)

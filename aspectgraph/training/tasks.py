@@ -1,61 +1,117 @@
 """The two things that are trained: the classifier and the aspect tagger."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch_geometric.data import Batch, Data
 
-from aspectgraph.datasets.corpus import parse_of
+from aspectgraph.datasets.corpus import graded_contexts, parse_of, store_of
+from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.store import GraphStore
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.metrics import set_f1
 from aspectgraph.models.running import logits_of
 from aspectgraph.models.tagger import BEGIN, INSIDE, AspectTagger
+from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.pipeline.tagging import find_aspects
 from aspectgraph.training.distributed import Team
-from aspectgraph.training.evaluation import by_text, span_f1
 from aspectgraph.training.loop import Task
+from aspectgraph.training.ready import Ready, ReadyGraphs
 
-_MIN_TO_CALIBRATE = 100
+Transform = Callable[[Data], Data]
+# With fewer validation aspects, neither a temperature nor a gain can be told from noise.
+ENOUGH_TO_TELL = 100
 
 
-def shared_logits(module: Any, share: GraphStore, team: Team) -> tuple[Tensor, Tensor]:
+class Labelled(NamedTuple):
+    """Graphs to cut batches from, with the id of each one's label (-1 for none) and its group."""
+
+    graphs: Any
+    labels: Tensor
+    groups: list[str | None]
+
+
+def labelled_graphs(pipeline: Pipeline, examples: Sequence[Example], parser: Parser) -> Labelled:
+    """The graph of each aspect that can be learned or scored, as this pipeline reads it, on its device."""
+    vocabulary, aspects = pipeline.vocabulary, [a for example in examples for a in example.aspects if a.is_learnable]
+    labels = torch.tensor([vocabulary.label_id(str(a.label)) if a.is_graded else -1 for a in aspects], dtype=torch.long)
+    if ready := [example for example in examples if isinstance(example, Ready)]:
+        if pipeline.placeholder:
+            raise InputError("A model with `placeholder=True` parses each text again. Give it a name, file or frame.")
+        graphs: Any = ReadyGraphs(ready, vocabulary, pipeline.device)
+    else:
+        contexts = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
+        graphs = store_of(*contexts, vocabulary).to(pipeline.device)
+    return Labelled(graphs, labels, [aspect.group for aspect in aspects])
+
+
+def shared_logits(module: Any, share: Labelled, team: Team) -> tuple[Tensor, Tensor]:
     """The logits and labels of every rank's share of the graphs."""
-    found = team.gather((logits_of(module, share), share.tensors["y"].cpu()) if len(share) else None)
+    found = team.gather((logits_of(module, share.graphs), share.labels) if len(share.labels) else None)
     logits, labels = zip(*filter(None, found), strict=True)
     return torch.cat(logits), torch.cat(labels)
 
 
 def classifier_task(
     module: Any,
-    fit: GraphStore,
-    val_share: GraphStore,
+    fit: Any,
+    val_share: Labelled,
     team: Team,
     watch: Callable[[], dict[str, float]] = dict,
+    transform: Transform | None = None,
 ) -> Task:
     """`watch` adds figures to each epoch's record. They select nothing."""
+
+    def loss(graphs: np.ndarray) -> Tensor:
+        batch = fit.batch(graphs)
+        if transform is not None:
+            changed = [transform(graph) for graph in batch.to_data_list()]
+            if not all(isinstance(graph, Data) for graph in changed):
+                raise InputError("The `transform=` returned no graph. Make it take one Data, and return one.")
+            batch = Batch.from_data_list(changed)
+        return module.loss(batch)
 
     def validate() -> dict[str, float]:
         logits, labels = shared_logits(module, val_share, team)
         accuracy = (logits.argmax(dim=1) == labels).double().mean().item()
         # Calibrated, so that an epoch isn't marked down for the overconfidence that is removed anyway.
-        loss = functional.cross_entropy(logits / best_temperature(logits, labels), labels).item()
-        return {"val_accuracy": accuracy, "val_loss": loss, **watch()}
+        calibrated = functional.cross_entropy(logits / best_temperature(logits, labels), labels).item()
+        return {"val_accuracy": accuracy, "val_loss": calibrated, **watch()}
 
     # The aspects of a sentence tend to agree, so they share a batch only where they share an encoder pass.
     shares = getattr(getattr(module, "encoder", None), "shares_sentences", False)
     sentence = fit.sentence if shares else np.arange(len(fit))
-    return Task("classifier", module, fit.lengths, sentence, lambda graphs: module.loss(fit.batch(graphs)), validate)
+    return Task("classifier", module, fit.lengths, sentence, loss, validate)
 
 
 def best_temperature(logits: Tensor, labels: Tensor) -> float:
     """The divisor of the logits under which these labels are likeliest; 1 if they are too few to tell."""
-    if len(labels) < _MIN_TO_CALIBRATE:
+    if len(labels) < ENOUGH_TO_TELL:
         return 1.0
     candidates = np.geomspace(0.25, 8, 201).round(3).tolist()
     return min(candidates, key=lambda value: functional.cross_entropy(logits / value, labels).item())
+
+
+def by_text(examples: Sequence[Example]) -> list[Example]:
+    """One example per text, with the aspects of all its rows."""
+    merged: dict[str, Example] = {}
+    for example in examples:
+        earlier = merged.get(example.text)
+        merged[example.text] = replace(earlier, aspects=earlier.aspects + example.aspects) if earlier else example
+    return list(merged.values())
+
+
+def span_f1(tagger: AspectTagger, examples: Sequence[Example]) -> float:
+    examples = by_text(examples)
+    found = find_aspects(tagger, [parse_of(example) for example in examples])
+    true = {(i, aspect.span) for i, example in enumerate(examples) for aspect in example.aspects if aspect.span}
+    return set_f1({(i, span) for i, spans in enumerate(found) for span in spans}, true)
 
 
 def tagger_task(tagger: AspectTagger, fit: Sequence[Example], val: Sequence[Example]) -> Task:

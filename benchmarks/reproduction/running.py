@@ -11,18 +11,20 @@ from unittest.mock import patch
 import numpy as np
 
 from aspectgraph import Analyzer
+from aspectgraph.api.evaluation import evaluate_examples
 from aspectgraph.benchmarks.machine import versions
 from aspectgraph.datasets.corpus import graded_contexts, store_of, with_parses
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.matmul import has_int8
+from aspectgraph.metrics import score
+from aspectgraph.models.registry import module_class
 from aspectgraph.models.running import choose_device, logits_of
 from aspectgraph.storage import atomic_file
 from aspectgraph.training.data import Loader, digest_of, training_data
 from aspectgraph.training.distributed import Team
-from aspectgraph.training.evaluation import evaluate_examples, score
 from aspectgraph.training.run import Run
-from aspectgraph.training.settings import module_class, resolve
+from aspectgraph.training.settings import resolve
 from reproduction.plan import SEMEVAL14, Setup
 
 ARTS = dict(zip(SEMEVAL14, ("arts-rest", "arts-laptop"), strict=True))

@@ -11,13 +11,13 @@ from torch.testing import assert_close
 from torch_geometric.nn import global_mean_pool
 
 import aspectgraph
+from aspectgraph.api import distillation
+from aspectgraph.api.distillation import student_run
 from aspectgraph.datasets.splits import sentence_hash, sentence_key
 from aspectgraph.errors import InputError, ModelError
 from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.training import teaching
+from aspectgraph.metrics import score
 from aspectgraph.training.data import Loader, training_data
-from aspectgraph.training.distillation import student_run
-from aspectgraph.training.evaluation import score
 from aspectgraph.training.loop import Trainer
 from aspectgraph.training.tasks import best_temperature
 
@@ -108,7 +108,7 @@ def test_nothing_is_overwritten_unasked_and_other_files_stay(trained, labelled, 
     folder = shutil.copytree(trained, tmp_path / "model")
     (folder / "notes.txt").write_text("mine")
     for extra in ({}, {"resume": True}):
-        with pytest.raises(InputError, match="--overwrite"):
+        with pytest.raises(InputError, match="overwrite=True"):
             aspectgraph.train(labelled, out=folder, epochs=1, **small, **extra)
     assert weights(folder) == weights(trained)
     aspectgraph.train(labelled, out=folder, epochs=1, overwrite=True, **small)
@@ -151,10 +151,10 @@ def test_several_datasets_leave_out_each_others_held_out_sentences(public_data, 
     ("arguments", "message"),
     [
         (["--set", "betta=1"], "no setting 'betta'"),
-        (["--set", "lr=fast"], "lr is 'fast'"),
+        (["--set", "lr=fast"], "--set lr is 'fast'"),
         (["--set", "seed=1"], "own flag"),
         (["--set", "markers"], "KEY=VALUE"),
-        (["--epochs", "0"], "above 0"),
+        (["--epochs", "0"], "--epochs is 0"),
         (["--arch", "lstm"], "no architecture"),
         (["--preset", "huge"], "no preset"),
         (["--device", "abacus"], "can't be used"),
@@ -251,10 +251,8 @@ def test_a_student_learns_from_reviews_alone_and_the_teacher_is_asked_once(
     val = write_csv(tmp_path / "val.csv", HEADER, labelled_rows[-40:])
     texts = list(dict.fromkeys(text for text, _, _ in labelled_rows))
     (tmp_path / "reviews.txt").write_text("\n".join(f"{a} {b}" for a, b in zip(texts[::2], texts[1::2], strict=False)))
-    asked, ask = [], teaching._probabilities
-    monkeypatch.setattr(
-        teaching, "_probabilities", lambda model, examples: asked.extend(examples) or ask(model, examples)
-    )
+    asked, ask = [], distillation.graded_contexts
+    monkeypatch.setattr(distillation, "graded_contexts", lambda found, *rest: asked.extend(found) or ask(found, *rest))
     arguments = ["distill", few, "--teacher", trained, "--reviews", "reviews.txt", "--validation", val, "--epochs", 12]
     for out in ("a", "b"):
         assert cli(*arguments, *flags(small), "--out", out).status == 0

@@ -1,29 +1,71 @@
 """`distill`: a RepWalk student that learns a teacher's probabilities."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from aspectgraph.datasets.catalog import CATALOG
+from aspectgraph.datasets.corpus import graded_contexts
 from aspectgraph.datasets.labels import label_names
+from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.splits import all_keys, sentence_key
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.examples import Example
+from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer, load
+from aspectgraph.inference.rows import Query
+from aspectgraph.jobs.inputs import opened
 from aspectgraph.models.repwalk import RepWalk
+from aspectgraph.models.running import autocast, logits_of
 from aspectgraph.pipeline.folder import fingerprint
 from aspectgraph.pipeline.locating import locate
-from aspectgraph.training.data import Data, Loader, TrainingData, sources_of, training_data
-from aspectgraph.training.run import Run, check_run, split_options
+from aspectgraph.pipeline.tagging import find_aspects
+from aspectgraph.progress import notice
+from aspectgraph.training.data import Data, Loader, TrainingData, is_named, sources_of, training_data
+from aspectgraph.training.distributed import own_device
+from aspectgraph.training.planning import checked_folder, split_options
+from aspectgraph.training.ready import is_dataset
+from aspectgraph.training.run import Run
 from aspectgraph.training.settings import resolve
-from aspectgraph.training.teaching import read_reviews, tagged_sentences, taught
+from aspectgraph.training.teaching import Teacher, tagged_sentences, taught
+
+Files = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+def read_reviews(files: Iterable[str], options: ReadOptions) -> list[str]:
+    texts: dict[str, None] = {}
+    for file in files:
+        with opened(file, replace(options, aspect_column="none", start_column=None, end_column=None)) as data:
+            requests = [request for chunk in data.chunks(Query()) for request in chunk]
+        if bad := [request.error for request in requests if request.error]:
+            notice(f"{file}: skipped {len(bad)} bad rows. The first: {bad[0]}")
+        texts |= dict.fromkeys(request.text for request in requests if request.text.strip())
+    return list(texts)
+
+
+def teacher_of(model: Analyzer, folder: Path) -> Teacher:
+    """The model that was loaded from `folder`, as functions."""
+    pipeline, parser = model.pipeline, model.predictor.parser
+
+    def ask(examples: Sequence[Example]) -> list[list[float]]:
+        contexts, _ = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
+        if not contexts:
+            return []
+        with autocast(pipeline.module, model.device, "auto"):
+            logits = logits_of(pipeline.module, GraphStore(contexts, pipeline.vocabulary).to(model.device))
+        return pipeline.calibrated(logits).double().round(decimals=5).tolist()
+
+    identity = [fingerprint(folder), parser.identity]
+    return Teacher(model.labels, identity, ask, lambda parses: find_aspects(model.predictor.tagger, parses))
 
 
 def student_run(
     data: Data,
     teacher: str | PathLike[str],
-    reviews: Data,
+    reviews: Files,
     gold_weight: float,
     seed: int,
     device: str | torch.device,
@@ -31,6 +73,8 @@ def student_run(
     settings: dict[str, Any],
 ) -> Run:
     """Every stage before the student's own training."""
+    if is_dataset(data):
+        raise InputError("The teacher reads texts. Give a dataset's name, a file or a DataFrame, not graphs.")
     options, settings = split_options(settings)
     config, _ = resolve(RepWalk, None, settings)
     model = load(teacher, device=device)
@@ -41,14 +85,13 @@ def student_run(
             f"The data has the label {unknown[0]!r}, which the teacher lacks. Train a teacher on this data."
         )
 
-    names = [name for name in {*sources_of(data), *model.pipeline.training.get("data", ())} if name in CATALOG]
+    names = set(filter(is_named, [*sources_of(data), *model.pipeline.training.get("data", ())]))
     held = all_keys(loader.held_out(names) + labelled.val)
     held |= {sentence_key(example.text) for example in labelled.fit}
     files = [str(file) for file in ([reviews] if isinstance(reviews, str | PathLike) else reviews)]
-    unlabelled = tagged_sentences(read_reviews(files, options), model, loader.parser, held)
-    identity = fingerprint(locate(teacher))
-    fit = labelled.fit if gold_weight == 1 else taught(model, identity, labelled.fit, gold_weight)
-    fit = fit + taught(model, identity, unlabelled)
+    asked = teacher_of(model, locate(teacher))
+    unlabelled = tagged_sentences(read_reviews(files, options), asked, loader.parser, held)
+    fit = (labelled.fit if gold_weight == 1 else taught(asked, labelled.fit, gold_weight)) + taught(asked, unlabelled)
 
     credits = {f"the teacher's {name}": terms for name, terms in model.pipeline.training.get("data", {}).items()}
     credits |= {Path(file).name: "your own reviews, model-labelled by the tagger and the teacher" for file in files}
@@ -62,7 +105,7 @@ def distill(
     teacher: str | PathLike[str],
     out: str | PathLike[str] | None = None,
     *,
-    reviews: Data = (),
+    reviews: Files = (),
     gold_weight: float = 0.5,
     seed: int = 0,
     device: str | torch.device = "auto",
@@ -74,7 +117,7 @@ def distill(
     """Train a RepWalk student on a teacher's probabilities, and return it.
 
     Args:
-        data: Labelled data, as for `train`. Its validation part selects the student and calibrates it.
+        data: Labelled data, as for `train` but not as graphs. Its validation part selects and calibrates.
         teacher: The teacher's folder, or ``hf://owner/name``.
         out: The folder to save in.
         reviews: Files of unlabelled reviews. The teacher's tagger, or else the bundled one, finds their aspects.
@@ -82,11 +125,10 @@ def distill(
         seed: As for `train`, like `device`, `validation`, `resume` and `overwrite`.
         **settings: The student's settings, and how to read the files.
     """
-    folder = None if out is None else Path(out).expanduser()
-    check_run(folder, seed, resume=resume, overwrite=overwrite)
+    folder, device = checked_folder(out, seed, resume=resume, overwrite=overwrite), own_device(device)
     if not 0 <= gold_weight <= 1:
         raise InputError(f"The gold weight is {gold_weight}. Give a share from 0 to 1.")
     if folder is not None and folder.resolve() == Path(teacher).resolve():
         raise InputError(f"{folder} is the teacher's own folder. Give the student another.")
     run = student_run(data, teacher, reviews, gold_weight, seed, device, validation, settings)
-    return run.finish(folder, device, resume=resume, overwrite=overwrite)
+    return Analyzer(run.finish(folder, device, resume=resume, overwrite=overwrite), device, run.parser)

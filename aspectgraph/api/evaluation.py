@@ -1,0 +1,67 @@
+"""`evaluate`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from torch import nn
+
+from aspectgraph.datasets.options import ReadOptions
+from aspectgraph.graphs.examples import Example
+from aspectgraph.inference.analyzer import Analyzer, load
+from aspectgraph.inference.requests import Request
+from aspectgraph.metrics import Scores, set_f1
+from aspectgraph.pipeline.pipeline import Pipeline, vocabulary_of
+from aspectgraph.training.data import Data, Loader, sources_of, title_of
+from aspectgraph.training.planning import parser_for
+from aspectgraph.training.ready import Ready, attribute_of
+from aspectgraph.training.scoring import in_labels, scores_of
+from aspectgraph.training.tasks import by_text, labelled_graphs, span_f1
+
+
+def _span_sentiment_f1(model: Analyzer, examples: Sequence[Example]) -> float:
+    examples = by_text(examples)
+    requests = [Request(example.text, None, example.parse) for example in examples]
+    results = enumerate(model.predictor.judge(requests, pictures=False))
+    found = {(i, (p.start, p.end), p.label) for i, result in results if isinstance(result, list) for p in result}
+    return set_f1(
+        found, {(i, a.span, a.label) for i, example in enumerate(examples) for a in example.aspects if a.span}
+    )
+
+
+def evaluate_examples(model: Analyzer, examples: Sequence[Example], *, spans: bool = True) -> Scores:
+    pipeline = model.pipeline
+    scores = scores_of(pipeline, labelled_graphs(pipeline, examples, model.predictor.parser))
+    # ARTS labels one aspect of each sentence, and so does a graph, so neither can score a tagger.
+    if pipeline.tagger is None or scores.robustness is not None or isinstance(examples[0], Ready) or not spans:
+        return scores
+    found = span_f1(pipeline.tagger, examples)
+    return replace(scores, span_f1=found, span_sentiment_f1=_span_sentiment_f1(model, examples))
+
+
+def evaluate(
+    model: Analyzer | nn.Module | str | PathLike[str] | None, data: Data, *, split: str = "test", **options: Any
+) -> Scores:
+    """Score a model on a named dataset's split, or on the whole of any other data.
+
+    Args:
+        model: A model, what `load` takes, or a bare module that gives a batch's logits. A module stays on its device
+            and in its mode. Without a `vocabulary` attribute, it is taken to use the PyG dataset's.
+        data: A dataset's name, a file or a DataFrame, or several; or a PyG dataset of our graphs.
+        split: Which split of a named dataset.
+        **options: How to read a file, as in `docs/formats.md`.
+    """
+    if isinstance(model, nn.Module):
+        ids = None if hasattr(model, "vocabulary") else attribute_of(data, "vocabulary")
+        pipeline, parser = Pipeline(model, ids or vocabulary_of(model), {}), parser_for(data, None)
+    else:
+        model = model if isinstance(model, Analyzer) else load(model)
+        pipeline, parser = model.pipeline, model.predictor.parser
+    loader = Loader(parser, ReadOptions.of(options), pipeline.training.get("release"), pipeline.vocabulary)
+    examples: list[Example] = []
+    for source in sources_of(data):
+        examples += in_labels(loader.parsed(source, split), pipeline.vocabulary.label_names, title_of(source))
+    if isinstance(model, Analyzer):
+        return evaluate_examples(model, examples)
+    return scores_of(pipeline, labelled_graphs(pipeline, examples, parser))

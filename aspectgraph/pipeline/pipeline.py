@@ -1,0 +1,110 @@
+"""What a trained model is: training makes one, a folder stores it, and `Analyzer` serves it."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.contexts import WHOLE_WORDS
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.registry import arch_name
+from aspectgraph.models.tagger import AspectTagger
+from aspectgraph.progress import notice
+
+
+@dataclass
+class Pipeline:
+    """All that a model folder holds.
+
+    Attributes:
+        module: The classifier.
+        vocabulary: The ids that it, and the tagger, use.
+        parser: The `name`, `version`, `language` and `relations` of the pipeline that it was trained with.
+        settings: The keywords that rebuild a user's own module. Ours carry theirs in `config`.
+        whole_words: Texts of up to this many words are judged whole.
+        placeholder: Whether each text is parsed again with one word in place of its aspect.
+        temperature: Divides the logits, so that confidences are calibrated.
+        training: How it was trained, for the record.
+    """
+
+    module: nn.Module
+    vocabulary: Vocabulary
+    parser: dict[str, Any]
+    settings: dict[str, Any] = field(default_factory=dict)
+    whole_words: int = WHOLE_WORDS
+    placeholder: bool = False
+    temperature: float = 1.0
+    tagger: AspectTagger | None = None
+    training: dict[str, Any] = field(default_factory=dict)
+    card: str = ""
+    metrics: str = ""
+
+    @classmethod
+    def of_module(cls, module: nn.Module, parser: Parser) -> Pipeline:
+        """A module that was trained elsewhere, on graphs that `parser` made. The module is shared, not copied."""
+        module = getattr(module, "_orig_mod", module)  # What `torch.compile` wrapped.
+        module = module.module if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel) else module
+        vocabulary, keywords = vocabulary_of(module), own_keywords(type(module))
+        values = {name: getattr(module, name, module) for name in keywords}
+        settings = {name: value for name, value in values.items() if isinstance(value, int | float | str | None)}
+        if unknown := [name for name in keywords if name not in settings]:
+            notice(
+                f"{type(module).__name__} keeps no plain attribute for its argument {unknown[0]!r}, so a saved folder "
+                "won't record it. Open one with aspectgraph.load(folder, arch=lambda vocabulary: YourModel(...))."
+            )
+        return cls(module, vocabulary.copy(), describe_parser(parser), settings)
+
+    @property
+    def arch(self) -> str:
+        return arch_name(type(self.module))
+
+    @property
+    def device(self) -> torch.device:
+        return device_of(self.module)
+
+    @property
+    def word_embedding(self) -> nn.Embedding | None:
+        """The classifier's fixed word vectors, which a tagger can share."""
+        words = getattr(getattr(self.module, "encoder", None), "words", None)
+        return words if isinstance(words, nn.Embedding) and not words.weight.requires_grad else None
+
+    def to(self, device: torch.device) -> Pipeline:
+        """Move the weights, in place."""
+        nn.ModuleList([self.module, *filter(None, [self.tagger])]).to(device)
+        return self
+
+    def calibrated(self, logits: Tensor) -> Tensor:
+        return (logits / self.temperature).softmax(dim=1)
+
+
+def own_keywords(kind: type) -> list[str]:
+    """The named arguments of a module's constructor, but for the vocabulary."""
+    parameters = list(inspect.signature(kind).parameters.values())
+    named = [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    return [name for name in named[1:] if not name.startswith("_")]
+
+
+def device_of(module: nn.Module) -> torch.device:
+    return next(module.parameters(), torch.empty(0)).device
+
+
+def vocabulary_of(module: nn.Module) -> Vocabulary:
+    if not isinstance(module, nn.Module):
+        raise InputError(f"This is a {type(module).__name__}, not a torch module. Give the trained module itself.")
+    if not isinstance(vocabulary := getattr(module, "vocabulary", None), Vocabulary):
+        raise InputError(
+            f"{type(module).__name__} doesn't say which ids it uses. Set module.vocabulary = dataset.vocabulary."
+        )
+    return vocabulary
+
+
+def describe_parser(parser: Parser) -> dict[str, Any]:
+    meta = parser.meta
+    relations = sorted(meta.get("labels", {}).get("parser", []))
+    return {"name": parser.name, "version": meta["version"], "language": meta["lang"], "relations": relations}

@@ -1,0 +1,118 @@
+"""From the arguments of `train` to a run. What can be refused is refused before any data is read."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from aspectgraph.datasets.options import ReadOptions
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER
+from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.registry import module_class
+from aspectgraph.pipeline.folder import check_destination, is_model, load_pipeline
+from aspectgraph.pipeline.locating import locate
+from aspectgraph.progress import notice
+from aspectgraph.storage import check_output
+from aspectgraph.training.cautions import likely_typos
+from aspectgraph.training.data import Data, Loader, TrainingData, training_data
+from aspectgraph.training.finetuning import inherited_settings
+from aspectgraph.training.ready import Ready, attribute_of, is_dataset
+from aspectgraph.training.run import Run
+from aspectgraph.training.settings import resolve
+from aspectgraph.training.tasks import Transform
+
+
+def split_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
+    """The keywords that say how to read a file, and the rest."""
+    names = {field.name for field in fields(ReadOptions)}
+    options = ReadOptions.of({key: value for key, value in keywords.items() if key in names})
+    return options, {key: value for key, value in keywords.items() if key not in names}
+
+
+def checked_folder(out: str | PathLike[str] | None, seed: int, *, resume: bool, overwrite: bool) -> Path | None:
+    """The folder that a run may write."""
+    if not isinstance(seed, int) or not 0 <= seed < 2**63:
+        raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
+    if out is None:
+        if resume:
+            raise InputError("There is nothing to resume without a folder. Give the same `out=` as before.")
+        return None
+    folder = Path(out).expanduser()
+    check_destination(folder, overwrite=overwrite or resume)
+    check_output(folder.resolve().with_name(folder.resolve().name + ".probe"))
+    return folder
+
+
+def parser_for(data: Data, given: Any, otherwise: str = DEFAULT_PARSER) -> Parser:
+    """The parser that is given, or else the one that made a dataset's graphs."""
+    parser = attribute_of(data, "parser") if given is None and is_dataset(data) else given
+    return parser if isinstance(parser, Parser) else Parser(otherwise if parser is None else parser)
+
+
+def _feature_size(data: TrainingData) -> int:
+    """The width of `x`, which the training and the validation graphs must both have."""
+    graphs = [first.dataset[first.position] for first in (data.fit[0], data.val[0]) if isinstance(first, Ready)]
+    sizes = [graph.num_node_features for graph in graphs]
+    if len(sizes) < 2 or not sizes[0] or sizes[0] != sizes[1]:
+        raise InputError(
+            '`encoder="features"` reads data.x, so it needs PyG datasets with x of one width, for training and for '
+            "validation. Make them in Python, as in AspectSentiment(root, name, vectors=...)."
+        )
+    return sizes[0]
+
+
+def plan_run(
+    data: Data,
+    arch: str | type[nn.Module] | None = None,
+    *,
+    seed: int = 0,
+    preset: str | None = None,
+    parser: Any = None,
+    validation: Data | None = None,
+    from_: str | PathLike[str] | None = None,
+    transform: Transform | None = None,
+    vocabulary: Vocabulary | None = None,
+    **keywords: Any,
+) -> Run:
+    """The arguments are those of `aspectgraph.train`."""
+    options, given = split_options(keywords)
+    if transform is not None and not callable(transform):
+        raise InputError("`transform=` takes one function of a graph. Join several with PyG's Compose.")
+    base = None
+    if from_ is None:
+        kind = module_class(arch or "repwalk")
+        # The data gives the features' width later.
+        config, settings = resolve(kind, preset, {"in_channels": 1} | given if _reads_x(given) else given)
+    else:
+        bundled = str(from_) == "bundled" and not is_model(Path("bundled"))
+        base = load_pipeline(locate(None if bundled else from_), arch if isinstance(arch, type) else None)
+        kind = type(base.module)
+        if module_class(arch or kind) is not kind:
+            raise InputError("A fine-tuned model keeps its arch. Leave that out, or `from_=`.")
+        config, settings = inherited_settings(base, preset, given)
+    if config.tagger and (is_dataset(data) or is_dataset(validation)):
+        raise InputError("`tagger=True` learns from whole texts. Give it a dataset's name, a file or a DataFrame.")
+
+    reader = parser_for(data, parser, base.parser["name"] if base else DEFAULT_PARSER)
+    ids = vocabulary or attribute_of(data, "vocabulary") if is_dataset(data) else vocabulary
+    labels = base.vocabulary.label_names if base else ids.label_names if ids else []
+    examples = training_data(
+        Loader(reader, options, config.release, ids or (base and base.vocabulary)), data, validation, labels
+    )
+    for typo in likely_typos(examples.fit + examples.val, labels if base else ()):
+        notice(typo)
+    if base is None:
+        given = {"in_channels": _feature_size(examples)} | given if _reads_x(given) else given
+        config, settings = resolve(kind, preset, given, examples.size)
+    elif not config.tagger:
+        notice("Fine-tuning teaches labels. To find new kinds of aspect terms too, pass `tagger=True`.")
+    return Run(kind, settings, config, examples, reader, seed, base, transform=transform)
+
+
+def _reads_x(settings: Mapping[str, object]) -> bool:
+    return settings.get("encoder") == "features"
