@@ -1,17 +1,27 @@
 """Notices and progress. Both go to standard error, so that standard output holds results alone."""
 
 import logging
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("aspectgraph")
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text at the same length, with spaces for the control codes and direction overrides that steer a terminal.
+
+    Line feeds and tabs stay.
+    """
+    return _STEERING.sub(" ", text)
 
 
 def notice(message: str) -> None:
     """Tell the user something. At this level it shows even when logging has not been set up."""
-    log.warning(message)
+    log.warning(printable(message))
 
 
 @contextmanager

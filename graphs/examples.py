@@ -102,6 +102,10 @@ class Parse:
     def __repr__(self) -> str:
         return f"Parse({excerpt(self.text)}, words={len(self)})"
 
+    def is_added(self, word: int) -> bool:
+        """Whether a word is the stop that a line break stands for, which nobody typed."""
+        return self.words[word] == "." and self.text[self.starts[word] : self.ends[word]] != "."
+
     def cover(self, span: Span) -> Span:
         """The range of words that the characters in `span` touch."""
         first, last = bisect_right(self.ends, span[0]), bisect_left(self.starts, span[1])

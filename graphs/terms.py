@@ -1,42 +1,85 @@
-"""Finding a term in a text."""
+"""Finding terms in a text, at a cost that doesn't grow with their number."""
 
 import re
 import unicodedata
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
 
 from aspectgraph.graphs.examples import Parse, Span
+from aspectgraph.graphs.parsers.inflecting import stem, verb_forms
 from aspectgraph.graphs.parsers.preparing import prepare
 
 # Scripts that put no spaces between words, where any character may end one.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f])"
+_UNIT = re.compile(rf"(?:[^\W_{_UNSPACED}]+|[\u0300-\u036f])+|\S[\u3099\u309a]?")
 
 
-@lru_cache(maxsize=4096)
-def _pattern(term: str) -> re.Pattern[str]:
-    spellings = dict.fromkeys([term, unicodedata.normalize("NFC", term), unicodedata.normalize("NFD", term)])
-    body = "|".join(r"\s+".join(map(re.escape, spelling.split())) for spelling in spellings)
-    before = f"(?<!{_LETTER})" if re.match(_LETTER, term[0]) else ""
-    after = f"(?!{_LETTER})" if re.match(_LETTER, term[-1]) else ""
-    return re.compile(before + "(?:" + re.sub("['’]", "['’]", body) + ")" + after, re.IGNORECASE)
+def _folded(unit: str) -> str:
+    return unit.lower() if unit.isascii() else unicodedata.normalize("NFC", unit.casefold())
+
+
+def _units(text: str) -> tuple[list[str], list[int], list[int]]:
+    """The words and the marks of the prepared text, in one case, with their offsets in the text as given."""
+    prepared = prepare(text)
+    found = list(_UNIT.finditer(prepared.text))
+    return [_folded(m[0]) for m in found], *prepared.given([m.start() for m in found], [m.end() for m in found])
+
+
+def _lemmas(parse: Parse | None) -> dict[Span, str]:
+    if parse is None or parse.lemmas is None:
+        return {}
+    return dict(zip(zip(parse.starts, parse.ends, strict=True), map(_folded, parse.lemmas), strict=True))
+
+
+class Terms:
+    """Terms to find as whole words, whatever their case, spacing and spelling.
+
+    Args:
+        terms: The terms, which are known by their number.
+        english_endings: Let "price" match "prices" and "priced", by rule.
+        parses: A parse of each term. Its words then match any word that has the same lemma.
+    """
+
+    def __init__(self, terms: Iterable[str], *, english_endings: bool = False, parses: Sequence[Parse] = ()) -> None:
+        self._endings = english_endings
+        self._forms: list[list[tuple[str, ...]]] = []
+        self._by_first_word: dict[str, list[int]] = {}
+        for number, term in enumerate(terms):
+            forms = self._forms_in(*_units(term), parses[number] if parses else None)
+            if english_endings:
+                forms = [(*word, *verb_forms(word[0])) for word in forms]
+            self._forms.append(forms)
+            for form in set(forms[0]) if forms else ():
+                self._by_first_word.setdefault(form, []).append(number)
+
+    def _forms_in(
+        self, words: list[str], starts: list[int], ends: list[int], parse: Parse | None
+    ) -> list[tuple[str, ...]]:
+        forms: list[tuple[str, ...]] = [(word, stem(word)) for word in words] if self._endings else list(zip(words))
+        if lemmas := _lemmas(parse):
+            spans = zip(starts, ends, strict=True)
+            forms = [(*word, lemmas.get(span, word[0])) for word, span in zip(forms, spans, strict=True)]
+        return forms
+
+    def _matches(self, words: list[tuple[str, ...]]) -> Iterator[tuple[int, int, int]]:
+        for first, word in enumerate(words):
+            for form in word:
+                for number in self._by_first_word.get(form, ()):
+                    wanted = self._forms[number]
+                    here = words[first : first + len(wanted)]
+                    if len(here) == len(wanted) and all(set(a) & set(b) for a, b in zip(here, wanted, strict=True)):
+                        yield number, first, first + len(wanted) - 1
+
+    def find(self, text: str, parse: Parse | None = None) -> dict[int, list[Span]]:
+        """The occurrences of each term that has any. A `parse` of the text adds its lemmas."""
+        words, starts, ends = _units(text)
+        found: dict[int, list[Span]] = {}
+        for number, first, last in self._matches(self._forms_in(words, starts, ends, parse)):
+            spans = found.setdefault(number, [])
+            if not spans or spans[-1][1] <= starts[first]:
+                spans.append((starts[first], ends[last]))
+        return found
 
 
 def find_term(text: str, term: str) -> list[Span]:
-    """Each occurrence of `term` as whole words, whatever their case and the whitespace between them."""
-    prepared = prepare(text)
-    spans = [match.span() for match in _pattern(term).finditer(prepared.text)] if (term := prepare(term).text) else []
-    return list(zip(*prepared.given([start for start, _ in spans], [end for _, end in spans]), strict=True))
-
-
-def find_inflected(parse: Parse, term: Parse) -> list[Span]:
-    """Each run of words that shares, word by word, a spelling or a lemma with the parsed `term`."""
-
-    def forms(of: Parse) -> list[set[str]]:
-        return [{a.lower(), b.lower()} for a, b in zip(of.words, of.lemmas or of.words, strict=True)]
-
-    words, wanted = forms(parse), forms(term)
-    return [
-        (parse.starts[first], parse.ends[first + len(wanted) - 1])
-        for first in range(len(words) - len(wanted) + 1)
-        if all(words[first + i] & form for i, form in enumerate(wanted))
-    ]
+    """Each occurrence of one term."""
+    return Terms([term]).find(text).get(0, [])

@@ -1,13 +1,16 @@
 """`demo` and `explain`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from aspectgraph.cli import options
 from aspectgraph.errors import InputError
 from aspectgraph.progress import notice
+
+if TYPE_CHECKING:
+    from aspectgraph.inference.predictions import Prediction
 
 SAMPLE = Path(__file__).with_name("sample_reviews.csv")
 _SENTENCES = (
@@ -18,23 +21,24 @@ _SENTENCES = (
 )
 
 
-def _show(predictions: list[Any]) -> None:
+def _show(predictions: list["Prediction"]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     from aspectgraph.drawing.palette import colour_of
-    from aspectgraph.drawing.terminal import printable, shaded
+    from aspectgraph.drawing.terminal import one_line, shaded
 
-    table = Table("Text", "Aspect", "Sentiment", "Evidence", box=None, pad_edge=False)
+    has_opinions = any(found.opinion for found in predictions)
+    table = Table("Text", "Aspect", "Sentiment", *["Opinion"] * has_opinions, "Evidence", box=None, pad_edge=False)
     for found in predictions:
-        evidence = ", ".join(f"{word.text}\xa0{word.weight:.2f}" for word in found.evidence if word.weight >= 0.005)
-        sentiment = Text(f"{found.label}\xa0{found.confidence:.0%}", colour_of(found.label))
+        evidence = ", ".join(f"{word.text}\xa0{word.weight:.2f}" for word in found.evidence)
         table.add_row(
-            shaded(found._picture, found.label),
-            Text(printable(found.aspect)),
-            sentiment,
-            Text(printable(evidence)),
+            found.picture and shaded(found.picture, found.label),
+            Text(one_line(found.aspect)),
+            Text(one_line(f"{found.label}\xa0{found.confidence:.0%}"), colour_of(found.label)),
+            *[Text(one_line(found.opinion.text if found.opinion else ""))] * has_opinions,
+            Text(one_line(evidence)),
         )
     table.columns[2].no_wrap = True
     Console().print(table)
@@ -50,6 +54,8 @@ def explain(
     out: Annotated[Path | None, Option("--out", "-o", help="Draw the syntax graphs in this .svg file.")] = None,
     device: options.Device = "auto",
     parser: options.Pipeline = None,
+    implicit: Annotated[bool, Option("--implicit", help="Add the opinions that name no aspect.")] = False,
+    targets: Annotated[str, Option(metavar="KIND", help="What to find: mentions, opinions or both.")] = "both",
 ) -> None:
     """Show which words give each aspect its sentiment."""
     from aspectgraph import load
@@ -60,7 +66,9 @@ def explain(
         if out.suffix.lower() != ".svg":
             raise InputError(f"The drawing is SVG, so {out} should end in .svg.")
         check_output(out)
-    predictions = load(model, device=device, parser=parser).predict(text, aspect or None)
+    predictions = load(model, device=device, parser=parser).predict(
+        text, aspect or None, implicit=implicit, targets=targets
+    )
     if not predictions and aspect:
         raise InputError(f"The text doesn't hold {' or '.join(map(repr, aspect))} as whole words. Check the spelling.")
     if not predictions:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -12,11 +14,13 @@ import torch
 from torch import nn
 
 from aspectgraph.errors import InputError, ModelError
+from aspectgraph.graphs.examples import excerpt
+from aspectgraph.graphs.parsers.language import other_language
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.inference.predictor import Predictor, chunks_of
-from aspectgraph.inference.requests import Aspects, prepare, request_for
+from aspectgraph.inference.requests import Asks, Aspects, Request, TopicSeeds, asks_of, check_targets, request_for
 from aspectgraph.matmul import has_int8
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.running import choose_device
@@ -26,6 +30,15 @@ from aspectgraph.progress import notice
 
 if TYPE_CHECKING:
     import pandas
+
+
+def _pairs(texts: Iterable[Any], shared: Asks | None) -> Iterator[tuple[str, Aspects | Asks]]:
+    """Each text with its aspects. A value that pandas or NumPy takes as missing is an empty text."""
+    if hasattr(texts, "isna"):
+        texts = ("" if missing else text for text, missing in zip(texts, texts.isna(), strict=True))
+    for item in texts:
+        text, aspects = item if isinstance(item, tuple | list) and len(item) == 2 else (item, shared)
+        yield "" if isinstance(text, float) and math.isnan(text) else text, aspects
 
 
 class Analyzer:
@@ -53,17 +66,39 @@ class Analyzer:
         check_destination(Path(folder), overwrite=overwrite)
         save_pipeline(self.pipeline, Path(folder), compact=compact)
 
-    def predict(self, text: str, aspects: Aspects = None, *, inflections: bool = False) -> list[Prediction]:
-        """The sentiment of each aspect in `text`.
+    def _warn_of_language(self, text: str) -> bool:
+        if language := other_language(text, self.predictor.languages):
+            warnings.warn(
+                f"{excerpt(text)} seems to be in another language ({language}) than the model's "
+                f"({', '.join(self.predictor.languages)}), so its predictions mean little. Translate it first.",
+                stacklevel=3,
+            )
+        return bool(language)
+
+    def predict(
+        self,
+        text: str,
+        aspects: Aspects = None,
+        *,
+        inflections: bool = False,
+        implicit: bool = False,
+        targets: str = "both",
+    ) -> list[Prediction]:
+        """The sentiment of each aspect in `text`. It warns if the text is in another language than the model's.
 
         Args:
             text: A sentence or a whole review.
             aspects: Terms, which give a prediction per occurrence, and `(start, end)` pairs; or a mapping
                 from a name to its synonyms. Without them, the model finds the aspects.
             inflections: Let a term match its other forms too, as "price" does "prices".
+            implicit: Add the opinions that name no aspect, as NULL targets.
+            targets: What to find: every term that is mentioned (``mentions``), the targets of ``opinions``, or ``both``.
         """
-        requests = prepare([request_for(text, aspects)], self.predictor.parser, inflections=inflections, lemmas=False)
-        if isinstance(result := self.predictor.judge(requests)[0], InputError):
+        check_targets(targets)
+        request = request_for(text, aspects, implicit=implicit, targets=targets)
+        self._warn_of_language(request.text)
+        [result] = self.predictor.judge(self.predictor.read([request], inflections=inflections))
+        if isinstance(result, InputError):
             raise result
         return result
 
@@ -75,29 +110,52 @@ class Analyzer:
         inflections: bool = False,
         batch_size: int | None = None,
         workers: int | None = None,
+        implicit: bool = False,
+        targets: str = "both",
     ) -> Iterator[list[Prediction]]:
         """`predict` over a stream of any length: one list per text, in order, in constant memory.
 
         Args:
-            texts: Texts, or `(text, aspects)` pairs.
+            texts: Texts, or `(text, aspects)` pairs; a pandas Series will do. A missing value gives an empty list.
             aspects: The aspects of the texts that come without their own.
             inflections: As for `predict`.
             batch_size: Graphs per forward pass. The default suits the model and the device.
             workers: Processes to fork, on Linux. The default is one per core, up to 8; 0 forks none.
+            implicit: As for `predict`.
+            targets: As for `predict`.
         """
         if isinstance(texts, str):
             raise InputError("`pipe` takes many texts, but this is one string. Use `predict`, or put it in a list.")
-        shared = list(aspects) if isinstance(aspects, Iterator) else aspects
-        pairs: Iterator[Any] = (
-            item if isinstance(item, tuple | list) and len(item) == 2 else (item, shared) for item in texts
-        )
-        chunks = chunks_of((request_for(*pair) for pair in pairs), lambda request: len(request.text))
-        options: dict[str, Any] = {"workers": workers, "batch_size": batch_size, "inflections": inflections}
-        stream = self.predictor.stream(chunks, lambda _, results: results, pictures=True, **options)
-        for number, result in enumerate(chain.from_iterable(stream)):
-            if isinstance(result, InputError):
-                raise InputError(f"Text {number}: {result}")
-            yield result
+        if hasattr(texts, "columns"):
+            raise InputError(
+                "`pipe` takes texts, but this is a table. Use `predict_frame`, or give one of its columns."
+            )
+        check_targets(targets)
+        shared = asks_of(aspects)
+
+        def requests() -> Iterator[Request]:
+            warned = False
+            for text, asked in _pairs(texts, shared):
+                request = request_for(text, asked, implicit=implicit, targets=targets)
+                warned = warned or self._warn_of_language(request.text)
+                yield request
+
+        def results() -> Iterator[list[Prediction]]:
+            chunks = chunks_of(requests(), lambda request: len(request.text))
+            stream = self.predictor.stream(
+                chunks,
+                lambda _, found: found,
+                workers=workers,
+                batch_size=batch_size,
+                inflections=inflections,
+                pictures=True,
+            )
+            for number, result in enumerate(chain.from_iterable(stream)):
+                if isinstance(result, InputError):
+                    raise InputError(f"Text {number}: {result}")
+                yield result
+
+        return results()
 
     def predict_frame(
         self,
@@ -108,6 +166,9 @@ class Analyzer:
         aspects: Aspects = None,
         inflections: bool = False,
         workers: int | None = None,
+        implicit: bool = False,
+        targets: str = "both",
+        topics: TopicSeeds | str | PathLike[str] | None = None,
     ) -> pandas.DataFrame:
         """The rows that `aspectgraph predict` writes, for a pandas frame.
 
@@ -118,10 +179,20 @@ class Analyzer:
             aspects: Terms to look for in every row, in place of a column or the tagger.
             inflections: As for `predict`.
             workers: As for `pipe`.
+            implicit: As for `predict`.
+            targets: As for `predict`.
+            topics: Names with a few seed words each, or a file of them. Each aspect gets the nearest, or ``other``,
+                in the `group` column.
         """
         from aspectgraph.inference.frames import predict_frame
+        from aspectgraph.inference.rows import Query
+        from aspectgraph.jobs.inputs import read_synonyms
 
-        return predict_frame(self, frame, text, aspect, aspects, inflections, workers)
+        if isinstance(topics, str | PathLike):
+            topics = read_synonyms(Path(topics))
+        aspects = dict(aspects) if isinstance(aspects, Mapping) else aspects
+        query = Query(aspects, inflections, implicit, targets, topics)
+        return predict_frame(self.predictor, frame, text, aspect, query, workers)
 
     def __repr__(self) -> str:
         return f"Analyzer({self.pipeline.arch}, labels={self.labels}, device={self.device})"

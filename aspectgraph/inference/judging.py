@@ -19,6 +19,8 @@ from aspectgraph.pipeline.folder import Pipeline
 
 Result = list[Prediction] | InputError
 _TAGGER_BATCH = 256
+# Evidence leaves out a word that has less than this share of the heaviest one's weight.
+_NEGLIGIBLE = 0.05
 
 
 def find_aspects(tagger: AspectTagger, parses: Sequence[Parse]) -> list[list[Span]]:
@@ -40,9 +42,14 @@ def _evidence(context: Context, weights: np.ndarray | None, count: int | None) -
     if weights is None:
         return []
     parse, shift, values = context.parse, context.shift, weights.tolist()
-    heaviest = sorted(range(len(values)), key=values.__getitem__, reverse=True)[:count]
-    places = ((parse.starts[word], parse.ends[word], values[word]) for word in heaviest)
-    return [Evidence(parse.text[a:b], a + shift, b + shift, weight) for a, b, weight in places if weight > 0]
+    typed = (word for word in range(len(values)) if values[word] > 0 and not parse.is_added(word))
+    heaviest = sorted(typed, key=values.__getitem__, reverse=True)[:count]
+    places = ((parse.starts[w], parse.ends[w], values[w]) for w in heaviest)
+    return [
+        Evidence(parse.text[start:end], start + shift, end + shift, weight)
+        for start, end, weight in places
+        if weight >= _NEGLIGIBLE * values[heaviest[0]]
+    ]
 
 
 def _split(values: Tensor | None, sizes: np.ndarray) -> list[np.ndarray] | list[None]:

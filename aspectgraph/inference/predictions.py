@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from aspectgraph.drawing.picture import Picture
+from aspectgraph.errors import InputError
 
 
 class Evidence(NamedTuple):
@@ -28,11 +29,12 @@ class Prediction:
         label: The likeliest label.
         confidence: That label's probability.
         probabilities: Every label's probability.
-        evidence: The words that counted most, the heaviest first.
+        evidence: The words that counted most, the heaviest first; none has under a twentieth of that one's weight.
         context: The offsets of the sentence or sentences from which the aspect was judged.
         windowed: Whether those were too long, so that only the words round the aspect were read.
         group: The name under which synonyms were asked for, if they were.
         opinion: The phrase that carries the sentiment, if the model can say.
+        picture: What `to_svg` draws.
     """
 
     aspect: str
@@ -46,14 +48,15 @@ class Prediction:
     windowed: bool = field(default=False, repr=False)
     group: str | None = field(default=None, repr=False)
     opinion: Evidence | None = field(default=None, repr=False)
-    _picture: Picture | None = field(default=None, repr=False, compare=False)
+    picture: Picture | None = field(default=None, repr=False, compare=False)
 
     def to_svg(self) -> str:
         """The syntax graph, with the words shaded by weight, as an SVG document."""
         from aspectgraph.drawing.svg import draw
 
-        assert self._picture is not None, "only the rows of a file are made without one"
-        return draw(self._picture, f"{self.aspect}: {self.label} ({self.confidence:.0%})", self.label)
+        if self.picture is None:
+            raise InputError("This prediction has no syntax graph to draw. Those of `predict` and `pipe` have one.")
+        return draw(self.picture, f"{self.aspect}: {self.label} ({self.confidence:.0%})", self.label)
 
     def _repr_svg_(self) -> str:
         return self.to_svg()

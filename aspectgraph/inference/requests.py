@@ -1,88 +1,130 @@
 """From a text and the aspects asked for, to a parse and spans."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Parse, Span, check_span, check_text, excerpt
 from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.graphs.terms import find_inflected, find_term
+from aspectgraph.graphs.terms import Terms
 
-# A term, a span or `None` for a NULL target, with the name of its group of synonyms.
-Ask = tuple[str | Span | None, str | None]
 Aspects = Iterable[str | Span | None] | Mapping[str, Sequence[str]] | str | None
+TopicSeeds = Mapping[str, Sequence[str]]
+TARGETS = ("mentions", "opinions", "both")
+
+
+def check_targets(targets: str) -> None:
+    if targets not in TARGETS:
+        raise InputError(f"{excerpt(targets)} is no kind of target. Give `targets=` one of: {', '.join(TARGETS)}.")
+
+
+class Asks:
+    """Terms, spans and NULL targets to judge. Texts that ask for the same share one, and so one index of its terms."""
+
+    def __init__(self, aspects: Aspects) -> None:
+        if isinstance(aspects, Mapping):
+            named = ((name, [terms] if isinstance(terms, str) else terms) for name, terms in aspects.items())
+            asked = [(term, name) for name, terms in named for term in (name, *terms)]
+        elif isinstance(aspects, Iterable):
+            items = [aspects] if isinstance(aspects, str) else list(aspects)
+            is_span = len(items) == 2 and all(isinstance(item, Integral) for item in items)
+            asked = [(item, None) for item in ([items] if is_span else items)]
+        else:
+            raise InputError(f"{excerpt(aspects)} is not a list of aspects. Give terms, or (start, end) pairs.")
+        self._groups: list[str | None] = [group for _, group in asked]
+        self._spans = {number: ask for number, (ask, _) in enumerate(asked) if not isinstance(ask, str)}
+        self._term_numbers = [number for number, (ask, _) in enumerate(asked) if isinstance(ask, str)]
+        self.terms = [ask for ask, _ in asked if isinstance(ask, str)]
+        self.index: Terms | None = None
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def spans_in(self, text: str) -> dict[int, Sequence[Span | None]]:
+        return {number: [None if span is None else check_span(text, span)] for number, span in self._spans.items()}
+
+    def locate(self, text: str, parse: Parse | None = None) -> dict[Span | None, str | None]:
+        """Each occurrence, in the order asked for, with its group. Within a group, the longest of overlaps wins."""
+        located = self.spans_in(text)
+        if self.index is not None:
+            located |= {self._term_numbers[term]: spans for term, spans in self.index.find(text, parse).items()}
+        found: dict[Span | None, str | None] = {}
+        for number in sorted(located):
+            for span in located[number]:
+                found.setdefault(span, self._groups[number])
+        reached: dict[str | None, int] = {}
+        for start, end in sorted((span for span in found if span and found[span]), key=lambda s: (s[0], -s[1])):
+            if start < reached.get(group := found[start, end], 0):
+                del found[start, end]
+            else:
+                reached[group] = end
+        return found
+
+
+def asks_of(aspects: Aspects | Asks) -> Asks | None:
+    return aspects if aspects is None or isinstance(aspects, Asks) else Asks(aspects)
 
 
 @dataclass(slots=True)
 class Request:
-    """One text on its way through the model. `asks` is `None` when the tagger is to find the aspects."""
+    """One text on its way through the model.
+
+    Attributes:
+        asks: `None` when the model is to find the aspects.
+        found: The spans to judge, each with its group of synonyms.
+        implicit: Whether to add the opinions that name no aspect.
+        targets: What the model is to find: one of `TARGETS`.
+        topics: Names with their seed words, under which to group the aspects.
+        checks_language: Whether a text in another language is left unjudged.
+        other_language: That language, once it has been seen.
+    """
 
     text: str
-    asks: list[Ask] | None
+    asks: Asks | None
     parse: Parse | None = None
     found: dict[Span | None, str | None] | None = None
     error: InputError | None = None
+    implicit: bool = False
+    targets: str = "both"
+    topics: TopicSeeds | None = None
+    checks_language: bool = False
+    other_language: str | None = None
 
 
-def _asks(text: str, aspects: Any) -> list[Ask] | None:
-    if aspects is None:
-        return None
-    if isinstance(aspects, Mapping):
-        named = ((name, [terms] if isinstance(terms, str) else terms) for name, terms in aspects.items())
-        return [(term, name) for name, terms in named for term in (name, *terms)]
-    if isinstance(aspects, str):
-        aspects = [aspects]
-    if not isinstance(aspects, Iterable):
-        raise InputError(f"{excerpt(aspects)} is not a list of aspects. Give terms, or (start, end) pairs.")
-    items = list(aspects)
-    if len(items) == 2 and all(isinstance(item, Integral) for item in items):
-        items = [items]
-    return [(item if item is None or isinstance(item, str) else check_span(text, item), None) for item in items]
-
-
-def request_for(text: Any, aspects: Aspects) -> Request:
+def request_for(text: str, aspects: Aspects | Asks, *, implicit: bool = False, targets: str = "both") -> Request:
+    """A request, or one that carries the reason why there can be none."""
     try:
         check_text(text)
-        return Request(text, _asks(text, aspects))
+        if asks := asks_of(aspects):
+            asks.spans_in(text)
+        return Request(text, asks, implicit=implicit, targets=targets)
     except InputError as error:
-        return Request("", [], error=error)
+        return Request("", None, error=error)
 
 
-def _locate(request: Request, terms: Mapping[str, Parse]) -> dict[Span | None, str | None]:
-    """Occurrences in the order asked for. Within a group of synonyms, the longest of overlapping ones wins."""
-    found: dict[Span | None, str | None] = {}
-    for ask, group in request.asks or ():
-        spans: Sequence[Span | None] = [ask] if not isinstance(ask, str) else find_term(request.text, ask)
-        if isinstance(ask, str) and request.parse and terms.get(ask):
-            spans = sorted({*find_term(request.text, ask), *find_inflected(request.parse, terms[ask])})
-        for span in spans:
-            found.setdefault(span, group)
-    reached: dict[str | None, int] = {}
-    for start, end in sorted((span for span in found if span and found[span]), key=lambda s: (s[0], -s[1])):
-        if start < reached.get(group := found[start, end], 0):
-            del found[start, end]
-        else:
-            reached[group] = end
-    return found
+def index_terms(requests: Iterable[Request], *, english_endings: bool, lemmatiser: Parser | None) -> None:
+    """Make the terms that were asked for ready to be found, with their inflections or without."""
+    new = {r.asks for r in requests if r.asks and r.asks.terms and r.asks.index is None}
+    terms = [term for asks in new for term in asks.terms]
+    parses = dict(zip(terms, lemmatiser(terms, lemmas=True), strict=True)) if lemmatiser else {}
+    for asks in new:
+        parsed = [parses[term] for term in asks.terms] if parses else []
+        asks.index = Terms(asks.terms, english_endings=english_endings, parses=parsed)
 
 
-def prepare(requests: list[Request], parser: Parser, *, inflections: bool, lemmas: bool) -> list[Request]:
+def parse_requests(requests: Sequence[Request], parser: Parser, *, inflections: bool, lemmas: bool) -> None:
     """Parse the texts and locate what was asked for. A text that holds none of it is not parsed."""
-    live = [request for request in requests if request.text.strip()]
-    if not inflections:
-        for request in live:
-            if request.asks is not None:
-                request.found = _locate(request, {})
+    live = [request for request in requests if request.text.strip() and not request.other_language]
+    for request in () if inflections else live:
+        if request.asks is not None:
+            request.found = request.asks.locate(request.text)
     pending = [request for request in live if request.parse is None and request.found != {}]
     parses = parser([request.text for request in pending], lemmas=lemmas or inflections)
     for request, parse in zip(pending, parses, strict=True):
         request.parse = parse
-    if inflections:
-        asked = list({ask: None for request in live for ask, _ in request.asks or () if isinstance(ask, str)})
-        terms = dict(zip(asked, parser(asked, lemmas=True), strict=True))
-        for request in live:
-            if request.asks is not None:
-                request.found = _locate(request, terms)
-    return requests
+    for request in live if inflections else ():
+        if request.asks is not None:
+            request.found = request.asks.locate(request.text, request.parse)

@@ -10,14 +10,15 @@ from aspectgraph.datasets.tables.table import Row, unique_names
 from aspectgraph.errors import InputError
 from aspectgraph.inference.judging import Result
 from aspectgraph.inference.predictor import chunks_of
-from aspectgraph.inference.requests import Request, request_for
+from aspectgraph.inference.requests import Request, TopicSeeds, asks_of, check_targets, request_for
 
 OK = "ok"
 BAD_ROW = "bad row"
+OTHER_LANGUAGE = "other language"
 DIGITS = 6
-# The output cells after `row`, then the aspect's group of synonyms and whether it was windowed.
+# The output cells after `row`, up to `status`; then the aspect's group, its opinion's words and whether it was windowed.
 Answer = list[Any]
-STATUS, GROUP, WINDOWED = -3, -2, -1
+STATUS, GROUP, OPINION, WINDOWED = -4, -3, -2, -1
 
 
 @dataclass(frozen=True)
@@ -26,22 +27,33 @@ class Query:
 
     aspects: Any = None
     inflections: bool = False
+    implicit: bool = False
+    targets: str = "both"
+    topics: TopicSeeds | None = None
+
+    def __post_init__(self) -> None:
+        check_targets(self.targets)
 
     @property
     def has_groups(self) -> bool:
-        return isinstance(self.aspects, dict)
+        return isinstance(self.aspects, dict) or self.topics is not None
 
 
 def request_chunks(rows: Iterable[Row], columns: Columns, query: Query) -> Iterator[list[Request]]:
+    shared = asks_of(query.aspects)
+
     def request(row: Row) -> Request:
         try:
             if row.problem:
                 raise InputError(row.problem)
             text = columns.text_of(row.cells)
             from_column = query.aspects is None and columns.names_aspects and text.strip()
-            return request_for(text, columns.aspects_of(row.cells, text) if from_column else query.aspects)
+            aspects = columns.aspects_of(row.cells, text) if from_column else shared
         except InputError as error:
-            return Request("", [], error=error)
+            return Request("", None, error=error)
+        made = request_for(text, aspects, implicit=query.implicit, targets=query.targets)
+        made.topics, made.checks_language = query.topics, True
+        return made
 
     return chunks_of(map(request, rows), lambda request: len(request.text))
 
@@ -51,6 +63,8 @@ def status_of(request: Request, result: Result) -> str:
         return f"{BAD_ROW}: {result}"
     if result:
         return OK
+    if request.other_language:
+        return OTHER_LANGUAGE
     if not request.text.strip():
         return "empty text"
     return "no aspect found" if request.asks is None else "aspect not in text" if request.asks else "no aspect given"
@@ -64,8 +78,9 @@ def answers_of(labels: int, requests: list[Request], results: list[Result]) -> l
         for p in result if isinstance(result, list) else ():
             shares = [round(share, DIGITS) for share in (p.confidence, *p.probabilities.values())]
             evidence = " ".join(word.text for word in p.evidence)
-            found.append([p.aspect, p.start, p.end, p.label, *shares, evidence, OK, p.group, p.windowed])
-        answers.append(found or [[*[None] * (6 + labels), status_of(request, result), None, False]])
+            opinion = p.opinion.text if p.opinion else None
+            found.append([p.aspect, p.start, p.end, p.label, *shares, evidence, OK, p.group, opinion, p.windowed])
+        answers.append(found or [[*[None] * (6 + labels), status_of(request, result), None, None, False]])
     return answers
 
 
@@ -81,6 +96,7 @@ def output_columns(inputs: Sequence[str], labels: Sequence[str], query: Query) -
     }
     ours |= {f"p_{label}": float for label in labels} | {"evidence": str, "status": str}
     ours |= {"group": str} if query.has_groups else {}
+    ours["opinion_words"] = str
     names = list(inputs)
     for i, name in enumerate(inputs):
         if name in ours:
@@ -91,7 +107,7 @@ def output_columns(inputs: Sequence[str], labels: Sequence[str], query: Query) -
 
 
 def cells_of(answer: Answer, query: Query) -> Answer:
-    return answer[: WINDOWED if query.has_groups else GROUP]
+    return answer[:WINDOWED] if query.has_groups else [*answer[:GROUP], answer[OPINION]]
 
 
 class Tally:

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -25,6 +26,49 @@ _MAX_AUTOMATIC = 8
 # many items each, the workers give way to fresh forks.
 _ITEMS_PER_WORKER = 40
 _task: Any = None
+
+
+class _Gate:
+    """Keeps forks away from threads that are inside a model.
+
+    A fork copies every lock as it stands, in Python and in torch's libraries alike, but not the thread that
+    would have released it. Any number of threads may be inside; a fork waits until none is.
+    """
+
+    def __init__(self) -> None:
+        self._owner: int | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        self._entry, self._idle, self._inside = threading.Lock(), threading.Condition(), 0
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Not re-entrant."""
+        if self._owner not in (None, os.getpid()):
+            # Someone forked us, as spaCy's `n_process` does, and OpenMP would wait for ever on the parent's threads.
+            torch.set_num_threads(1)
+        self._owner = os.getpid()
+        with self._entry, self._idle:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._idle:
+                self._inside -= 1
+                self._idle.notify_all()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._entry:
+            with self._idle:
+                self._idle.wait_for(lambda: not self._inside)
+            yield
+
+
+GATE = _Gate()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=GATE.reset)
 
 
 def automatic_workers() -> int:
@@ -68,16 +112,17 @@ def _map_in_pool(task: Callable[[T], R], items: Iterable[T], workers: int) -> It
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (task, os.getpid()))
     waiting: deque[Future[R]] = deque()
     try:
-        for item in items:
-            waiting.append(pool.submit(_run, item))
+        for number, item in enumerate(items):
+            with nullcontext() if number else GATE.alone():  # The first item forks all the workers.
+                waiting.append(pool.submit(_run, item))
             if len(waiting) >= 2 * workers:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
     except BrokenProcessPool as error:
         raise WorkerError(
-            "A worker process died, most often for lack of memory. Use fewer with --workers; "
-            "`predict -o FILE --resume` goes on from where it stopped."
+            "A worker process died, most often for lack of memory. Use fewer, with `workers=`. "
+            "A job that writes a file can be resumed from where it stopped."
         ) from error
     finally:
         pool.shutdown(cancel_futures=True)

@@ -16,7 +16,8 @@ class BatchPredictor:
         model: What `load` takes.
         device: As for `load`.
         int8: As for `load`.
-        **options: `text`, `aspect`, `aspects` and `inflections`, as for `Analyzer.predict_frame`.
+        **options: `text`, `aspect`, `aspects`, `inflections`, `implicit`, `targets` and `topics`, as for
+            `Analyzer.predict_frame`.
     """
 
     def __init__(

@@ -3,34 +3,52 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-from spacy.tokens import Span
+from spacy.language import Language
+from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.parsers.parsing import Parser, parse_of_doc
-from aspectgraph.inference.analyzer import load
-from aspectgraph.inference.requests import prepare, request_for
+from aspectgraph.graphs.parsers.parsing import parse_of_doc
+from aspectgraph.graphs.parsers.preparing import prepare
+from aspectgraph.inference.analyzer import Analyzer, load
+from aspectgraph.inference.predictions import Prediction
+from aspectgraph.inference.requests import Request, asks_of, check_targets, request_for
 from aspectgraph.pipeline.folder import is_model
 
 # Values must be plain, so that a Doc can still be serialised.
-_EXTENSIONS = ("confidence", "probabilities", "evidence")
+_EXTENSIONS = ("confidence", "probabilities", "evidence", "opinion")
 _MOST_UNKNOWN_LABELS = 0.2
+
+
+def _span(doc: Doc, found: Prediction) -> Span:
+    """An opinion that names no aspect spans its own words, or else its sentence."""
+    whole = found.opinion[1:3] if found.opinion else found.context
+    start, end = whole if found.start is None or found.end is None else (found.start, found.end)
+    span = doc.char_span(start, end, found.label, alignment_mode="expand")
+    span._.confidence, span._.probabilities = found.confidence, found.probabilities
+    span._.evidence = [tuple(word) for word in found.evidence]
+    span._.opinion = tuple(found.opinion) if found.opinion else None
+    return span
 
 
 class AspectComponent:
     """Fills `doc.spans[spans_key]` from the pipeline's own parse. A span's label is its sentiment."""
 
-    def __init__(self, nlp: Any, model: str | None, aspects: list[str] | None, spans_key: str, device: str) -> None:
-        self.nlp, self.source, self.aspects, self.spans_key, self.device = (
-            nlp,
-            model,
-            aspects,
-            spans_key,
-            device,
-        )
-        self._model: Any = None
+    def __init__(
+        self,
+        nlp: Language,
+        model: str | None,
+        aspects: list[str] | None,
+        spans_key: str,
+        device: str,
+        implicit: bool = False,
+        targets: str = "both",
+    ) -> None:
+        check_targets(targets)
+        self.nlp, self.source, self.asks, self.spans_key = nlp, model, asks_of(aspects), spans_key
+        self.device, self.implicit, self.targets = device, implicit, targets
+        self._model: Analyzer | None = None
         for name in _EXTENSIONS:
             if not Span.has_extension(name):
                 Span.set_extension(name, default=None)
@@ -39,41 +57,46 @@ class AspectComponent:
             _ = self.model
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Analyzer:
         if self._model is None:
             self._model = load(self.source, device=self.device, parser=self.nlp)
-            self._warn_of_other_parses(self._model.pipeline.parser)
+            self._warn_of_other_parses(self._model)
         return self._model
 
-    def _warn_of_other_parses(self, trained: dict[str, Any]) -> None:
+    def _warn_of_other_parses(self, model: Analyzer) -> None:
+        trained = model.pipeline.parser
         remedy = "so its predictions will be poor. Use that pipeline, or train a model with this one."
         if self.nlp.lang != trained["language"]:
             cause = f"This pipeline's language is {self.nlp.lang!r}, but the model's is {trained['language']!r}"
             warnings.warn(f"{cause} ({trained['name']}), {remedy}", stacklevel=2)
         labels = set(self.nlp.pipe_labels.get("parser", ()))
-        unknown = labels - {*trained["relations"], *self._model.vocabulary.relations}
+        unknown = labels - {*trained["relations"], *model.vocabulary.relations}
         if len(unknown) > _MOST_UNKNOWN_LABELS * len(labels):
             cause = f"The model, trained on {trained['name']}, lacks {len(unknown)} of this parser's dependency labels"
             warnings.warn(f"{cause}, {remedy}", stacklevel=2)
 
-    def __call__(self, doc: Any) -> Any:
+    def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
 
-    def pipe(self, docs: Iterable[Any], *, batch_size: int = 256) -> Iterator[Any]:
+    def _request(self, doc: Doc) -> Request:
+        request = request_for(doc.text, self.asks, implicit=self.implicit, targets=self.targets)
+        request.parse = parse_of_doc(doc)
+        # HTML, a curly "wasn’t" and the like misled the pipeline, so such a text is parsed again, prepared.
+        if self.nlp.has_pipe("parser") and prepare(request.text, self.nlp.lang).text.split() != request.text.split():
+            request.parse = None
+        return request
+
+    def pipe(self, docs: Iterable[Doc], *, batch_size: int = 256) -> Iterator[Doc]:
+        predictor = self.model.predictor
         for batch in minibatch(docs, batch_size):
-            requests = [request_for(doc.text, self.aspects) for doc in batch]
-            for request, doc in zip(requests, batch, strict=True):
-                request.parse = parse_of_doc(doc)
-            prepare(requests, Parser(self.nlp), inflections=False, lemmas=False)
-            for doc, result in zip(batch, self.model.predictor.judge(requests, pictures=False), strict=True):
+            requests = predictor.read([self._request(doc) for doc in batch])
+            for doc, result in zip(batch, predictor.judge(requests, pictures=False), strict=True):
                 if isinstance(result, InputError):
                     raise result
-                doc.spans[self.spans_key] = []
-                for found in result:
-                    span = doc.char_span(found.start, found.end, found.label, alignment_mode="expand")
-                    span._.confidence, span._.probabilities = found.confidence, found.probabilities
-                    span._.evidence = [tuple(word) for word in found.evidence]
-                    doc.spans[self.spans_key].append(span)
+                doc.spans[self.spans_key] = [_span(doc, found) for found in result if found.start is not None]
+                if self.implicit:
+                    unnamed = [_span(doc, found) for found in result if found.start is None]
+                    doc.spans[f"{self.spans_key}_implicit"] = unnamed
                 yield doc
 
     def to_disk(self, path: Path, exclude: Iterable[str] = ()) -> None:

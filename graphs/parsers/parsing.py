@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from itertools import dropwhile
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +13,14 @@ import numpy as np
 
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs.examples import Parse, check_text
-from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER, find_pipeline
+from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER, find_pipeline, import_own_code
 from aspectgraph.graphs.parsers.preparing import RULES_VERSION, Prepared, prepare
 
 if TYPE_CHECKING:
     from spacy.language import Language
     from spacy.tokens import Doc
 
+_FOR_PARSES = ("tok2vec", "transformer", "tagger", "morphologizer", "parser")
 _FOR_LEMMAS = ("attribute_ruler", "lemmatizer", "trainable_lemmatizer")
 # spaCy keeps every string that it has seen; past this many new ones the pipeline is loaded afresh.
 _MAX_NEW_STRINGS = 100_000
@@ -86,14 +87,15 @@ class Parser:
         self.name = str(pipeline) if self._given is None else "{lang}_{name}".format(**self._given.meta)
         self._loaded: Language | None = None
         self._string_limit = 0
+        self._meta = None if self._given is None else self._given.meta
 
-    @cached_property
+    @property
     def meta(self) -> dict[str, Any]:
-        if self._given is not None:
-            return self._given.meta
-        return json.loads((find_pipeline(self.name) / "meta.json").read_bytes())
+        if self._meta is None:
+            self._meta = json.loads((find_pipeline(self.name) / "meta.json").read_bytes())
+        return self._meta
 
-    @cached_property
+    @property
     def identity(self) -> str | None:
         """What a cache of this parser's output is keyed on; `None` for an object, which may change."""
         if self._given is not None:
@@ -106,11 +108,11 @@ class Parser:
     def nlp(self) -> Language:
         if self._given is not None:
             return self._given
-        if self._loaded is None or len(self._loaded.vocab.strings) > self._string_limit:
-            self._loaded = None
-            self._loaded = self._load()
-            self._string_limit = len(self._loaded.vocab.strings) + _MAX_NEW_STRINGS
-        return self._loaded
+        if (nlp := self._loaded) is None or len(nlp.vocab.strings) > self._string_limit:
+            nlp = self._loaded = None  # Freed before its successor is loaded.
+            nlp = self._load()
+            self._string_limit, self._loaded = len(nlp.vocab.strings) + _MAX_NEW_STRINGS, nlp
+        return nlp
 
     def _load(self) -> Language:
         try:
@@ -121,8 +123,9 @@ class Parser:
 
         folder = find_pipeline(self.name)
         try:
+            import_own_code(self.name)
             nlp = spacy.load(folder, exclude=["ner", "senter"])
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, ImportError) as error:
             raise ResourceError(
                 f"The spaCy pipeline in {folder} doesn't load ({error}). Delete or reinstall it."
             ) from error
@@ -164,7 +167,9 @@ class Parser:
     def _parse(self, texts: list[str], lemmas: bool) -> dict[str, Parse]:
         nlp = self.nlp
         prepared = [prepare(text, nlp.lang) for text in texts]
-        unused = ["aspectgraph", *(() if lemmas else _FOR_LEMMAS)]
+        # Our own component, under any name, would call back here; and those after it may need its spans.
+        ours = dropwhile(lambda name: nlp.get_pipe_meta(name).factory != "aspectgraph", nlp.pipe_names)
+        unused = [*(name for name in ours if name not in _FOR_PARSES), *(() if lemmas else _FOR_LEMMAS)]
         docs = list(nlp.pipe([_tokenised(nlp, one) for one in prepared], batch_size=len(texts), disable=unused))
         if not all(doc.has_annotation("DEP") for doc in docs):
             raise InputError(f"The pipeline {self.name} has no parser. Use one such as {DEFAULT_PARSER}.")

@@ -82,3 +82,9 @@ def find_pipeline(name: str) -> Path:
                 )
             fetched.rename(cached)
     return cached
+
+
+def import_own_code(name: str) -> None:
+    """Import an installed pipeline, which registers any components of its own. Other packages are left alone."""
+    if not _pipeline_in(Path(name)) and (folder := _installed(name)) and (folder / "meta.json").is_file():
+        importlib.import_module(name)

@@ -1,0 +1,2 @@
+def spans(predictions):
+    return [(p.start, p.end) for p in predictions]
