@@ -1,20 +1,23 @@
 """Finding a spaCy pipeline, and fetching it into the cache if it is not on this machine."""
 
 import importlib.util
-import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
 from aspectgraph.environment import cache_root, require_online
 from aspectgraph.errors import ResourceError
+from aspectgraph.graphs.parsers.official import VERSION, WHEEL_SUMS
 from aspectgraph.progress import notice
+from aspectgraph.storage import sha256_of
 
 DEFAULT_PARSER = "en_core_web_sm"
-VERSION = "3.8.0"
 RELEASE = "https://github.com/explosion/spacy-models/releases/download/{0}-{1}/{0}-{1}-py3-none-any.whl"
+_SILENT_SECONDS = 60
+_CONDA_SECONDS = 1800
 
 
 def _pipeline_in(folder: Path, pattern: str = "*/config.cfg") -> Path | None:
@@ -25,7 +28,8 @@ def _pipeline_in(folder: Path, pattern: str = "*/config.cfg") -> Path | None:
 
 def _installed(name: str) -> Path | None:
     spec = importlib.util.find_spec(name) if name.isidentifier() else None
-    return _pipeline_in(Path(spec.origin).parent) if spec and spec.origin else None
+    found = _pipeline_in(Path(spec.origin).parent) if spec and spec.origin and spec.submodule_search_locations else None
+    return found if found and (found / "meta.json").is_file() else None
 
 
 def _from_conda_forge(name: str, scratch: Path) -> Path | None:
@@ -33,10 +37,16 @@ def _from_conda_forge(name: str, scratch: Path) -> Path | None:
     if client is None:
         return None
     notice(f"Downloading the spaCy pipeline {name} from conda-forge, once, into {cache_root()}")
-    options = ["--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"]
+    options = ["--yes", "--no-deps", "--override-channels", "--channel", "conda-forge"]
     package = f"spacy-model-{name}={VERSION.rpartition('.')[0]}"
     command = [client, "create", *options, "--prefix", str(scratch / "env"), package]
-    if subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False).returncode:
+    # The client checks the package against the channel's sums, and draws its own progress.
+    shown = sys.stderr if sys.stderr.isatty() else subprocess.DEVNULL
+    try:
+        subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=shown, stderr=shown, timeout=_CONDA_SECONDS, check=True
+        )
+    except (OSError, subprocess.SubprocessError):
         return None
     return _pipeline_in(scratch, f"**/{name}-*/config.cfg")
 
@@ -46,26 +56,29 @@ def _from_release(name: str, scratch: Path) -> Path | None:
 
     url = RELEASE.format(name, VERSION)
     notice(f"Downloading the spaCy pipeline {name} from {url}, once, into {cache_root()}")
+    path = scratch / "pipeline.whl"
     try:
-        pooch.HTTPDownloader(timeout=60)(url, str(scratch / "pipeline.whl"), None)
-        with zipfile.ZipFile(scratch / "pipeline.whl") as wheel:
-            wheel.extractall(scratch / "wheel")
-    except (OSError, zipfile.BadZipFile):
+        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_SILENT_SECONDS)(url, str(path), None)
+    except OSError:
         return None
+    if sha256_of(path) != WHEEL_SUMS[name]:
+        raise ResourceError(f"What came from {url} is not the published file: its SHA-256 differs. Try again.")
+    with zipfile.ZipFile(path) as wheel:
+        wheel.extractall(scratch / "wheel")
     return _pipeline_in(scratch / "wheel" / name)
 
 
 def find_pipeline(name: str) -> Path:
-    """The folder of a pipeline: a path, an installed package, our cache, conda-forge, or spaCy's release."""
-    cached = cache_root() / "pipelines" / Path(name).name
+    """The folder of a pipeline: a path, an installed package, our cache, or, for an official one, a download."""
     if found := _pipeline_in(Path(name)) or _installed(name):
         return found
     remedy = f"install it with `python -m spacy download {name}`, or give a pipeline's folder"
-    if not re.fullmatch(r"[a-z]{2,3}_[a-z]+_[a-z]+_[a-z]+", name):
+    if name not in WHEEL_SUMS:
         raise ResourceError(
-            f"{name} is neither a spaCy pipeline's folder nor its name. Give one such as {DEFAULT_PARSER}."
+            f"{name} is neither a spaCy pipeline's folder nor an installed one, and only spaCy's official parsers "
+            f"are downloaded. Install it, or give one such as {DEFAULT_PARSER} with `parser=`."
         )
-    if cached.is_dir():
+    if (cached := cache_root() / "pipelines" / name).is_dir():
         return cached
     require_online(f"The spaCy pipeline {name}", remedy)
 
@@ -77,8 +90,7 @@ def find_pipeline(name: str) -> Path:
             fetched = _from_conda_forge(name, Path(scratch)) or _from_release(name, Path(scratch))
             if fetched is None:
                 raise ResourceError(
-                    f"The spaCy pipeline {name} could not be downloaded. Check its name and your "
-                    f"connection, or {remedy}."
+                    f"The spaCy pipeline {name} could not be downloaded. Check your connection, or {remedy}."
                 )
             fetched.rename(cached)
     return cached
@@ -86,5 +98,5 @@ def find_pipeline(name: str) -> Path:
 
 def import_own_code(name: str) -> None:
     """Import an installed pipeline, which registers any components of its own. Other packages are left alone."""
-    if not _pipeline_in(Path(name)) and (folder := _installed(name)) and (folder / "meta.json").is_file():
+    if not _pipeline_in(Path(name)) and _installed(name):
         importlib.import_module(name)
