@@ -24,12 +24,14 @@ from aspectgraph.inference.requests import Asks, Aspects, Request, TopicSeeds, a
 from aspectgraph.matmul import has_int8
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.running import choose_device
-from aspectgraph.pipeline.folder import Pipeline, check_destination, load_pipeline, save_pipeline
+from aspectgraph.pipeline.folder import Maker, check_destination, load_pipeline, save_pipeline
 from aspectgraph.pipeline.locating import locate
+from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 
 if TYPE_CHECKING:
     import pandas
+    from spacy.language import Language
 
 
 def _pairs(texts: Iterable[Any], shared: Asks | None) -> Iterator[tuple[str, Aspects | Asks]]:
@@ -47,6 +49,18 @@ class Analyzer:
     def __init__(self, parts: Pipeline, device: str | torch.device = "auto", parser: Parser | None = None) -> None:
         self.pipeline, self.device = parts, choose_device(device)
         self.predictor = Predictor(parts, self.device, parser)
+
+    @classmethod
+    def from_module(cls, module: nn.Module, parser: str | PathLike[str] | Language | Parser | None = None) -> Analyzer:
+        """Predict with a module from your own training loop, on its device, or save it.
+
+        Args:
+            module: Maps a batch of our graphs to logits, and has their `vocabulary` as an attribute.
+            parser: The spaCy pipeline that made its graphs, if not the default.
+        """
+        reader = Parser() if parser is None else parser if isinstance(parser, Parser) else Parser(parser)
+        pipeline = Pipeline.of_module(module, reader)
+        return cls(pipeline, pipeline.device, reader)
 
     @property
     def module(self) -> nn.Module:
@@ -92,7 +106,7 @@ class Analyzer:
                 from a name to its synonyms. Without them, the model finds the aspects.
             inflections: Let a term match its other forms too, as "price" does "prices".
             implicit: Add the opinions that name no aspect, as NULL targets.
-            targets: What to find: every term that is mentioned (``mentions``), the targets of ``opinions``, or ``both``.
+            targets: What to find: all ``mentions`` of a term, only the targets of ``opinions``, or ``both``.
         """
         check_targets(targets)
         request = request_for(text, aspects, implicit=implicit, targets=targets)
@@ -203,8 +217,8 @@ def load(
     *,
     device: str | torch.device = "auto",
     int8: bool = False,
-    parser: Any = None,
-    arch: type[nn.Module] | None = None,
+    parser: str | PathLike[str] | Language | None = None,
+    arch: Maker | None = None,
 ) -> Analyzer:
     """Open a model.
 
@@ -213,7 +227,7 @@ def load(
         device: ``auto`` takes a CUDA GPU if there is one.
         int8: Multiply in int8, which is faster on a CPU with AVX-512 VNNI.
         parser: A spaCy pipeline in place of the one that the model names.
-        arch: Your own module class, for a folder that holds one.
+        arch: For a folder that holds your own module: its class, or a function from the vocabulary to it.
     """
     analyzer = Analyzer(load_pipeline(locate(source), arch), device, None if parser is None else Parser(parser))
     if int8 and not isinstance(analyzer.module, AspectClassifier):

@@ -7,35 +7,18 @@ from torch import Tensor
 
 from aspectgraph.drawing.picture import Picture
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.contexts import Context, contexts_of, passages_of, with_placeholders
-from aspectgraph.graphs.examples import Parse, Span
+from aspectgraph.graphs.contexts import Context, contexts_of, with_placeholders
+from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.inference.requests import Request
-from aspectgraph.models.running import evaluating, traces
-from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.pipeline.folder import Pipeline
+from aspectgraph.models.running import traces
+from aspectgraph.pipeline.pipeline import Pipeline
 
 Result = list[Prediction] | InputError
-_TAGGER_BATCH = 256
 # Evidence leaves out a word that has less than this share of the heaviest one's weight.
 _NEGLIGIBLE = 0.05
-
-
-def find_aspects(tagger: AspectTagger, parses: Sequence[Parse]) -> list[list[Span]]:
-    """The character spans of the aspect terms in each parse, found sentence by sentence."""
-    passages = [
-        (i, first, parse.cut(first, last)) for i, parse in enumerate(parses) for first, last in passages_of(parse)
-    ]
-    passages.sort(key=lambda passage: len(passage[2]))
-    spans: list[list[Span]] = [[] for _ in parses]
-    with evaluating(tagger):
-        for start in range(0, len(passages), _TAGGER_BATCH):
-            batch = passages[start : start + _TAGGER_BATCH]
-            for (i, first, _), terms in zip(batch, tagger.find([part for _, _, part in batch]), strict=True):
-                spans[i] += [(parses[i].starts[first + a], parses[i].ends[first + b - 1]) for a, b in terms]
-    return [sorted(found) for found in spans]
 
 
 def _evidence(context: Context, weights: np.ndarray | None, count: int | None) -> list[Evidence]:

@@ -12,14 +12,16 @@ import torch
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import identifier, other_language
 from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.inference.judging import Result, find_aspects, judge
+from aspectgraph.inference.judging import Result, judge
 from aspectgraph.inference.requests import Request, TopicSeeds, index_terms, parse_requests
 from aspectgraph.inference.topics import Topics
 from aspectgraph.inference.workers import GATE, automatic_workers, ordered_map
 from aspectgraph.models.running import has_transformer, inference_batch_size
 from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.pipeline.folder import Pipeline, load_pipeline
+from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.locating import BUNDLED
+from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.pipeline.tagging import find_aspects
 from aspectgraph.progress import notice
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ OK = "ok"
 BAD_ROW = "bad row"
 OTHER_LANGUAGE = "other language"
 DIGITS = 6
-# The output cells after `row`, up to `status`; then the aspect's group, its opinion's words and whether it was windowed.
+# The output cells from `aspect` to `status`; then the group, the opinion's words and whether it was windowed.
 Answer = list[Any]
 STATUS, GROUP, OPINION, WINDOWED = -4, -3, -2, -1
 

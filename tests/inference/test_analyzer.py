@@ -95,3 +95,12 @@ def test_int8_keeps_the_labels(bundled, labelled_rows):
     assert len(set(exact.argmax(1))) > 1 and (exact.argmax(1) == quick.argmax(1)).mean() >= 0.98
     # Equal numbers would mean that int8 never ran.
     assert 1e-5 < np.abs(exact - quick).mean() < 0.01
+
+
+def test_a_module_from_your_own_loop_predicts_and_is_saved(trained, tmp_path):
+    loaded = aspectgraph.load(trained)
+    model = aspectgraph.Analyzer.from_module(loaded.module)
+    model.save(tmp_path / "model")
+    expected = [p.label for p in loaded.predict(TEXT, ["food", "service"])]
+    for served in (model, aspectgraph.load(tmp_path / "model")):
+        assert [p.label for p in served.predict(TEXT, ["food", "service"])] == expected
