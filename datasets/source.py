@@ -1,22 +1,34 @@
 """A user's file as text, read within limits."""
 
-import codecs
+import ast
+import io
 import json
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from functools import cached_property, partial
+from itertools import takewhile
+from pathlib import Path, PurePath
+from typing import IO, Any
 
 from aspectgraph.datasets.options import ReadOptions
+from aspectgraph.datasets.packing import DAMAGE, HELD, STREAMED, check_expansion, data_suffix, members, unpacked
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.examples import excerpt
+from aspectgraph.graphs.examples import MAX_TEXT, excerpt
 from aspectgraph.progress import notice
 
 MAX_LINE = 16_000_000
 MAX_NESTING = 100
 _BLOCK = 1 << 16
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_MID_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)
+
+
+def _plainness(match: object) -> tuple[int, int]:
+    """Ranks the readings of a sample. The library's own ranking garbles valid UTF-8 that holds a few symbols."""
+    text = str(match)
+    return len(text.encode("ascii", "ignore")) - 2 * text.count("\0"), -len(text)
 
 
 def check_nesting(value: Any) -> None:
@@ -47,6 +59,13 @@ class Origin:
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name, self.options = name, options
         self.skipped: list[str] = []
+        self._told: set[str] = set()
+
+    def tell(self, message: str) -> None:
+        """A notice, given once however often the data is read."""
+        if message not in self._told:
+            self._told.add(message)
+            notice(f"{self.name}: {message}")
 
     def error(self, message: str, place: str | None = None) -> InputError:
         return InputError(f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}")
@@ -58,46 +77,67 @@ class Origin:
             yield
         except InputError as error:
             if not self.options.skip_bad_rows:
-                raise self.error(f"{error} To leave such rows out, pass --skip-bad-rows.", place) from None
+                raise self.error(f"{error} To leave such rows out, pass `skip_bad_rows=True`.", place) from None
             self.skipped.append(f"{place}: {error}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put the file's name before an error that is raised inside the block."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(str(error)) from None
+        except DAMAGE as error:
+            if cause := getattr(error, "strerror", None):
+                raise InputError(f"{self.name} can't be read ({cause}). Give the path of a file.") from error
+            raise self.error(f"It is damaged or cut short ({error}). Download or export it again.") from error
 
     def report_skipped(self) -> None:
         if self.skipped:
-            notice(f"{self.name}: skipped {len(self.skipped)} bad rows. The first is {self.skipped[0]}")
+            self.tell(f"skipped {len(self.skipped)} bad rows. The first is {self.skipped[0]}")
 
 
 class Source(Origin):
-    """A file, the name by which messages call it, and the user's options for it."""
+    """A file, unpacked if it is compressed. `member` chooses among the files of a zip archive."""
 
-    def __init__(self, path: Path, options: ReadOptions, name: str | None = None) -> None:
+    def __init__(self, path: Path, options: ReadOptions, name: str | None = None, member: str | None = None) -> None:
         super().__init__(name or str(path), options)
         self.path = path
-        try:
-            with path.open("rb") as stream:
+        with self.blamed():
+            if len(inside := [member] if member else members(path)) > 1:
+                raise InputError(
+                    f"It holds {len(inside)} files, {excerpt(', '.join(inside))}. Unpack it, and give one."
+                )
+            self.member = inside[0] if inside else None
+            self.suffix = data_suffix(PurePath(self.member or path))
+            self.stored = self.size = path.stat().st_size
+            with unpacked(path, self.member) as stream:
                 self.first_bytes = stream.read(_BLOCK)
-        except OSError as error:
-            raise InputError(f"{self.name} can't be read ({error.strerror}). Give the path of a file.") from error
+                self._packed = not isinstance(stream, io.BufferedReader)
+                if self._packed:
+                    self.size = len(self.first_bytes)
+                    while block := stream.read(16 * _BLOCK):
+                        self.size += len(block)
+                        check_expansion(self.size, self.stored)
 
-    @property
-    def _is_wide(self) -> bool:
-        """UTF-16 has a BOM or a NUL in about every second byte. Exports in other encodings may hold a stray one."""
-        start = self.first_bytes[:1024]
-        return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 5 * start.count(0) > len(start)
+    def check_expansion(self, size: int, allowed: int = STREAMED) -> None:
+        with self.blamed():
+            check_expansion(size, self.stored, allowed)
 
-    def _telling_bytes(self) -> bytes | None:
-        """The first block that is not plain UTF-8. It may lie deep in a file that starts with ASCII."""
-        if self._is_wide:
-            return self.first_bytes
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        with self.path.open("rb") as stream:
-            block = b""
-            try:
-                while block := stream.read(_BLOCK):
-                    decoder.decode(block)
-                decoder.decode(b"", final=True)
-            except UnicodeDecodeError:
-                return block or self.first_bytes
-        return None
+    def binary(self) -> IO[bytes]:
+        """The bytes, for a reader that jumps about in them."""
+        if not self._packed:
+            return self.path.open("rb")
+        self.check_expansion(self.size, HELD)
+        with unpacked(self.path, self.member) as stream:
+            return io.BytesIO(stream.read())
+
+    def _sample(self) -> bytes:
+        """The first block that is not plain ASCII, which may lie deep in the file, up to the end of a character."""
+        with unpacked(self.path, self.member) as stream:
+            blocks = iter(partial(stream.read, _BLOCK), b"")
+            block = next((block for block in blocks if not block.isascii() or 0 in block), self.first_bytes[:100])
+            return block + b"".join(takewhile(_MID_CHARACTER.match, (stream.read(4) for _ in range(1000))))
 
     @cached_property
     def encoding(self) -> str:
@@ -107,30 +147,37 @@ class Source(Origin):
             except (LookupError, ValueError):
                 raise InputError(f"There is no encoding {self.options.encoding!r}. Try utf-8 or cp1252.") from None
             return self.options.encoding
-        if (sample := self._telling_bytes()) is None:
-            return "utf-8"
         from charset_normalizer import from_bytes
 
-        # The sample may end within a surrogate pair, hence the second try.
-        for part in (sample, sample[:-2]):
-            candidates = _ENCODINGS[1:-1] if self._is_wide else _ENCODINGS[-1:]
-            if best := from_bytes(part, cp_isolation=candidates, threshold=1.0, enable_fallback=False).best():
-                return best.encoding
-        raise self.error("This is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
+        matches = from_bytes(self._sample(), cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
+        if not matches:
+            raise self.error("This is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with `encoding=`.")
+        if (name := max(matches, key=_plainness).encoding.replace("_", "-")) != "utf-8":
+            notice(f"{self.name} is not UTF-8, and is read as {name}. If its accents look wrong, pass `encoding=`.")
+        return name
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self) -> Iterator[IO[str]]:
         try:
-            with self.path.open(encoding=self.encoding, newline="") as stream:
-                yield stream
+            with (
+                unpacked(self.path, self.member) as stream,
+                io.TextIOWrapper(stream, self.encoding, newline="") as text,
+            ):
+                yield text
         except UnicodeError as error:
-            raise self.error(f"It is not {self.encoding} throughout. Name its encoding with --encoding.") from error
+            near = ""
+            if isinstance(error, UnicodeDecodeError):
+                near = f", as at {error.object[max(error.start - 30, 0) : error.end + 10]!r}"
+            raise self.error(
+                f"It is not {self.encoding} throughout{near}. Mend it there, or name another with `encoding=`."
+            ) from error
 
     def head(self) -> str:
         with self._open() as stream:
             return stream.read(_BLOCK).lstrip("\ufeff")
 
     def text(self) -> str:
+        self.check_expansion(self.size, HELD)
         with self._open() as stream:
             return stream.read().lstrip("\ufeff")
 
@@ -149,10 +196,19 @@ class Source(Origin):
     @cached_property
     def json(self) -> Any:
         text = self.text()
-        try:
+        with self.blamed():
             return parse_json(text)
-        except InputError as error:
-            raise self.error(str(error)) from None
+
+
+def parse_literal(text: str) -> Any:
+    """A list or a dict as Python prints it, or `None`."""
+    if len(text) > MAX_TEXT:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
 
 
 def whole_number(value: Any, name: str) -> int:

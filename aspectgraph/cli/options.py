@@ -26,6 +26,19 @@ Synonyms = Annotated[
     Path | None, Option(metavar="FILE", help="Look for groups of terms: lines like `price: cost, value`.")
 ]
 Inflections = Annotated[bool, Option("--inflections", help='Let "price" match "prices" too.')]
+Implicit = Annotated[bool, Option("--implicit", help='Add the opinions that name no aspect, as in "Never again."')]
+Targets = Annotated[
+    str | None,
+    Option(
+        metavar="KIND",
+        help="Find `mentions` (every term), `opinions` (only what is judged) or `both`.",
+        show_default="both",
+    ),
+]
+Topics = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Put each aspect under its nearest topic: lines like `price: cost, value`."),
+]
 Workers = Annotated[int | None, Option(min=0, help="Worker processes.", show_default="one per core")]
 BatchSize = Annotated[int | None, Option(min=1, help="Aspects per forward pass.", show_default="to suit the model")]
 

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,7 +10,12 @@ from aspectgraph.cli import options
 from aspectgraph.errors import InputError
 from aspectgraph.progress import notice
 
-File = Annotated[str, Argument(metavar="FILE", help="A file of reviews, a folder of them, or - for standard input.")]
+if TYPE_CHECKING:
+    from aspectgraph.inference.rows import Query
+
+File = Annotated[
+    str, Argument(metavar="FILE", help="A file of reviews, a folder or zip of them, or - for standard input.")
+]
 
 
 class EngineName(StrEnum):
@@ -18,16 +23,22 @@ class EngineName(StrEnum):
     ray = "ray"
 
 
-def query_of(aspects: str | None, synonyms: Path | None, inflections: bool) -> Any:
+def query_of(
+    aspects: str | None,
+    synonyms: Path | None,
+    inflections: bool,
+    implicit: bool = False,
+    targets: str | None = None,
+    topics: Path | None = None,
+) -> "Query":
+    from aspectgraph.datasets.synonyms import read_synonyms
     from aspectgraph.inference.rows import Query
-    from aspectgraph.jobs.inputs import read_synonyms
 
     terms = None if aspects is None else [term.strip() for term in aspects.split(",") if term.strip()]
     if terms == []:
         raise InputError("--aspects names nothing. Write --aspects price,service, or leave it out.")
-    if synonyms is None:
-        return Query(terms, inflections)
-    return Query({term: [] for term in terms or ()} | read_synonyms(synonyms), inflections)
+    wanted = terms if synonyms is None else {term: [] for term in terms or ()} | read_synonyms(synonyms)
+    return Query(wanted, inflections, implicit, targets or "both", topics and read_synonyms(topics))
 
 
 @options.reads_files
@@ -56,6 +67,10 @@ def predict(
     int8: options.Int8 = False,
     device: options.Device = "auto",
     parser: options.Pipeline = None,
+    implicit: options.Implicit = False,
+    targets: options.Targets = None,
+    topics: options.Topics = None,
+    no_text: Annotated[bool, Option("--no-text", help="Leave the column of texts out of the output.")] = False,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -65,7 +80,7 @@ def predict(
     from aspectgraph.jobs.predicting import Engine, predict_table
 
     loading = {"source": model, "device": device, "int8": int8, "parser": parser}
-    query = query_of(aspects, synonyms, inflections)
+    query = query_of(aspects, synonyms, inflections, implicit, targets, topics)
     runner = Engine(loading, query, workers, batch_size)
     if engine is EngineName.ray:
         from aspectgraph.jobs.ray_engine import RayEngine
@@ -75,5 +90,5 @@ def predict(
     elif ray_address:
         raise InputError("--ray-address needs --engine ray. Add that, or leave the address out.")
     with opened(file, ReadOptions(**reading), without=out) as data:
-        tally = predict_table(runner, data, out, resume=resume)
+        tally = predict_table(runner, data, out, resume=resume, no_text=no_text)
     notice(f"{tally} Wrote {out}" if out else str(tally))

@@ -198,9 +198,9 @@ class Analyzer:
             topics: Names with a few seed words each, or a file of them. Each aspect gets the nearest, or ``other``,
                 in the `group` column.
         """
+        from aspectgraph.datasets.synonyms import read_synonyms
         from aspectgraph.inference.frames import predict_frame
         from aspectgraph.inference.rows import Query
-        from aspectgraph.jobs.inputs import read_synonyms
 
         if isinstance(topics, str | PathLike):
             topics = read_synonyms(Path(topics))

@@ -6,7 +6,8 @@ from itertools import chain
 import pandas
 
 from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.tables.columns import Columns
+from aspectgraph.datasets.reading import find_columns
+from aspectgraph.datasets.source import Origin
 from aspectgraph.datasets.tables.frames import table_of_frame
 from aspectgraph.errors import InputError
 from aspectgraph.inference.predictor import Predictor
@@ -28,10 +29,10 @@ def predict_frame(
     table, names = table_of_frame(frame), [str(name) for name in frame.columns]
     text, aspect = (None if name is None else str(name) for name in (text, aspect))
     try:
-        columns = Columns.find(names, ReadOptions(text, aspect), labelled=False)
+        columns = find_columns(Origin("The DataFrame", ReadOptions(text, aspect)), table, labelled=False)
     except InputError as error:
-        message = str(error).replace("--text-column", "`text=`").replace("--aspect-column", "`aspect=`")
-        raise InputError(message.replace("`text_column=", "`text=").replace("`aspect_column=", "`aspect=")) from None
+        message = str(error).replace("`text_column=", "`text=").replace("`aspect_column=", "`aspect=")
+        raise InputError(message) from None
     classes = predictor.pipeline.vocabulary.label_names
     finish = partial(answers_of, len(classes))
     chunks = predictor.stream(

@@ -1,56 +1,87 @@
-"""The input of `predict` and `report`: a file, a folder of files, or standard input."""
+"""The input of `predict` and `report`: a file, a folder or archive of files, or standard input."""
 
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from aspectgraph.datasets.options import ReadOptions
+from aspectgraph.datasets.packing import DATA_SUFFIXES, data_files, members
 from aspectgraph.datasets.reading import find_columns, table_of
-from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.source import Origin, Source
 from aspectgraph.datasets.tables.table import Row, unique_names
+from aspectgraph.datasets.tables.writers import excel_length
 from aspectgraph.errors import InputError
 from aspectgraph.inference.requests import Request
 from aspectgraph.inference.rows import Query, request_chunks
-from aspectgraph.progress import notice
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_CHARACTERS_PER_ASPECT = 50
+
+
+class Sizes(NamedTuple):
+    """A file's rows, and its texts' characters: in all, in the longest, and roughly in an output that repeats them."""
+
+    rows: int
+    characters: int
+    longest: int
+    repeated: int
 
 
 class InputFile:
-    def __init__(self, source: Source) -> None:
-        self.source, self.table = source, table_of(source)
-        self.columns = find_columns(source, self.table, labelled=False)
+    """`partition` holds the values that the file's folders give it, as `city=Oslo/` does."""
 
-    @cached_property
+    def __init__(self, source: Source, partition: dict[str, str | None] | None = None) -> None:
+        self.source, self.table, self.partition = source, table_of(source), partition or {}
+        self.columns = find_columns(source, self.table, labelled=False)
+        self._sizes: Sizes | None = None
+
+    @property
+    def sizes(self) -> Sizes:
+        if self._sizes is None:
+            rows = characters = longest = squares = 0
+            for row in self.table.rows():
+                size = excel_length(text) if isinstance(text := row.cells[self.columns.text], str) else 0
+                rows, characters, longest, squares = rows + 1, characters + size, max(longest, size), squares + size**2
+            self._sizes = Sizes(rows, characters, longest, squares // _CHARACTERS_PER_ASPECT)
+        return self._sizes
+
+    @property
     def count(self) -> int:
-        return sum(1 for _ in self.table.rows())
+        return self.sizes.rows
 
     def chunks(self, query: Query, skip: int = 0) -> Iterator[list[Request]]:
         # A column such as "term" or "target" may mean something else in this file.
         name = "aspect" if self.columns.aspect is None else self.table.columns[self.columns.aspect]
         if query.aspects is None and "aspect" not in name.lower() and not self.source.options.aspect_column:
-            notice(f"{self.source.name}: the aspects are those in {name!r}. To find them instead: --aspect-column none")
+            self.source.tell(f'the aspects are those in {name!r}. To find them instead, pass `aspect_column="none"`.')
         return request_chunks(islice(self.table.rows(), skip, None), self.columns, query)
 
 
 class Input:
-    """Files read one after another as one table. A folder's rows get a last column that names their file."""
+    """Files read one after another as one table. A folder's rows get its partitions' columns, and one for the file."""
 
-    def __init__(self, sources: list[Source], *, is_folder: bool = False) -> None:
-        self.files, self.is_folder = [InputFile(source) for source in sources], is_folder
-        self._shared = list(dict.fromkeys(name for file in self.files for name in file.table.columns))
+    def __init__(self, files: list[InputFile], *, is_folder: bool = False) -> None:
+        self.files, self.is_folder = files, is_folder
+        stored = [name for file in files for name in file.table.columns]
+        self._shared = list(dict.fromkeys([*stored, *(name for file in files for name in file.partition)]))
         self.columns = unique_names(self._shared + ["file"] * is_folder)
         schemas = [file.table.schema for file in self.files]
         self.schema = schemas[0] if all(schema is not None and schema == schemas[0] for schema in schemas) else None
 
     @property
     def paths(self) -> list[Path]:
-        return [file.source.path for file in self.files]
+        return list(dict.fromkeys(file.source.path for file in self.files))
+
+    @property
+    def text_columns(self) -> set[int]:
+        """Where the texts are in a row. The files of a folder may differ in that."""
+        return {self._shared.index(file.table.columns[file.columns.text]) for file in self.files}
 
     @property
     def count(self) -> int:
@@ -62,7 +93,7 @@ class Input:
             return
         for file in self.files:
             for place, cells, problem, number in file.table.rows():
-                named = dict(zip(file.table.columns, cells, strict=True))
+                named = file.partition | dict(zip(file.table.columns, cells, strict=True))
                 cells = [*map(named.get, self._shared), file.source.name]
                 yield Row(f"{file.source.name}, {place}", cells, problem, number)
 
@@ -77,6 +108,27 @@ class Input:
         return (chunk for file, skip in self.remaining(done) for chunk in file.chunks(query, skip))
 
 
+def _partition(folder: Path) -> dict[str, str | None]:
+    pairs = (part.split("=", 1) for part in folder.parts if "=" in part[1:])
+    return {unquote(name): None if value == _HIVE_NULL else unquote(value) for name, value in pairs}
+
+
+def _files_in(path: Path, options: ReadOptions, name: str, folder: Path = Path()) -> list[InputFile]:
+    """One file, or each of an archive's. Spark leaves empty ones, which add nothing to the others."""
+    with Origin(name, options).blamed():
+        inside = members(path)
+    if len(inside) < 2:
+        return [InputFile(Source(path, options, name), _partition(folder))]
+    sources = {member: Source(path, options, f"{name}/{member}", member) for member in inside}
+    return [InputFile(s, _partition(folder / Path(member).parent)) for member, s in sources.items() if s.size]
+
+
+def _input(files: list[InputFile], name: str, *, is_folder: bool = False) -> Input:
+    if not files:
+        raise InputError(f"{name} holds no file that ends in {', '.join(DATA_SUFFIXES)}. Give one that does.")
+    return Input(files, is_folder=is_folder or len(files) > 1)
+
+
 @contextmanager
 def opened(name: str, options: ReadOptions, *, without: Path | None = None) -> Iterator[Input]:
     """`-` is standard input. A stream goes to a temporary file first, since it is read more than once."""
@@ -88,35 +140,15 @@ def opened(name: str, options: ReadOptions, *, without: Path | None = None) -> I
                 Path(scratch, "input").open("wb") as copy,
             ):
                 shutil.copyfileobj(stream, copy)
-            yield Input([Source(Path(scratch, "input"), options, "standard input" if name == "-" else name)])
+            name = "standard input" if name == "-" else name
+            yield _input(_files_in(Path(scratch, "input"), options, name), name)
     elif path.is_dir():
         if without is not None and without.resolve().is_relative_to(path.resolve()):
             raise InputError(f"{without} is inside the input folder, so it would be read as input. Put it elsewhere.")
-        found = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES and file.is_file()]
-        found = [file for file in found if not file.name.startswith((".", "_", "~$"))]
-        if not found:
-            raise InputError(f"{name} holds no file that ends in {', '.join(_SUFFIXES)}. Give one that does.")
-        yield Input([Source(file, options) for file in found], is_folder=True)
+        found = data_files(file.relative_to(path) for file in path.rglob("*") if file.is_file() and file.stat().st_size)
+        files = [
+            file for each in found for file in _files_in(path / each, options, str(path / each), Path(each.parent))
+        ]
+        yield _input(files, name, is_folder=True)
     else:
-        yield Input([Source(path, options)])
-
-
-def read_synonyms(path: Path) -> dict[str, list[str]]:
-    """Lines such as `price: cost, value`, or a JSON object of lists."""
-    source = Source(path, ReadOptions())
-    if any(line.lstrip().startswith("{") for line in source.head().splitlines()):
-        groups = source.json
-        lists = groups.values() if isinstance(groups, dict) else [None]
-        if not all(isinstance(terms, list) and all(isinstance(t, str) for t in terms) for terms in lists):
-            raise source.error('Each name needs a list of terms, as in {"price": ["cost", "value"]}.')
-    else:
-        groups = {}
-        for place, line in source.filled_lines():
-            name, colon, terms = line.strip().partition(":")
-            if not name.startswith("#"):
-                if not name or ("," in name and not colon):
-                    raise source.error("Write a name, a colon and its synonyms, as in `price: cost, value`.", place)
-                groups.setdefault(name.strip(), []).extend(filter(None, map(str.strip, terms.split(","))))
-    if not groups:
-        raise source.error("It names no aspects. Write lines such as `price: cost, value`.")
-    return groups
+        yield _input(_files_in(path, options, name), name)

@@ -14,7 +14,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.inference.rows import Answer
 from aspectgraph.progress import notice
 
-_VERSION = 1
+_VERSION = 2
 
 
 class Journal:
@@ -48,7 +48,7 @@ class Journal:
             changed = next(key for key in earlier | identity if earlier.get(key) != identity.get(key))
             raise InputError(
                 f"The {changed} changed since {self.path} was begun, so that run can't go on. "
-                "Restore it, or leave out --resume to start again."
+                "Restore it, or leave out `resume=True` to start again."
             )
         if resume:
             notice("There is no run to resume, so this one starts at the first row")

@@ -1,19 +1,21 @@
 """`aspectgraph predict`: a table in, a table out, in constant memory."""
 
-import hashlib
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from aspectgraph.datasets.tables.writers import Output, check_extension, write_delimited, write_file
-from aspectgraph.environment import cache_root
+from aspectgraph.datasets.tables.writers import (
+    Output,
+    as_text,
+    check_cell,
+    check_extension,
+    write_delimited,
+    write_file,
+)
 from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.requests import Request
@@ -31,8 +33,10 @@ from aspectgraph.jobs.inputs import Input
 from aspectgraph.jobs.journal import Journal
 from aspectgraph.pipeline.folder import fingerprint
 from aspectgraph.pipeline.locating import locate
-from aspectgraph.progress import notice, progress_bar
-from aspectgraph.storage import check_output, sha256_of
+from aspectgraph.progress import notice, printable, progress_bar
+from aspectgraph.storage import check_output, reserved, sha256_of
+
+_LARGE_OUTPUT = 20_000_000
 
 
 @dataclass
@@ -65,38 +69,56 @@ def _with_progress(engine: Engine, data: Input, done: int = 0, *, shown: bool = 
             advance(len(chunk))
 
 
-def _output(engine: Engine, data: Input, answers: Iterable[list[Answer]], tally: Tally) -> Output:
+def _output(engine: Engine, data: Input, answers: Iterable[list[Answer]], tally: Tally, no_text: bool) -> Output:
+    dropped = data.text_columns if no_text else set()
+    kept = [i not in dropped for i in range(len(data.columns))]
+
     def rows() -> Iterator[list[Any]]:
         for number, (row, found) in enumerate(zip(data.rows(), answers, strict=True)):
             tally.add(row.place, found[0][STATUS], len(found), sum(answer[WINDOWED] for answer in found))
             for answer in found:
-                yield [*row.cells, number, *cells_of(answer, engine.query)]
+                yield [*compress(row.cells, kept), number, *cells_of(answer, engine.query)]
 
-    inputs, ours = output_columns(data.columns, engine.model.labels, engine.query)
-    return Output([*inputs, *ours], rows(), ours, data.schema)
-
-
-@contextmanager
-def _sole_writer(out: Path) -> Iterator[None]:
-    name = hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]
-    try:
-        lock = FileLock(cache_root() / "locks" / name, timeout=3).acquire()
-    except Timeout:
-        raise InputError(f"Another process is writing {out}. Wait for it, or choose another name.") from None
-    with lock:
-        yield
+    inputs, ours = output_columns(list(compress(data.columns, kept)), engine.model.labels, engine.query)
+    stored = [] if data.schema is None else list(compress(data.schema.types, kept))
+    return Output([*inputs, *ours], rows(), ours, stored)
 
 
-def predict_table(engine: Engine, data: Input, out: Path | None, *, resume: bool = False) -> Tally:
+def _for_terminal(output: Output) -> Output:
+    def shown(cells: list[Any]) -> list[Any]:
+        return [cell if cell is None or isinstance(cell, int | float) else printable(as_text(cell)) for cell in cells]
+
+    return output._replace(columns=shown(output.columns), rows=map(shown, output.rows))
+
+
+def _check_texts(data: Input, out: Path | None) -> None:
+    """Say before any work is done what repeating the texts in the output would come to."""
+    sizes = [file.sizes for file in data.files]
+    longest, repeated = max(size.longest for size in sizes), sum(size.repeated for size in sizes)
+    if out is not None and out.suffix.lower() == ".xlsx":
+        check_cell(longest)
+    if repeated > max(_LARGE_OUTPUT, 30 * sum(size.characters for size in sizes)):
+        notice(
+            f"Each aspect's row repeats its text, and texts here have up to {longest:,} characters, so the output may "
+            f"take {repeated // 10**6:,} MB or more. Pass `no_text=True` to leave the texts out."
+        )
+
+
+def predict_table(
+    engine: Engine, data: Input, out: Path | None, *, resume: bool = False, no_text: bool = False
+) -> Tally:
     """Write a prediction for every row to `out`, or as CSV to standard output."""
     tally = Tally()
+    if not no_text:
+        _check_texts(data, out)
     if out is None:
         if resume:
-            raise InputError("Standard output can't be resumed. Give the same -o FILE as before.")
+            raise InputError("Standard output can't be resumed. Give the same `out=` as before.")
         chunks = _with_progress(engine, data, shown=not sys.stdout.isatty())
         # The first chunk comes before the header, so that a failure to start prints no results.
         answers = chain(next(chunks, []), chain.from_iterable(chunks))
-        write_delimited(sys.stdout, _output(engine, data, answers, tally))
+        output = _output(engine, data, answers, tally, no_text)
+        write_delimited(sys.stdout, _for_terminal(output) if sys.stdout.isatty() else output)
         return tally
 
     check_extension(out)
@@ -117,13 +139,13 @@ def predict_table(engine: Engine, data: Input, out: Path | None, *, resume: bool
             engine.loading.get("int8", False),
         ],
     }
-    with _sole_writer(out):
+    with reserved(out):
         for chunk in _with_progress(engine, data, journal.start(identity, resume=resume)):
             journal.append(chunk)
         if identity["input"] != [sha256_of(path) for path in data.paths]:
             raise InputError("The input changed while it was being read. Run the command again.")
         try:
-            write_file(out, _output(engine, data, journal.answers(), tally))
+            write_file(out, _output(engine, data, journal.answers(), tally, no_text))
         except InputError:
             notice(f"The predictions are kept. To reuse them, rename {journal.path} after the new output.")
             raise

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -21,6 +21,31 @@ from aspectgraph.jobs.predicting import Engine
 
 # A row of the Ray dataset is one chunk of the input, pickled for the journey as Ray pickles all else.
 _CHUNK = "chunk"
+_ACTORS_PER_GPU = 4
+_CHUNKS_PER_GPU_CALL = 16  # One chunk would not fill a GPU's batch.
+
+
+class Pool(NamedTuple):
+    """How many actors there are, and each one's share of the cores and of a GPU."""
+
+    actors: int
+    cpus: float
+    gpus: float
+
+
+def place_actors(nodes: list[dict[str, float]], workers: int | None, device: str) -> Pool:
+    """An actor's text work runs on one core, too slowly to keep a GPU busy, so several actors share each GPU."""
+    with_gpus = [node for node in nodes if node.get("GPU", 0) >= 1 and node.get("CPU") and device != "cpu"]
+    if not with_gpus and device not in ("auto", "cpu"):
+        raise InputError(f'The Ray cluster has no GPU for {device}. Pass `device="cpu"`, or join one that has.')
+    units = sum(int(node.get("GPU" if with_gpus else "CPU", 0)) for node in with_gpus or nodes)
+    if not units:
+        raise InputError("The Ray cluster has no cores to run on. Start its workers first.")
+    cores = min((node["CPU"] / int(node["GPU"]) for node in with_gpus), default=1)
+    actors = workers or units * max(min(int(cores), _ACTORS_PER_GPU), 1)
+    sharing = -(-actors // units)
+    # A tenth of each core is left for the readers. Shares are rounded down, so that they never add up to more.
+    return Pool(actors, int(900 * min(cores / sharing, 1)) / 1000, 1000 // sharing / 1000 * bool(with_gpus))
 
 
 @contextmanager
@@ -32,7 +57,7 @@ def _connected(address: str | None) -> Iterator[Any]:
     try:
         import ray.data
     except ImportError as error:
-        raise ResourceError('--engine ray needs Ray. Install the extra: pip install ".[ray]".') from error
+        raise ResourceError('`engine="ray"` needs Ray. Install the extra: pip install ".[ray]".') from error
     if ray.is_initialized():
         yield ray
         return
@@ -43,7 +68,7 @@ def _connected(address: str | None) -> Iterator[Any]:
         with mock.patch("ray._private.node.Node.start_api_server"):
             ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **local)
     except (ConnectionError, ValueError) as error:
-        raise InputError(f"Ray at {address} can't be reached ({error}). Check --ray-address.") from error
+        raise InputError(f"Ray at {address} can't be reached ({error}). Check `ray_address=`.") from error
     try:
         yield ray
     finally:
@@ -83,12 +108,11 @@ class RayEngine(Engine):
         remaining = list(data.remaining(done))
         if not remaining:
             return
-        sources = [Source(f.source.path.resolve(), f.source.options, f.source.name) for f, _ in remaining]
+        sources = [Source(s.path.resolve(), s.options, s.name, s.member) for s in (f.source for f, _ in remaining)]
         tasks = [{"file": number, "skip": skip} for number, (_, skip) in enumerate(remaining)]
         with _connected(self.address) as ray:
             logging.getLogger("ray.data").setLevel(logging.ERROR)
-            resources = ray.cluster_resources()
-            on_gpu = resources.get("GPU", 0) >= 1 and self.device != "cpu"
+            pool = place_actors([node["Resources"] for node in ray.nodes() if node["Alive"]], self.workers, self.device)
             files = ray.data.from_items(tasks, override_num_blocks=len(tasks))
             context = files.context
             context.execution_options.preserve_order = True
@@ -98,15 +122,15 @@ class RayEngine(Engine):
             chunks = files.map_batches(_read, batch_size=1, fn_args=(sources, self.query), num_cpus=0.1)
             answered = chunks.map_batches(
                 Predictor,
-                batch_size=1,
-                fn_constructor_args=(self._for_actors("cuda" if on_gpu else "cpu"),),
-                compute=ray.data.ActorPoolStrategy(size=self.workers or int(resources["GPU" if on_gpu else "CPU"])),
-                num_cpus=0.9,  # The rest of each core is left for the readers.
-                num_gpus=int(on_gpu),
+                batch_size=_CHUNKS_PER_GPU_CALL if pool.gpus else 1,
+                fn_constructor_args=(self._for_actors("cuda" if pool.gpus else "cpu"),),
+                compute=ray.data.ActorPoolStrategy(size=pool.actors),
+                num_cpus=pool.cpus,
+                num_gpus=pool.gpus,
             )
             try:
                 for batch in answered.iter_batches(batch_size=None):
                     yield from map(pickle.loads, batch[_CHUNK])
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
-                raise WorkerError(f"A Ray worker failed ({cause}). Mend that, and go on with --resume.") from error
+                raise WorkerError(f"A Ray worker failed ({cause}). Mend that, and go on with `resume=True`.") from error

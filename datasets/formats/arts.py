@@ -11,7 +11,7 @@ from aspectgraph.graphs.examples import Aspect, Example, check_span, excerpt
 def read_arts(source: Source) -> Iterator[Example]:
     """A few published offsets are wrong, so the term's occurrence nearest to them is taken, if any."""
     if not isinstance(source.json, dict):
-        raise source.error("It is not an object of records by id, as ARTS is. Leave --format out.")
+        raise source.error("It is not an object of records by id, as ARTS is. Leave `format=` out.")
     for key, record in source.json.items():
         with source.row(f"record {excerpt(key)}"):
             fields = [record.get(name) for name in ("sentence", "term")] if isinstance(record, dict) else [0]

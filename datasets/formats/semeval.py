@@ -4,21 +4,24 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml import DefusedXmlException, ElementTree
-
 from aspectgraph.datasets.source import MAX_NESTING, Source, whole_number
-from aspectgraph.datasets.tables.columns import check_term_at
+from aspectgraph.datasets.tables.marks import check_term_at
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import CONFLICT, Aspect, Example, check_text
 
 
 def xml_root(source: Source) -> Element:
+    from defusedxml import DefusedXmlException, ElementTree
+
     declared = re.match(rb"<\?xml[^>]*encoding=.(?!utf)", source.first_bytes, re.IGNORECASE)
     try:
         as_declared = declared and not source.options.encoding
-        root = ElementTree.fromstring(source.path.read_bytes() if as_declared else source.text().lstrip())
+        with source.binary() as stream:
+            root = ElementTree.fromstring(stream.read() if as_declared else source.text().lstrip())
     except DefusedXmlException as error:
         raise source.error("It defines XML entities, which are refused. Remove its DOCTYPE.") from error
+    except InputError:
+        raise
     except (ParseError, ValueError, LookupError) as error:
         raise source.error(f"It is not well-formed XML ({error}). Mend it there.") from error
     level = [root]
@@ -49,9 +52,12 @@ def _opinions(sentence: Element, text: str) -> list[Aspect]:
 
 
 def read_semeval(source: Source) -> Iterator[Example]:
-    sentences = list(xml_root(source).iter("sentence"))
+    root = xml_root(source)
+    sentences = list(root.iter("sentence"))
     if not sentences:
         raise source.error("This XML has no <sentence> elements. Give SemEval's format, or a table.")
+    if root.find(".//aspectCategory") is not None and root.find(".//aspectTerm") is None:
+        source.tell("it labels only categories, which are not read. Training and scoring need <aspectTerm> elements.")
     for number, sentence in enumerate(sentences, 1):
         with source.row(f"sentence {sentence.get('id', number)}"):
             if (text := sentence.findtext("text")) is None:

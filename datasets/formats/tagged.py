@@ -1,13 +1,11 @@
 """Lines that mark their own aspects: three-line `$T$` files, PyABSA's tags, triplets, quadruples and tagged words."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 
 from aspectgraph.datasets.formats.opinions import between, merged, nearest, occurrences, word_spans
-from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.source import Source, parse_literal
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Opinion, Span, check_span, check_text, excerpt
 
@@ -16,6 +14,7 @@ _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{
 _BRACKET = re.compile("|".join(_BRACKETS))
 _TAG = re.compile(r"\[(?:[BE]-)?ASP\]")
 _LABELS = re.compile(r"\$LABEL\$|!sent!")
+ACOS_QUAD = r"(-1|\d{1,7}),(-1|\d{1,7}) (\S+) ([012]) (-1|\d{1,7}),(-1|\d{1,7})"
 _IMPLICIT = ("NULL", "")
 
 
@@ -59,17 +58,13 @@ def read_pyabsa(source: Source) -> Iterator[Example]:
 
 def _annotated(line: str, size: int, like: str) -> tuple[str, list[Sequence[object]]]:
     """The text before `####`, and the list after it of tuples that have this size."""
-    if not (found := re.match(r"(.*)####(\s*\[.*\])", line)):
+    if not (found := re.match(r"(?>(.*)####(?=\s*\[))(.*\])", line)):
         raise InputError(f"It has no list. Write the text, then ####, then a list like {like}.")
     check_text(found[1])
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            items = ast.literal_eval(found[2].strip())
-        if all(isinstance(item, list | tuple) and len(item) == size for item in items):
-            return found[1], items
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        pass
-    raise InputError(f"{excerpt(found[2])} is not a list like {like}. Correct it.")
+    items = parse_literal(found[2])
+    if not isinstance(items, list) or not all(isinstance(item, list | tuple) and len(item) == size for item in items):
+        raise InputError(f"{excerpt(found[2])} is not a list like {like}. Correct it.")
+    return found[1], items
 
 
 def _numbered(words: list[Span], numbers: object) -> Span | None:
@@ -115,3 +110,18 @@ def read_word_tags(source: Source) -> Iterator[Example]:
                 spans = [span for span, _ in run]
                 aspects += [Aspect((spans[0][0], spans[-1][1]), tag[2:])] * (tag != "O")
             yield Example(text, tuple(aspects))
+
+
+def read_acos(source: Source) -> Iterator[Example]:
+    """A text, and after each tab a quadruple. Its numbers count words, and the ends are exclusive."""
+    for place, line in source.filled_lines():
+        with source.row(place):
+            text, *cells = line.rstrip().split("\t")
+            check_text(text)
+            words, annotations = word_spans(text), []
+            for cell in cells:
+                if not (quad := re.fullmatch(ACOS_QUAD, cell.strip())):
+                    raise InputError(f"{excerpt(cell)} is not a quadruple like '1,2 FOOD#QUALITY 2 3,4'. Correct it.")
+                target, phrase = (between(words, int(quad[i]), int(quad[i + 1]) - 1) for i in (1, 5))
+                annotations.append((target, Opinion(phrase, _POLARITIES[str(int(quad[4]) - 1)], quad[3])))
+            yield Example(text, merged(annotations))

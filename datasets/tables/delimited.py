@@ -1,21 +1,44 @@
 """CSV, TSV and plain lines."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
 from aspectgraph.datasets.source import MAX_LINE, Source
-from aspectgraph.datasets.tables.table import SAMPLE_ROWS, Row, Table, find_header, is_blank, table_below
+from aspectgraph.datasets.tables.columns import is_figure
+from aspectgraph.datasets.tables.headers import find_header
+from aspectgraph.datasets.tables.table import SAMPLE_ROWS, Row, Table, table_below
 
 _SEPARATORS = ",\t;|"
 
 
-def _grid(source: Source, separator: str, spaced: bool = False) -> Iterator[Row]:
+def _split_as_typed(line: str, separator: str) -> list[str]:
+    """The cells of a line whose quotes don't pair up. Those round a whole cell still count."""
+    mark = re.escape(separator)
+    cell = rf'{mark}(?:"((?:(?!"{mark}|"$|{mark}").)*+)"(?={mark}|$)|([^{mark}]*))'
+    found = re.findall(cell, separator + line.rstrip("\r\n"), re.DOTALL)
+    return [quoted.replace('""', '"') or bare for quoted, bare in found]
+
+
+def _are_records(lines: list[str], separator: str, width: int) -> bool:
+    """Whether lines that two stray quotes have joined are each a whole row. In prose, a space follows a comma."""
+    mark = separator if separator == "\t" else re.escape(separator) + "(?! )"
+    rows = [re.split(mark, line) for line in lines if line.strip()]
+    if width < 2 or len(rows) < 2 or any(len(cells) < width for cells in rows):
+        return False
+    return width > 2 or separator == "\t" or any(all(is_figure(cells[i]) for cells in rows) for i in (0, -1))
+
+
+def _grid(source: Source, separator: str, spaced: bool = False, *, trial: bool = False) -> Iterator[Row]:
     """The records that are not blank. A stray quote spoils only its own line, which is taken as typed."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     unread = source.lines()
+    if separator != "\t" and re.search(r'[ "]\\"\w', source.head()):  # Spark and MySQL write \" for "".
+        unread = ((n, re.sub(r'\\(["\\])', lambda m: m[1].replace('"', '""'), line)) for n, line in unread)
     returned: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
 
@@ -24,21 +47,26 @@ def _grid(source: Source, separator: str, spaced: bool = False) -> Iterator[Row]
             taken.append(entry)
         return entry and entry[1]
 
-    row = 0
+    row = width = strays = 0
     while True:
-        try:
+        with suppress(csv.Error):
             for cells in csv.reader(iter(take, None), delimiter=separator, strict=True, skipinitialspace=spaced):
+                if len(taken) > 1 and _are_records([line for _, line in taken], separator, width):
+                    break
                 row += 1
                 # A lone pair of quotes is how a one-column file holds an empty text.
-                if cells == [""] or not is_blank(cells):
+                if cells == [""] or "".join(cells).strip():
+                    width = len(cells)
                     yield Row(f"line {taken[0][0]}", cells, None, row)
                 taken.clear()
+        if not taken:
             return
-        except csv.Error:
-            (number, line), *rest = taken
-            returned.extendleft(reversed(rest))
-            taken.clear()
-            yield Row(f"line {number}", line.rstrip("\r\n").split(separator), None, row := row + 1)
+        (number, line), *rest = taken
+        if rest and not trial and (strays := strays + 1) == 1:
+            source.tell(f"line {number} opens a quote that it doesn't close. Each such line is read as one row.")
+        returned.extendleft(reversed(rest))
+        taken.clear()
+        yield Row(f"line {number}", _split_as_typed(line, separator), None, row := row + 1)
 
 
 def _looks_like_columns(sample: list[Row]) -> bool:
@@ -66,10 +94,10 @@ def read_delimited(source: Source) -> Table:
     options = source.options
     chosen = {"\\t": "\t", "tab": "\t"}.get(options.separator or "", options.separator)
     if chosen and (len(chosen) != 1 or chosen in '"\r\n'):
-        raise source.error(f"{chosen!r} can't separate cells. Give --separator one character, or `tab`.")
-    declared = bool(options.format or chosen) or source.path.suffix.lower() in (".csv", ".tsv")
-    samples = {mark: list(islice(_grid(source, mark), SAMPLE_ROWS)) for mark in chosen or _SEPARATORS}
-    headers = {mark: found for mark, sample in samples.items() if (found := find_header(sample, source))}
+        raise source.error(f"{chosen!r} can't separate cells. Give `separator=` one character, or the word tab.")
+    declared = bool(options.format or chosen) or source.suffix in (".csv", ".tsv")
+    samples = {mark: list(islice(_grid(source, mark, trial=True), SAMPLE_ROWS)) for mark in chosen or _SEPARATORS}
+    headers = {mark: found for mark, sample in samples.items() if (found := find_header(sample, options))}
     if headers:
         mark = max(headers, key=lambda mark: headers[mark][0])
         (_, width, _), header = headers[mark]

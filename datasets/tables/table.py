@@ -1,16 +1,16 @@
 """Rows and columns, whatever file they came from."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
 from aspectgraph.datasets.source import Source
-from aspectgraph.datasets.tables.columns import cell_text, header_rank
-from aspectgraph.progress import notice
+from aspectgraph.datasets.tables.columns import cell_text
+from aspectgraph.datasets.tables.headers import extra_headers
 
 SAMPLE_ROWS = 200
-_MAX_TITLE_ROWS = 20
 
 
 class Row(NamedTuple):
@@ -40,11 +40,12 @@ class Table:
 
 def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     used, result = set(taken), []
+    copies: Counter[str] = Counter()
     for name in names:
-        candidate, number = name, 1
+        candidate = name
         while candidate in used:
-            number += 1
-            candidate = f"{name}_{number}"
+            copies[name] += 1
+            candidate = f"{name}_{copies[name] + 1}"
         used.add(candidate)
         result.append(candidate)
     return result
@@ -54,26 +55,27 @@ def is_blank(cells: Sequence[Any]) -> bool:
     return not any(cell_text(cell).strip() for cell in cells)
 
 
-def find_header(sample: Sequence[Row], source: Source) -> tuple[Any, int] | None:
-    """The rank and position of the row that best serves as the header."""
-    ranks = [header_rank(row.cells, source.options) for row in sample[:_MAX_TITLE_ROWS]]
-    best = max(((rank, -i) for i, rank in enumerate(ranks) if rank), default=None)
-    return best and (best[0], -best[1])
-
-
 def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " ") -> Table:
     """The table whose column names are in row `header` of the grid."""
     sample = list(islice(grid(), header + SAMPLE_ROWS))
     if header:
-        notice(f"{source.name}: the header is at {sample[header].place}; what stands above it is skipped.")
+        source.tell(f"the header is at {sample[header].place}; what stands above it is skipped.")
     names = [cell_text(cell).strip() for cell in sample[header].cells] if sample else []
     kept = [
         i for i, name in enumerate(names) if name or any(not is_blank(row.cells[i : i + 1]) for row in sample[header:])
     ]
     dropped = sorted(set(range(len(names))) - set(kept))
+    if further := extra_headers([row.cells for row in sample[header:]]):
+        places = " and ".join(row.place for row in sample[header + 1 : header + 1 + further])
+        source.tell(f"the header goes on in {places}, as a survey's does; that is skipped.")
+    # Files that were joined end to end repeat their header.
+    repeated = sample[header].cells if len(kept) > 1 else None
 
     def rows() -> Iterator[Row]:
-        for place, cells, problem, number in islice(grid(), header + 1, None):
+        for place, cells, problem, number in islice(grid(), header + 1 + further, None):
+            if cells == repeated:
+                source.tell("rows that repeat the header are skipped.")
+                continue
             if len(cells) == len(names) and not dropped:
                 yield Row(place, cells, problem, number)
                 continue

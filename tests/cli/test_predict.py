@@ -10,7 +10,7 @@ from samples import write_csv
 
 TEXT = "The food is good but the service is slow."
 OURS = ["row", "aspect", "start", "end", "prediction", "confidence", "p_negative", "p_neutral", "p_positive"]
-OURS += ["evidence", "status"]
+OURS += ["evidence", "status", "opinion_words"]
 READERS = {
     "csv": lambda path: pandas.read_csv(path, dtype={"id": str}),
     "tsv": lambda path: pandas.read_csv(path, dtype={"id": str}, sep="\t"),

@@ -193,7 +193,7 @@ def test_the_cache_is_used_and_follows_the_file_and_survives_damage(tmp_path, mo
         made = AspectFileDataset(tmp_path, write_csv(path, header, [(text, "tea", label), (text, "tea", "conflict")]))
         assert (len(made), made[0].text, made.label_names) == (1, text, [label])
     assert parsed == [["Good tea"], ["Bad tea now"]]
-    for cached in (tmp_path / "processed").iterdir():
+    for cached in (tmp_path / "processed").glob("*/*.json"):
         cached.write_bytes(cached.read_bytes()[:20])
     assert AspectFileDataset(tmp_path, path)[0].num_nodes == 6
 
@@ -215,4 +215,4 @@ def test_two_processes_fill_one_cache(tmp_path, labelled, dataset):
         barrier = manager.Barrier(2)
         results = list(pool.map(_fill, [tmp_path] * 2, [labelled] * 2, [barrier] * 2))
     assert results == [dataset.word.tolist()] * 2
-    assert len(list((tmp_path / "processed").iterdir())) == 1
+    assert len(list((tmp_path / "processed").glob("*/*.json"))) == 1

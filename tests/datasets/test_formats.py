@@ -10,9 +10,9 @@ from aspectgraph.datasets import read_examples
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.reading import CORPORA, TABLES, detect_format, table_of
 from aspectgraph.datasets.source import MAX_LINE, Source
+from aspectgraph.datasets.synonyms import read_synonyms
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.vectors import WordVectors
-from aspectgraph.jobs.inputs import read_synonyms
 
 TEXT = "Great café , bad wine list ."
 EXPECTED = [(TEXT, "café", "positive"), (TEXT, "wine list", "negative")]
@@ -171,14 +171,14 @@ HEAD = "text,aspect,label\nGood tea,tea,positive\n"
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (HEAD + "Good tea,milk,positive\n", "line 3.*'milk' is not in the text.*--skip-bad-rows"),
+        (HEAD + "Good tea,milk,positive\n", "line 3.*'milk' is not in the text.*skip_bad_rows="),
         (HEAD + "Good tea,tea,\n", "line 3.*label is empty"),
         (HEAD + "Good tea,,positive\n", "line 3.*no aspect"),
         (HEAD + "Good, hot tea,tea,positive\n", "line 3.*more cells"),
         ("text,aspect,start,end\nGood tea,tea,0,4\n", "line 2.*hold 'Good', not 'tea'"),
         ("text,aspect,start,end\nGood tea,tea,5,80\n", "line 2.*outside the text"),
-        ("text,review\na,b\n", "Both 'text' and 'review'.*--text-column"),
-        ("id,words\n1,Good tea\n", "columns are: 'id', 'words'.*--text-column"),
+        ("text,review\na,b\n", "Both 'text' and 'review'.*text_column="),
+        ("id,words\n1,Good tea\n", "columns are: 'id', 'words'.*text_column="),
         ('{"text": "a"}\n{"text": \n', "line 2.*not valid JSON"),
         (json.dumps([PARSED | {"head": [2, 1, 2, 6, 6, 2, 2]}]), "record 1.*cycle"),
         ('<!DOCTYPE s [<!ENTITY a "aa">]><sentences>&a;</sentences>', "entities"),
@@ -211,7 +211,7 @@ def test_two_sheets_of_reviews_need_a_choice(tmp_path):
     with pandas.ExcelWriter(path := tmp_path / "book.xlsx") as book:
         FRAME[:1].to_excel(book, sheet_name="May")
         FRAME[1:].to_excel(book, sheet_name="June")
-    with pytest.raises(InputError, match="May, June.*--sheet"):
+    with pytest.raises(InputError, match="May, June.*sheet="):
         read_examples(path)
     assert found(path, sheet="June") == EXPECTED[1:]
 
