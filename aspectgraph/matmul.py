@@ -6,7 +6,7 @@ kernel for each new shape, which takes milliseconds, so callers round their row 
 
 import platform
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -20,25 +20,48 @@ def bucket(count: int) -> int:
     return -(-count // step) * step
 
 
+def _works(operation: Callable[[], Tensor], expected: float) -> bool:
+    """Whether one of torch's private operators is there, and still does what we rely on."""
+    try:
+        with torch.device("cpu"), torch.autocast("cpu", enabled=False):
+            return bool((operation() == expected).all())
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
 @cache
-def _has_onednn() -> bool:
-    return platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+def has_onednn() -> bool:
+    """Whether `product` goes through oneDNN on this processor."""
+    if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
+        return False
+    a = torch.ones(4, 4, dtype=torch.float32, device="cpu")
+    return _works(lambda: torch.ops.mkldnn._linear_pointwise(a, a, a[0], "none", [], ""), 5)
+
+
+@cache
+def _has_int_mm() -> bool:
+    a = torch.ones(32, 32, dtype=torch.int8, device="cpu")
+    return _works(lambda: torch._int_mm(a, a), 32)
+
+
+def _processor_has(probe: str) -> bool:
+    return has_onednn() and getattr(torch.cpu, probe, bool)()
 
 
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the device multiplies bfloat16 in hardware. Emulating it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and _has_onednn() and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and _processor_has("_is_avx512_bf16_supported")
 
 
 def has_int8(device: torch.device) -> bool:
     """Whether int8 products are fast here. Without AVX-512 VNNI, torch falls back on a plain loop."""
-    return device.type == "cpu" and _has_onednn() and torch.cpu._is_vnni_supported()
+    return device.type == "cpu" and _processor_has("_is_vnni_supported") and _has_int_mm()
 
 
 def _suits_onednn(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32 and x.numel() > 0 and len(x) > 2 and _has_onednn()
+    return x.is_cpu and x.dtype == torch.float32 and x.numel() > 0 and len(x) > 2 and has_onednn()
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -88,20 +111,17 @@ def quantise(x: Tensor) -> tuple[Tensor, Tensor]:
     return (x / scale).round_().to(torch.int8), scale
 
 
+def _int8_map(columns: Tensor, scale: Tensor, shift: Tensor, bounded: bool, x: Tensor) -> Tensor:
+    flat = x.reshape(-1, x.size(-1))
+    flat, row_scale = ((flat * 127).round_().to(torch.int8), None) if bounded else quantise(flat)
+    out = torch._int_mm(flat, columns).float() if _has_int_mm() else flat.float() @ columns.float()
+    out = out if row_scale is None else out.mul_(row_scale)
+    return torch.addcmul(shift, out, scale, out=out).view(*x.shape[:-1], -1)
+
+
 def int8_linear(weight: Tensor, bias: Tensor | None, *, bounded: bool = False) -> Callable[[Tensor], Tensor]:
     """A linear map in int8, for inference. `bounded` promises inputs within [-1, 1], which saves a pass."""
     rows, scale = quantise(weight.detach())
-    columns = rows.t().contiguous()
     scale = scale.flatten() / 127 if bounded else scale.flatten()
     shift = torch.zeros_like(scale) if bias is None else bias.detach()
-
-    def apply(x: Tensor) -> Tensor:
-        flat = x.reshape(-1, x.size(-1))
-        if bounded:
-            out = torch._int_mm((flat * 127).round_().to(torch.int8), columns).float()
-        else:
-            flat, row_scale = quantise(flat)
-            out = torch._int_mm(flat, columns).float().mul_(row_scale)
-        return torch.addcmul(shift, out, scale, out=out).view(*x.shape[:-1], -1)
-
-    return apply
+    return partial(_int8_map, rows.t().contiguous(), scale, shift, bounded)

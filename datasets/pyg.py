@@ -6,65 +6,130 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data, InMemoryDataset
+from torch_geometric.data import Batch, Data, Dataset, InMemoryDataset
+from torch_geometric.data.dataset import IndexType
 
 from aspectgraph.datasets.catalog import CATALOG, load_split
-from aspectgraph.datasets.corpus import parse_of, with_parses
+from aspectgraph.datasets.corpus import parse_of, parses_path, with_parses
 from aspectgraph.datasets.labels import label_names, unify_labels
 from aspectgraph.datasets.reading import read_examples
+from aspectgraph.graphs.batch import PER_NODE
 from aspectgraph.graphs.contexts import contexts_of
 from aspectgraph.graphs.examples import CONFLICT, MAX_TEXT, Example
-from aspectgraph.graphs.layout import to_device
+from aspectgraph.graphs.layout import all_to_device
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER
+from aspectgraph.graphs.pretrained import features_in_context, names_transformer
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vectors import WordVectors
 from aspectgraph.graphs.vocabulary import SENTIMENTS, Vocabulary
 from aspectgraph.progress import notice
 
+if TYPE_CHECKING:
+    from spacy.language import Language
+
 Transform = Callable[[Data], Data]
 
 
+def _stackable(graph: Data) -> Data:
+    """`ToDense` pads `x` alone, and `DenseDataLoader` stacks every field. So pad ours too, and drop `edge_type`."""
+    if isinstance(graph, Data) and "edge_index" not in graph and "adj" in graph and "mask" in graph:
+        for name in PER_NODE:
+            if name in graph:
+                values = graph[name]
+                graph[name] = torch.cat([values, values.new_zeros(len(graph.mask) - len(values), *values.shape[1:])])
+        del graph.edge_type, graph.num_nodes
+    return graph
+
+
 class _SyntaxGraphs(InMemoryDataset):
-    """One graph per aspect. `pre_transform` runs each time a dataset is made, so it can't go stale."""
+    """One graph per aspect. `pre_transform` runs each time a dataset is made, so it can't go stale.
+
+    Attributes:
+        vocabulary: The ids that the graphs use.
+        parser: What parsed the texts that came without a parse.
+    """
 
     def __init__(
         self,
         root: Path,
-        examples: Sequence[Example],
-        vocabulary: Vocabulary,
-        vectors: str | PathLike[str] | None,
+        parser: str | PathLike[str] | Language,
         transform: Transform | None,
         pre_transform: Transform | None,
         pre_filter: Callable[[Data], bool] | None,
+        force_reload: bool,
     ) -> None:
-        super().__init__(str(root), transform, pre_transform, pre_filter, log=False)
+        super().__init__(str(root), transform, pre_transform, pre_filter, log=False, force_reload=force_reload)
+        self.parser = Parser(parser)
+        self._raw: list[Path] = []
+        self._processed: list[Path] = []
+
+    @property
+    def raw_file_names(self) -> list[str]:
+        return [str(path.absolute()) for path in self._raw]
+
+    @property
+    def processed_file_names(self) -> list[str]:
+        """The cached parses and features. The graphs are made from those each time."""
+        return [str(path.relative_to(self.processed_dir)) for path in self._processed]
+
+    def _parsed(self, examples: Sequence[Example]) -> list[Example]:
+        folder = Path(self.processed_dir)
+        self._processed += filter(None, [parses_path(examples, self.parser, folder)])
+        return with_parses(examples, self.parser, folder, force=self.force_reload)
+
+    def _fill(self, examples: Sequence[Example], vocabulary: Vocabulary, vectors: str | PathLike[str] | None) -> None:
         self.vocabulary = vocabulary
-        self._vectors: Tensor | None = None if vectors is None else WordVectors(vectors).table(vocabulary)
-        contexts, labels = [], []
+        contexts, aspects = [], []
         for example in examples:
-            aspects = [aspect for aspect in example.aspects if aspect.label != CONFLICT]
-            contexts += contexts_of(parse_of(example), [aspect.span for aspect in aspects], MAX_TEXT)
-            labels += [aspect.label for aspect in aspects]
-        self._store: GraphStore | None = GraphStore(contexts, vocabulary, labels)
-        self._data, self.slices = self._store.collated()
-        if (pre_transform or pre_filter) and contexts:
-            graphs = [graph for graph in map(self.get, range(self.len())) if not pre_filter or pre_filter(graph)]
-            graphs = [pre_transform(graph) for graph in graphs] if pre_transform else graphs
-            self._data, self.slices = self.collate(graphs) if graphs else GraphStore([], vocabulary).collated()
-            self._store = self._vectors = self._data_list = None
+            own = [aspect for aspect in example.aspects if aspect.label != CONFLICT]
+            contexts += contexts_of(parse_of(example), [aspect.span for aspect in own], MAX_TEXT)
+            aspects += own
+        opinions = [[opinion.span for opinion in aspect.opinions if opinion.span] for aspect in aspects]
+        labels = [aspect.label for aspect in aspects]
+        store = GraphStore(contexts, vocabulary, labels, opinions=opinions if any(opinions) else None)
+        if vectors is not None and not names_transformer(vectors):
+            store.add_features(WordVectors(vectors).table(vocabulary))
+        elif vectors is not None and contexts:
+            table, path = features_in_context(vectors, store.parses, Path(self.processed_dir), force=self.force_reload)
+            store.add_features(table, in_context=True)
+            self._processed.append(path)
+        self._hold(store)
+        if (self.pre_transform or self.pre_filter) and contexts:
+            graphs = list(filter(self.pre_filter or (lambda _: True), map(self.get, range(self.len()))))
+            graphs = [_stackable(self.pre_transform(graph)) for graph in graphs] if self.pre_transform else graphs
+            self._hold(GraphStore([], vocabulary))
+            if graphs:
+                self.data, self.slices = self.collate(graphs)
+
+    def _hold(self, store: GraphStore) -> None:
+        self.data, self.slices = store.collated()
+        self._store, self._stored = store, self._data
+
+    def _unchanged_store(self) -> GraphStore | None:
+        """The store, unless the dataset's data or any field of it has been replaced since."""
+        data, tensors = self._data, self._store.tensors
+        if data is not self._stored or set(data.keys()) != {*tensors, "text", "vocabulary_stamp", "num_nodes"}:
+            return None
+        texts = [data.text] if isinstance(data.text, str) else data.text
+        same = texts == self._store.texts and all(data[key] is tensor for key, tensor in tensors.items())
+        return self._store if same else None
 
     def get(self, idx: int) -> Data:
         graph = super().get(idx)
-        if self._vectors is not None:
-            graph.x = self._vectors[graph.word]
+        if self._data is self._stored and "x" not in graph:
+            graph.x = self._store.features(idx)
         return graph
+
+    def __getitem__(self, idx: int | np.integer | IndexType) -> Dataset | Data:
+        found = super().__getitem__(idx)
+        return found if self.transform is None else _stackable(found)
 
     @property
     def label_names(self) -> list[str]:
@@ -80,14 +145,12 @@ class _SyntaxGraphs(InMemoryDataset):
 
     def to(self, device: int | str | torch.device) -> _SyntaxGraphs:
         """The dataset on a device, where `batches` then cuts its batches."""
-        moved = copy.copy(self)
-        moved._data_list = None
-        moved._vectors = None if self._vectors is None else self._vectors.to(device)
-        if self._store is None:
-            moved._data = copy.copy(self._data).to(device)
+        if (store := self._unchanged_store()) is not None:
+            moved = copy.copy(self)
+            moved._hold(store.to(torch.device(device)))
         else:
-            moved._store = self._store.to(torch.device(device))
-            moved._data, _ = moved._store.collated()
+            moved = self.copy() if len(self) else copy.copy(self)
+            moved.data = copy.copy(moved._data).to(device)
         return moved
 
     def batches(self, batch_size: int = 32, *, shuffle: bool = False, by_length: bool = True) -> Iterator[Batch]:
@@ -101,19 +164,20 @@ class _SyntaxGraphs(InMemoryDataset):
             by_length: Put graphs of similar length together, which is faster. Without it and without
                 `shuffle`, the order is the dataset's own.
         """
-        graphs = np.asarray(self.indices(), np.int64)
-        store = self._store if self.transform is None else None
+        graphs, store = np.asarray(self.indices(), np.int64), self._unchanged_store()
         rng = np.random.default_rng(int(torch.randint(2**62, ()))) if shuffle else None
-        if by_length and self._store is not None:
-            plan = plan_batches(self._store.lengths[graphs], self._store.sentence[graphs], batch_size, rng)
+        if by_length and store is not None:
+            plan = plan_batches(store.lengths[graphs], store.sentence[graphs], batch_size, rng)
         else:
             plan = plan_batches(np.ones(len(graphs)), np.arange(len(graphs)), batch_size, rng)
-        for positions in plan:
-            if store is None:
-                batch = Batch.from_data_list([self[position] for position in positions.tolist()])
-            else:
-                batch = store.batch(graphs[positions], self._vectors)
-            batch.graph_id = to_device(positions, batch.edge_index.device)
+        if store is not None and self.transform is None:
+            batches = store.batches([graphs[positions] for positions in plan])
+        else:
+            batches = (Batch.from_data_list([self[position] for position in part.tolist()]) for part in plan)
+        ids: list[Tensor] = []
+        for number, batch in enumerate(batches):
+            ids = ids or all_to_device(plan, batch.ptr.device)
+            batch.graph_id = ids[number]
             yield batch
 
 
@@ -142,7 +206,9 @@ class AspectSentiment(_SyntaxGraphs):
         release: ``v1`` or ``v2`` (the default) of SemEval-2014.
         vocabulary: The ids to use. The default covers all splits, and is the same for each.
         parser: A spaCy pipeline, by name, by folder or as an object.
-        vectors: A spaCy package or a text file whose word vectors go into ``x``.
+        vectors: A spaCy package or a text file whose word vectors go into ``x``; or a Hugging Face
+            encoder, by name or folder, whose features of each word in its sentence do.
+        force_reload: Parse the texts, and encode them, anew rather than take them from ``processed_paths``.
     """
 
     def __init__(
@@ -156,22 +222,23 @@ class AspectSentiment(_SyntaxGraphs):
         *,
         release: str | None = None,
         vocabulary: Vocabulary | None = None,
-        parser: Any = DEFAULT_PARSER,
+        parser: str | PathLike[str] | Language = DEFAULT_PARSER,
         vectors: str | PathLike[str] | None = None,
+        force_reload: bool = False,
     ) -> None:
         self.name, self.split = name.lower(), split
-        base, pipeline = Path(root).expanduser(), Parser(parser)
-
-        def parsed(part: str) -> list[Example]:
-            examples = load_split(base, self.name, part, release)
-            return with_parses(examples, pipeline, base / self.name / "processed")
-
-        examples = parsed(split)
+        base = Path(root).expanduser()
+        examples = load_split(base, self.name, split, release)
+        super().__init__(base / self.name, parser, transform, pre_transform, pre_filter, force_reload)
+        examples, entry = self._parsed(examples), CATALOG[self.name]
+        files = entry.files | ({"train": entry.releases[release]} if release else {})
+        self._raw = [Path(self.raw_dir, Path(files.get(split) or files["train"]).name)]
         if vocabulary is None:
             vocabulary = Vocabulary()
-            for part in CATALOG[self.name].files:
-                vocabulary.add(map(parse_of, examples if part == split else parsed(part)))
-        super().__init__(base / self.name, examples, vocabulary, vectors, transform, pre_transform, pre_filter)
+            for part in files:
+                others = examples if part == split else self._parsed(load_split(base, self.name, part, release))
+                vocabulary.add(map(parse_of, others))
+        self._fill(examples, vocabulary, vectors)
 
     def __repr__(self) -> str:
         return f"AspectSentiment({self.name!r}, split={self.split!r}, graphs={len(self)})"
@@ -193,15 +260,17 @@ class AspectFileDataset(_SyntaxGraphs):
         pre_filter: Callable[[Data], bool] | None = None,
         *,
         vocabulary: Vocabulary | None = None,
-        parser: Any = DEFAULT_PARSER,
+        parser: str | PathLike[str] | Language = DEFAULT_PARSER,
         vectors: str | PathLike[str] | None = None,
+        force_reload: bool = False,
         **options: Any,
     ) -> None:
-        base = Path(root).expanduser()
+        super().__init__(Path(root).expanduser(), parser, transform, pre_transform, pre_filter, force_reload)
+        self._raw = [Path(path)]
         examples = unify_labels(read_examples(path, **options), () if vocabulary is None else vocabulary.labels)
-        examples = with_parses([e for e in examples if e.aspects], Parser(parser), base / "processed")
+        examples = self._parsed([e for e in examples if e.aspects])
         if not examples:
             notice(f"{path} names no aspects, so it gives no graphs. Add an aspect column, or name it.")
         if vocabulary is None:
             vocabulary = Vocabulary(labels=label_names(examples) or SENTIMENTS).add(map(parse_of, examples))
-        super().__init__(base, examples, vocabulary, vectors, transform, pre_transform, pre_filter)
+        self._fill(examples, vocabulary, vectors)

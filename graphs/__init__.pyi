@@ -1,7 +1,7 @@
 from .builder import SyntaxGraphBuilder
 from .examples import Aspect, Example, Parse
 from .spanning import spanning_tree
-from .transforms import AddStopNodes, ContractAspect, Reroot
+from .transforms import AddStopNodes, ContractAspect, Reroot, SpanningTree
 from .trees import reroot
 from .vocabulary import Vocabulary
 
@@ -12,6 +12,7 @@ __all__ = [
     "Example",
     "Parse",
     "Reroot",
+    "SpanningTree",
     "SyntaxGraphBuilder",
     "Vocabulary",
     "reroot",

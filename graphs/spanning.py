@@ -37,6 +37,8 @@ def hops(edge_index: Tensor, roots: Tensor, max_depth: int | None = None) -> Ten
 
     With `max_depth` the search ends there, and reads nothing back from the device.
     """
+    if max_depth is None and torch.compiler.is_compiling():
+        return _opaque_hops(edge_index, roots)
     source, target = edge_index[0], edge_index[1]
     depth = torch.where(roots, 0, UNREACHED)
     for _ in count() if max_depth is None else range(max_depth):
@@ -44,6 +46,15 @@ def hops(edge_index: Tensor, roots: Tensor, max_depth: int | None = None) -> Ten
         if max_depth is None and torch.equal(before, depth):
             break
     return depth
+
+
+# The number of rounds depends on the graph, so the compiler is given the whole search as one operator.
+@torch.library.custom_op("aspectgraph::hops", mutates_args=())
+def _opaque_hops(edge_index: Tensor, roots: Tensor) -> Tensor:
+    return hops(edge_index, roots)
+
+
+_opaque_hops.register_fake(lambda _, roots: torch.empty_like(roots, dtype=torch.long))
 
 
 def arrivals(edge_index: Tensor, depth: Tensor, edge_type: Tensor | None = None) -> Tensor:

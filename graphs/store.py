@@ -3,41 +3,26 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
+from torch.nn import functional
+from torch_geometric.data import Data
 
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.batch import PER_NODE, Known, SyntaxBatch, version_of
 from aspectgraph.graphs.contexts import Context
-from aspectgraph.graphs.examples import excerpt
-from aspectgraph.graphs.layout import Layout, first_of_each, pointers, ranges, to_device
+from aspectgraph.graphs.examples import Span, excerpt
+from aspectgraph.graphs.layout import all_to_device, first_of_each, pointers, ranges
+from aspectgraph.graphs.spanning import hang
 from aspectgraph.graphs.trees import join_roots
-from aspectgraph.graphs.vocabulary import EXT, Vocabulary
+from aspectgraph.graphs.vocabulary import EXT_ID, Vocabulary
 
 NO_LABEL = -1
-_NODE_FIELDS = ("word", "tag", "offsets", "stop_mask", "aspect_mask")
-
-
-def _reroot_all(heads: np.ndarray, types: np.ndarray, roots: np.ndarray) -> None:
-    """`trees.reroot`, in place, on many trees at once: each round turns one more edge of every path."""
-    word, head, kind = roots, np.full(len(roots), -1), np.zeros(len(roots), np.int64)
-    while len(word):
-        above, turned = heads[word], types[word] ^ 1
-        heads[word], types[word] = head, kind
-        more = above >= 0
-        word, head, kind = above[more], word[more], turned[more]
-
-
-def _depths(heads: np.ndarray) -> np.ndarray:
-    depth = (heads >= 0).astype(np.int64)
-    above = np.where(heads < 0, np.arange(len(heads)), heads)
-    while (further := depth[above]).any():
-        depth, above = depth + further, above[above]
-    return depth
+_PER_EDGE = ("edge_index", "edge_type")
 
 
 class GraphStore:
@@ -48,17 +33,26 @@ class GraphStore:
         vocabulary: Gives the ids.
         labels: Each graph's label, where known.
         targets: `[graphs, classes]`, distributions to learn in place of the labels.
+        opinions: Each graph's opinions, as offsets in the whole text. They give an `opinion_mask`.
+
+    Attributes:
+        lengths: The words in each graph.
+        sentence: A number per graph that is equal where the parse is.
+        parses: Those distinct parses.
+        depths: The most edges in any path of each graph.
     """
 
+    @torch.inference_mode(False)  # Only then does torch count the edits to a tensor.
     def __init__(
         self,
         contexts: Sequence[Context],
         vocabulary: Vocabulary,
         labels: Sequence[str | None] | None = None,
         targets: Tensor | None = None,
+        opinions: Sequence[Sequence[Span]] | None = None,
     ) -> None:
         first, self.sentence = first_of_each(id(context.parse) for context in contexts)
-        parses = [contexts[i].parse for i in first]
+        self.parses = parses = [contexts[i].parse for i in first]
         if empty := [parse for parse in parses if not len(parse)]:
             raise InputError(f"The text {excerpt(empty[0].text)} has no words, so it has no graph.")
         self.texts = [context.parse.text for context in contexts]
@@ -67,61 +61,70 @@ class GraphStore:
         sizes = np.array([len(parse) for parse in parses], np.int64)
         self.lengths = sizes[self.sentence]
         self.word_ptr = pointers(self.lengths)
-        copies = ranges(pointers(sizes)[self.sentence], self.lengths)
+        self._copies = ranges(pointers(sizes)[self.sentence], self.lengths)
 
         def per_word(values: list[list[int]]) -> np.ndarray:
-            return np.fromiter(chain.from_iterable(values), np.int64)[copies]
+            return np.fromiter(chain.from_iterable(values), np.int64)[self._copies]
 
         trees = [join_roots(parse.heads, parse.relations) for parse in parses]
-        self.words = per_word([vocabulary.words.ids(map(str.lower, parse.words)) for parse in parses])
-        tags = per_word([vocabulary.tags.ids(parse.tags) for parse in parses])
-        starts, ends = per_word([p.starts for p in parses]), per_word([p.ends for p in parses])
-        self.offsets = np.stack([starts, ends], axis=1)
-        types = per_word([vocabulary.relations.ids(relations) for _, relations in trees])
+        self.offsets = np.stack([per_word([p.starts for p in parses]), per_word([p.ends for p in parses])], axis=1)
         heads = per_word([heads for heads, _ in trees])
-
-        layout = Layout(self.lengths, self.aspects, self.sentence, self.words, self.offsets)
-        base = self.word_ptr[layout.graph_of_word]
-        heads = np.where(heads < 0, -1, heads + base)
-        _reroot_all(heads, types, (self.word_ptr[:-1] + self.aspects[:, 0])[self.aspects[:, 1] > 0])
-        self.depths = np.zeros(len(contexts), np.int64)
-        np.maximum.at(self.depths, layout.graph_of_word, _depths(heads) + 1)
-
-        ids = [NO_LABEL if label is None else vocabulary.label_id(label) for label in labels or ()]
-        self.tensors = {
-            **self._nodes(layout, tags),
-            **self._edges(layout, np.where(heads < 0, -1, heads - base), types, vocabulary.relations[EXT]),
-            "y": torch.tensor(ids or [NO_LABEL] * len(contexts), dtype=torch.long),
+        position = ranges(np.zeros_like(self.lengths), self.lengths)
+        start, end = np.repeat(self.aspects, self.lengths, axis=0).T
+        fields = {
+            "word": per_word([vocabulary.words.ids(map(str.lower, parse.words)) for parse in parses]),
+            "tag": per_word([vocabulary.tags.ids(parse.tags) for parse in parses]),
+            "offsets": self.offsets,
+            "aspect_mask": (start <= position) & (position < end),
+            "stop_mask": np.ones(len(heads), bool),
+            "root_mask": np.where(end > 0, position == start, heads < 0),
         }
+        if opinions is not None:
+            fields["opinion_mask"] = self._touched(contexts, opinions)
+        self._word_nodes = ranges(2 * self.word_ptr[:-1], self.lengths)
+        self.tensors = {name: self._per_node(values) for name, values in fields.items()}
+        self.tensors["stop_mask"] = ~self.tensors["stop_mask"]
+        types = per_word([vocabulary.relations.ids(relations) for _, relations in trees])
+        self._add_edges(heads, types, fields["root_mask"], position)
+        ids = [NO_LABEL if label is None else vocabulary.label_id(label) for label in labels or ()]
+        self.tensors["y"] = torch.tensor(ids or [NO_LABEL] * len(contexts), dtype=torch.long)
         if targets is not None:
             self.tensors["target"] = targets
+        self._features: tuple[Tensor, Tensor] | None = None
+        self._made = self._versions()
 
-    @staticmethod
-    def _nodes(layout: Layout, tags: np.ndarray) -> dict[str, Tensor]:
-        def spread(values: np.ndarray) -> Tensor:
-            nodes = np.zeros((2 * len(values), *values.shape[1:]), values.dtype)
-            nodes[layout.word_nodes] = values
-            return torch.from_numpy(nodes)
+    def _touched(self, contexts: Sequence[Context], spans: Sequence[Sequence[Span]]) -> np.ndarray:
+        touched = np.zeros(len(self.offsets), bool)
+        for graph, (context, own) in enumerate(zip(contexts, spans, strict=True)):
+            words = slice(*self.word_ptr[graph : graph + 2])
+            starts, ends = (self.offsets[words] + context.shift).T
+            for start, end in own:
+                touched[words] |= (starts < end) & (ends > start)
+        return touched
 
-        fields = {
-            "word": layout.words,
-            "tag": tags,
-            "offsets": layout.offsets,
-            "aspect_mask": layout.in_aspect,
-        }
-        is_word = spread(np.ones(len(tags), bool))
-        return {name: spread(values) for name, values in fields.items()} | {"stop_mask": ~is_word}
+    def _per_node(self, values: np.ndarray) -> Tensor:
+        nodes = np.zeros((2 * len(values), *values.shape[1:]), values.dtype)
+        nodes[self._word_nodes] = values
+        return torch.from_numpy(nodes)
 
-    @staticmethod
-    def _edges(layout: Layout, heads: np.ndarray, types: np.ndarray, ext: int) -> dict[str, Tensor]:
+    def _add_edges(self, heads: np.ndarray, types: np.ndarray, roots: np.ndarray, position: np.ndarray) -> None:
+        order = np.arange(len(heads))
+        first = order - position
+        hung = hang(torch.from_numpy(np.where(heads < 0, -1, heads + first)), torch.from_numpy(roots))
+        heads, child, depth = (part.numpy() for part in hung)
+        self.depths = np.maximum.reduceat(depth, self.word_ptr[:-1]) + 1
         # Every node but the root has one edge into it, and the edges are in the order of those nodes.
         source, target, kind = np.empty((3, 2 * len(heads)), np.int64)
-        words, stops = layout.word_nodes, layout.stop_nodes
-        source[words], target[words], kind[words] = heads, layout.position, types
-        source[stops], target[stops], kind[stops] = layout.position, layout.position + stops - words, ext
+        words, lengths = self._word_nodes, np.repeat(self.lengths, self.lengths)
+        source[words], target[words], kind[words] = heads - first, position, types[child] ^ (child != order)
+        stops = words + lengths
+        source[stops], target[stops], kind[stops] = position, position + lengths, EXT_ID
         kept = source >= 0
-        edge_index = np.stack([source[kept], target[kept]])
-        return {"edge_index": torch.from_numpy(edge_index), "edge_type": torch.from_numpy(kind[kept])}
+        self.tensors["edge_index"] = torch.from_numpy(np.stack([source[kept], target[kept]]))
+        self.tensors["edge_type"] = torch.from_numpy(kind[kept])
+
+    def _versions(self) -> list[object]:
+        return [(id(self.tensors[name]), version_of(self.tensors[name])) for name in (*PER_NODE[:-1], *_PER_EDGE)]
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -130,19 +133,37 @@ class GraphStore:
     def device(self) -> torch.device:
         return self.tensors["y"].device
 
+    def add_features(self, table: Tensor, *, in_context: bool = False) -> None:
+        """Give the graphs an `x`, from a table by word id or, `in_context`, by each word of `parses` in turn."""
+        if in_context:
+            self._features = torch.cat([torch.zeros_like(table[:1]), table]), self._per_node(self._copies + 1)
+        else:
+            self._features = table, self.tensors["word"]
+
+    def features(self, graph: int) -> Tensor | None:
+        """One graph's `x`."""
+        if self._features is None:
+            return None
+        table, rows = self._features
+        return table.index_select(0, rows[2 * self.word_ptr[graph] : 2 * self.word_ptr[graph + 1]])
+
+    @torch.inference_mode(False)
     def to(self, device: torch.device | str) -> GraphStore:
-        moved = copy.copy(self)
         for_gpu = torch.device(device).type == "cuda" and self.device.type == "cpu"
-        moved.tensors = {
-            name: (tensor.pin_memory() if for_gpu else tensor).to(device, non_blocking=for_gpu)
-            for name, tensor in self.tensors.items()
-        }
+
+        def move(tensor: Tensor) -> Tensor:
+            return (tensor.pin_memory() if for_gpu else tensor).to(device, non_blocking=for_gpu)
+
+        moved = copy.copy(self)
+        moved.tensors = {name: move(tensor) for name, tensor in self.tensors.items()}
+        moved._features = self._features and (move(self._features[0]), move(self._features[1]))
+        moved._made = moved._versions() if self._made == self._versions() else []
         return moved
 
     def _slices(self, node_ptr: np.ndarray) -> dict[str, Tensor]:
         nodes, graphs = torch.from_numpy(node_ptr), torch.arange(len(node_ptr))
-        slices = dict.fromkeys([*self.tensors, "text", "vocabulary_stamp"], graphs)
-        return slices | dict.fromkeys(_NODE_FIELDS, nodes) | dict.fromkeys(("edge_index", "edge_type"), nodes - graphs)
+        edges, names = nodes - graphs, [*self.tensors, "text", "vocabulary_stamp"]
+        return {name: nodes if name in PER_NODE else edges if name in _PER_EDGE else graphs for name in names}
 
     def collated(self) -> tuple[Data, dict[str, Tensor]]:
         """The `data` and `slices` of an `InMemoryDataset`. The tensors are shared, not copied."""
@@ -153,50 +174,59 @@ class GraphStore:
         data.num_nodes = 2 * int(self.word_ptr[-1])
         return data, self._slices(2 * self.word_ptr)
 
-    def batch(self, graphs: np.ndarray, vectors: Tensor | None = None) -> Batch:
-        """These graphs, as `Batch.from_data_list` would give them, cut on the store's device.
+    def batch(self, graphs: np.ndarray) -> SyntaxBatch:
+        """These graphs, as `Batch.from_data_list` would give them, cut on the store's device."""
+        return next(self.batches([graphs]))
 
-        With `vectors`, a table by word id, the batch has `x` too.
-        """
-        device, count = self.device, len(graphs)
-        lengths, starts = self.lengths[graphs], self.word_ptr[graphs]
-        node_ptr, number = 2 * pointers(lengths), np.arange(count)
+    def batches(self, plan: Sequence[np.ndarray]) -> Iterator[SyntaxBatch]:
+        """`batch` for each part of the plan. The whole plan goes to the device at once, so a batch copies nothing."""
+        tables = [self._table(graphs) for graphs in plan]
+        on_device = all_to_device(tables, self.device) if tables else []
+        return map(self._cut, tables, on_device)
+
+    def _table(self, graphs: np.ndarray) -> np.ndarray:
+        """What `_cut` needs to know of each graph."""
+        sizes = 2 * self.lengths[graphs]
+        first_node = np.cumsum(sizes) - sizes
+        shift = 2 * self.word_ptr[graphs] - first_node
+        _, first, number = np.unique(self.sentence[graphs], return_index=True, return_inverse=True)
+        return np.stack([graphs, sizes, first_node, shift, shift - graphs + np.arange(len(graphs)), first[number]])
+
+    @torch.inference_mode(False)
+    def _cut(self, table: np.ndarray, on_device: Tensor) -> SyntaxBatch:
+        graphs, count = table[0], table.shape[1]
+        lengths = self.lengths[graphs]
+        node_ptr = 2 * pointers(lengths)
         num_nodes = int(node_ptr[-1])
-        node_shift = 2 * starts - node_ptr[:-1]
-        plan = np.stack([graphs, 2 * lengths, node_ptr[:-1], node_shift, node_shift - graphs + number])
-        chosen, sizes, first_node, to_stored_node, to_stored_edge = to_device(plan, device)
-
+        chosen, sizes, first_node, to_stored_node, to_stored_edge, leaders = on_device
+        order = torch.arange(num_nodes, device=self.device)
         graph_of_node = torch.repeat_interleave(sizes, output_size=num_nodes)
         graph_of_edge = torch.repeat_interleave(sizes - 1, output_size=num_nodes - count)
-        nodes = to_stored_node.index_select(0, graph_of_node) + torch.arange(num_nodes, device=device)
-        edges = to_stored_edge.index_select(0, graph_of_edge) + torch.arange(num_nodes - count, device=device)
+        nodes = to_stored_node.index_select(0, graph_of_node) + order
+        edges = to_stored_edge.index_select(0, graph_of_edge) + order[: num_nodes - count]
 
-        batch = Batch(_base_cls=Data)
+        batch = SyntaxBatch(_base_cls=Data)
         for name, tensor in self.tensors.items():
             if name == "edge_index":
                 ends = torch.stack([tensor[0].index_select(0, edges), tensor[1].index_select(0, edges)])
                 batch[name] = ends + first_node.index_select(0, graph_of_edge)
             else:
-                rows = nodes if name in _NODE_FIELDS else edges if name == "edge_type" else chosen
+                rows = nodes if name in PER_NODE else edges if name == "edge_type" else chosen
                 batch[name] = tensor.index_select(0, rows)
         batch.text = [self.texts[graph] for graph in graphs.tolist()]
         batch.vocabulary_stamp = [self.stamp] * count
-        batch.batch, batch.ptr, batch.num_nodes = graph_of_node, to_device(node_ptr, device), num_nodes
+        batch.batch, batch.ptr, batch.num_nodes = graph_of_node, functional.pad(sizes.cumsum(0), (1, 0)), num_nodes
 
         # What `Batch.to_data_list` needs.
         batch._num_graphs, batch._num_nodes = count, (2 * lengths).tolist()
         batch._slice_dict = self._slices(node_ptr)
-        if vectors is not None:
-            batch.x, batch._slice_dict["x"] = vectors.index_select(0, batch.word), batch._slice_dict["word"]
+        if self._features is not None:
+            batch.x = self._features[0].index_select(0, self._features[1].index_select(0, nodes))
+            batch._slice_dict["x"] = batch._slice_dict["word"]
         batch._inc_dict = dict.fromkeys(batch._slice_dict) | {"edge_index": torch.from_numpy(node_ptr[:-1])}
 
-        words = ranges(starts, lengths)
-        batch._layout = Layout(
-            lengths,
-            self.aspects[graphs],
-            self.sentence[graphs],
-            self.words[words],
-            self.offsets.take(words, axis=0),
-            int(self.depths[graphs].max()),
-        )
+        if self._made == self._versions():
+            offsets = self.offsets.take(ranges(self.word_ptr[graphs], lengths), axis=0)
+            depth = int(self.depths[graphs].max())
+            batch.remember(Known(lengths, self.aspects[graphs], offsets, table[-1], leaders, depth))
         return batch

@@ -1,33 +1,58 @@
 """The steps that make a syntax graph, as PyG transforms for anyone's trees.
 
-They take a `Data` whose edges point from parent to child, with an `aspect_mask` over its nodes.
+`SpanningTree` takes any graph. The others take one whose edges point from parent to child.
 """
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
+from torch_geometric.utils import scatter
 
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.spanning import hang, spanning_tree
 from aspectgraph.graphs.trees import check_heads
 
 
-def _marked(data: Data, mask: str) -> Tensor:
+def _mask(data: Data, mask: str) -> Tensor:
     if mask not in data:
-        raise InputError(f"The graph has no {mask}. Add a Boolean per node, or name yours with mask=.")
-    return data[mask].nonzero().flatten()
+        raise InputError(f"The graph has no {mask}. Add a Boolean per node, or name yours with `mask=`.")
+    return data[mask]
 
 
 def _fields(data: Data) -> tuple[list[str], list[str]]:
     """The names of the tensors with a row per node, and of those with a row per edge."""
-    tensors = [key for key, value in data.items() if isinstance(value, Tensor) and key != "edge_index"]
+    tensors = [key for key, value in data.items() if isinstance(value, Tensor) and key not in ("edge_index", "ptr")]
     per_edge = [key for key in tensors if data.is_edge_attr(key) and (key != "y" or data.num_edges > 1)]
     per_node = [key for key in tensors if data.is_node_attr(key) and (key != "y" or data.num_nodes > 1)]
     return [key for key in per_node if key not in per_edge], per_edge
 
 
+class SpanningTree(BaseTransform):
+    """Keep the edges of `spanning_tree`, and their attributes. A node with no path from a root stays, with no edge.
+
+    Args:
+        mask: The attribute that marks the roots.
+    """
+
+    def __init__(self, mask: str = "root_mask") -> None:
+        self.mask = mask
+
+    def forward(self, data: Data) -> Data:
+        _, per_edge = _fields(data)
+        data.edge_index, kept = spanning_tree(data.edge_index, _mask(data, self.mask))
+        for key in per_edge:
+            data[key] = data[key].index_select(data.__cat_dim__(key, data[key]), kept.nonzero().flatten())
+        return data
+
+    def __repr__(self) -> str:
+        return f"SpanningTree(mask={self.mask!r})"
+
+
 class Reroot(BaseTransform):
     """Hang a tree from its first marked node. A tree with no marked node stays as it is.
+
+    In a batch, each graph has its own first. If the graph has a `root_mask`, that moves too.
 
     Args:
         num_relations: A turned edge of type t gets the type t + `num_relations`, and back again, so a
@@ -39,18 +64,19 @@ class Reroot(BaseTransform):
         self.num_relations, self.mask = num_relations, mask
 
     def forward(self, data: Data) -> Data:
-        marked = _marked(data, self.mask)
-        heads, edge_into = [-1] * data.num_nodes, [-1] * data.num_nodes
-        for edge, (source, target) in enumerate(data.edge_index.t().tolist()):
-            if heads[target] != -1:
-                raise InputError(f"Node {target} has two parents. Give each edge once, from parent to child.")
-            heads[target], edge_into[target] = source, edge
-        check_heads(heads)
-        turned = torch.zeros(data.num_edges, dtype=torch.bool, device=data.edge_index.device)
-        node = int(marked[0]) if len(marked) else None
-        while node is not None and heads[node] != -1:
-            turned[edge_into[node]] = True
-            node = heads[node]
+        marked, (source, target) = _mask(data, self.mask).bool(), data.edge_index
+        if (shared := torch.bincount(target, minlength=1) > 1).any():
+            raise InputError(
+                f"Node {int(shared.nonzero()[0])} has two parents. Give each edge once, from parent to child."
+            )
+        heads = target.new_full(marked.shape, -1).index_copy(0, target, source)
+        check_heads(heads.tolist())
+        graph = torch.zeros_like(heads) if data.batch is None else data.batch
+        nodes = torch.arange(len(heads), device=heads.device)
+        first = scatter(nodes.masked_fill(~marked, len(nodes)), graph, reduce="min")[graph]
+        turned = hang(heads, nodes == first)[0][target] != source
+        if "root_mask" in data:
+            data.root_mask = torch.where(first < len(nodes), nodes == first, data.root_mask)
         data.edge_index = torch.where(turned, data.edge_index.flip(0), data.edge_index)
         if "edge_type" in data:
             kind, count = data.edge_type, self.num_relations
@@ -102,7 +128,7 @@ class ContractAspect(BaseTransform):
         self.mask = mask
 
     def forward(self, data: Data) -> Data:
-        marked = _marked(data, self.mask)
+        marked = _mask(data, self.mask).nonzero().flatten()
         if len(marked) < 2:
             return data
         per_node, per_edge = _fields(data)
@@ -118,6 +144,8 @@ class ContractAspect(BaseTransform):
             values, data[key] = data[key], data[key][kept]
             if values.is_floating_point():
                 data[key][merged] = values[marked].mean(0)
+            elif key == "root_mask":
+                data[key][merged] = values[marked].any()
         for key in per_edge:
             data[key] = data[key][edges]
         data.edge_index, data.num_nodes = edge_index[:, edges], int(kept.sum())

@@ -60,9 +60,14 @@ def reroot(heads: Sequence[int], relations: Sequence[str], root: int) -> tuple[l
         raise InputError(f"The root {root} is not one of the {len(heads)} words. Count words from 0.")
     check_heads(heads)
     heads, relations = join_roots(heads, relations)
-    word, head, relation = root, -1, relations[heads.index(-1)]
-    while word != -1:
-        above, turned = heads[word], reverse(relations[word])
-        heads[word], relations[word] = head, relation
-        word, head, relation = above, word, turned
-    return heads, relations
+
+    import torch  # Here, since reading and parsing texts loads no torch.
+
+    from aspectgraph.graphs.spanning import hang
+
+    hung, children, _ = hang(torch.tensor(heads), torch.arange(len(heads)) == root)
+    names = [
+        relations[word] if child == word else reverse(relations[child]) for word, child in enumerate(children.tolist())
+    ]
+    names[root] = relations[heads.index(-1)]
+    return hung.tolist(), names

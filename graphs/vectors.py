@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -13,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from aspectgraph.cache import cached, entry_for
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.pipelines import find_pipeline
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
-from aspectgraph.storage import atomic_folder
 
 DEFAULT_VECTORS = "en_core_web_lg"
 Entries = Iterator[tuple[str, np.ndarray]]
@@ -80,6 +79,11 @@ def _convert(entries: Entries, source: Path, folder: Path) -> None:
     (folder / "words.json").write_text(json.dumps({"shape": [count, size], "rows": rows}))
 
 
+def _read(folder: Path) -> tuple[dict[str, int], np.ndarray]:
+    index = json.loads((folder / "words.json").read_bytes())
+    return index["rows"], np.memmap(folder / "vectors.f32", "<f4", "r", shape=tuple(index["shape"]))
+
+
 class WordVectors:
     """Vectors by lower-case word, the commonest first. The source is converted once, into the cache."""
 
@@ -89,25 +93,13 @@ class WordVectors:
             raise InputError(f"There is no vectors file {source}. Give a file, or a name like {DEFAULT_VECTORS}.")
         path = Path(source) if is_file else find_pipeline(str(source))
         stat = (path if is_file else path / "vocab" / "vectors").stat()
-        key = hashlib.sha256(repr((1, path.resolve(), stat.st_size, stat.st_mtime_ns)).encode())
-        folder = cache_root() / "vectors" / key.hexdigest()[:16]
-        folder.parent.mkdir(parents=True, exist_ok=True)
 
-        from filelock import FileLock
+        def write(folder: Path) -> None:
+            notice(f"Indexing the word vectors of {source}, once")
+            _convert(_from_text(path) if is_file else _from_spacy(path), path, folder)
 
-        with FileLock(f"{folder}.lock"):
-            try:
-                self._open(folder)
-            except (OSError, ValueError, KeyError):
-                notice(f"Indexing the word vectors of {source}, once")
-                with atomic_folder(folder) as fresh:
-                    _convert(_from_text(path) if is_file else _from_spacy(path), path, fresh)
-                self._open(folder)
-
-    def _open(self, folder: Path) -> None:
-        index = json.loads((folder / "words.json").read_bytes())
-        self._rows: dict[str, int] = index["rows"]
-        self._matrix = np.memmap(folder / "vectors.f32", "<f4", "r", shape=tuple(index["shape"]))
+        key = [str(path.resolve()), stat.st_size, stat.st_mtime_ns]
+        self._rows, self._matrix = cached(entry_for(cache_root() / "vectors", key), write, _read)
 
     def commonest(self, count: int) -> list[str]:
         return list(islice(self._rows, count))

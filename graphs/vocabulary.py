@@ -16,7 +16,7 @@ from aspectgraph.storage import atomic_file
 
 SENTIMENTS = ("negative", "neutral", "positive")
 UNKNOWN = "<unk>"
-EXT = "ext"
+EXT, EXT_ID = "ext", 2
 FORMAT = 1
 
 

@@ -1,13 +1,15 @@
 """What the models share: a vocabulary, a swappable encoder and a loss."""
 
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch_geometric.data import Data
 
-from aspectgraph.graphs.layout import Layout, to_device
+from aspectgraph.graphs.view import SyntaxGraphs
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import FOR_TRANSFORMERS, PRESETS, EncoderConfig
 from aspectgraph.models.encoders.choosing import encoder_class
@@ -33,6 +35,9 @@ class Trace(NamedTuple):
 class AspectClassifier(nn.Module):
     """The base of our models. Subclass it, and write `forward`, to put your own head on our encoders.
 
+    A model declares what it needs: its settings (`config_class`), how it is best trained (`defaults`), the
+    structure that it reads off a batch (`transform`) and what it cites (`trace` and `evidence_words`).
+
     Args:
         vocabulary: The ids of the graphs that the model will see.
         **settings: Overrides of the defaults, as listed in `docs/training.md`.
@@ -42,49 +47,73 @@ class AspectClassifier(nn.Module):
     """
 
     config_class: ClassVar[type[EncoderConfig]] = EncoderConfig
+    # The training settings that suit the model when its encoder is no transformer.
+    recipe: ClassVar[dict[str, object]] = {}
     # How many of the heaviest words a prediction cites; `None` for all that have any weight.
     evidence_words: ClassVar[int | None] = 3
 
-    def __init__(self, vocabulary: Vocabulary, *, _saved: Path | None = None, **settings: Any) -> None:
+    def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__()
+        saved = settings.pop("_saved", None)
         # A copy, since the embeddings can't follow a vocabulary that grows later.
         self.vocabulary = vocabulary.copy()
-        self.config: Any = self.config_class.of(settings)
-        self.encoder = encoder_class(self.config.encoder)(vocabulary, self.config, _saved and _saved / "encoder")
+        self.config = self.config_class.of(settings)
+        folder = saved / "encoder" if isinstance(saved, Path) else None
+        self.encoder = encoder_class(self.config.encoder)(vocabulary, self.config, folder)
         self.channels = self.encoder.channels
         self.num_classes = len(vocabulary.labels)
 
     @classmethod
     def defaults(cls, encoder: str, preset: str | None, aspects: int) -> dict[str, object]:
         """The settings, the trainer's and its own, under which this model learns from so many aspects."""
-        return (FOR_TRANSFORMERS if encoder_class(encoder).is_transformer else {}) | PRESETS.get(preset or "", {})
+        if encoder_class(encoder).is_transformer:
+            return FOR_TRANSFORMERS | PRESETS.get(preset or "", {})
+        return PRESETS.get(preset or "", {}) | cls.recipe
 
-    def _layout(self, batch: Any) -> Layout:
-        layout = Layout.of(batch)
+    def _start(self) -> None:
+        """With `xavier`, redraw the weights as RepWalk's and ASGCN's authors do. Pre-trained ones stay."""
+        for name, weight in self.named_parameters():
+            if self.config.xavier and weight.requires_grad and weight.dim() and ".transformer." not in name:
+                if weight.dim() == 1:
+                    nn.init.uniform_(weight, -(len(weight) ** -0.5), len(weight) ** -0.5)
+                else:
+                    nn.init.xavier_uniform_(weight.view(-1, weight.size(-1)))
+
+    def transform(self, graphs: SyntaxGraphs) -> object:
+        """The structure that the model reads, worked out on the device. It checks the edges that it needs."""
+        return None
+
+    @torch.compiler.disable
+    def read(self, batch: Data) -> SyntaxGraphs:
+        """The batch, checked. In training, no check waits for a GPU: a faulty batch there gives NaN."""
+        graphs = SyntaxGraphs(batch, waits=not self.training)
         self.vocabulary.check(batch.vocabulary_stamp)
-        return layout
+        return graphs
 
-    @staticmethod
-    def _node_rows(encoded: Encoded, layout: Layout) -> Tensor:
-        """Each node's row of `encoded.x`. A stop node's is one past the end, which stands for zeros."""
-        rows = np.full(2 * len(encoded.word_rows), len(encoded.x))
-        rows[layout.word_nodes] = encoded.word_rows
-        return to_device(rows, encoded.x.device)
+    def check(self, batch: Data) -> None:
+        """Raise if the model can't read this batch. Call it before the batch moves to a GPU, or it waits for that."""
+        self.vocabulary.check((graphs := SyntaxGraphs(batch)).data.vocabulary_stamp)
+        self.transform(graphs)
 
-    def node_features(self, batch: Any) -> Tensor:
+    @torch.compiler.disable
+    def encode(self, graphs: SyntaxGraphs) -> Encoded:
+        """Run the encoder. This comes after `transform`, so that it carries the outcome of every check."""
+        encoded = self.encoder(graphs)
+        return encoded._replace(x=graphs.guard(encoded.x))
+
+    def node_features(self, batch: Data) -> Tensor:
         """`[nodes, channels]`: the encoder's output at each word, and zeros at the stop nodes."""
-        layout = self._layout(batch)
-        encoded = self.encoder(batch, layout)
-        return functional.pad(encoded.x, (0, 0, 0, 1)).index_select(0, self._node_rows(encoded, layout))
+        words = self.encode(graphs := self.read(batch)).words
+        return words.new_zeros(graphs.num_nodes, self.channels).index_copy(0, graphs.words, words)
 
-    def trace(self, batch: Any) -> Trace:
+    def trace(self, batch: Data) -> Trace:
         return Trace(self(batch))
 
-    def _cross_entropy(self, logits: Tensor, batch: Any) -> Tensor:
+    def _cross_entropy(self, logits: Tensor, batch: Data) -> Tensor:
         if "target" in batch:
             return functional.cross_entropy(logits, batch.target)
         return functional.cross_entropy(logits, batch.y, label_smoothing=self.config.label_smoothing)
 
-    def loss(self, batch: Any) -> Tensor:
+    def loss(self, batch: Data) -> Tensor:
         """The mean cross-entropy. The papers' L2 term is the optimiser's weight decay."""
         return self._cross_entropy(self(batch), batch)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Self
 
-from aspectgraph.checking import Count, Name, Rate, Share, Size, checked
+from aspectgraph.checking import Count, Name, Share, Size, checked
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.vectors import DEFAULT_VECTORS
 
-GRU = "gru"
+GRU, LSTM, FEATURES = "gru", "lstm", "features"
 BERT = "google-bert/bert-base-uncased"
 
 FOR_TRANSFORMERS: dict[str, object] = {
@@ -33,19 +33,6 @@ PRESETS: dict[str, dict[str, object]] = {
 }
 
 
-def check_ranges(config: object, *, positive: str = "", counts: str = "", shares: str = "") -> None:
-    """Check the named fields: above 0, at least 0, and at least 0 but below 1."""
-    rules = (
-        (positive, lambda value: value > 0, "above 0"),
-        (counts, lambda value: value >= 0, "of 0 or more"),
-        (shares, lambda value: 0 <= value < 1, "from 0 to below 1"),
-    )
-    for names, holds, wanted in rules:
-        for name in names.split():
-            if not holds(value := getattr(config, name)):
-                raise InputError(f"The setting {name} is {value}. Give a value {wanted}.")
-
-
 @dataclass
 class EncoderConfig:
     encoder: Name = GRU
@@ -64,6 +51,14 @@ class EncoderConfig:
     # Transformers.
     freeze_pieces: bool = False
     freeze_layers: Count = 0
+    # Given features.
+    in_channels: Size | None = None
+    # What the papers' authors add to a recurrent encoder.
+    random_unknown: bool = False
+    position_size: Count = 0
+    highway_layers: Count = 0
+    term_apart: bool = False
+    xavier: bool = False
 
     def __post_init__(self) -> None:
         if not (self.use_words or self.use_tags):
@@ -75,28 +70,3 @@ class EncoderConfig:
         if unknown := [name for name in settings if name not in known]:
             raise InputError(f"This model has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
         return checked(cls, settings)
-
-
-@dataclass
-class RepWalkConfig(EncoderConfig):
-    label_smoothing: Share = 0.015
-    relation_size: Size = 50
-    beta: Rate = 0.01
-    use_relations: bool = True
-    use_graph: bool = True
-
-
-@dataclass
-class PairConfig(EncoderConfig):
-    encoder: Name = BERT
-    dropout: Share = 0.1
-
-
-@dataclass
-class SAGCNConfig(PairConfig):
-    hidden_size: Size = 128
-    heads: Size = 4
-    k: Size = 3
-    blocks: Count = 2
-    selection: str = "head-independent"
-    tree_layers: Count = 1

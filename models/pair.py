@@ -1,35 +1,39 @@
 """The control: an encoder with no graph."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from torch import Tensor, nn
-from torch_geometric.utils import segment
+from torch_geometric.data import Data
 
-from aspectgraph.graphs.layout import pointers, to_device
+from aspectgraph.checking import Name, Share
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier, Trace
-from aspectgraph.models.config import PairConfig
+from aspectgraph.models.config import BERT, EncoderConfig
 from aspectgraph.models.kernels.dropout import Dropout
 
 
+@dataclass
+class PairConfig(EncoderConfig):
+    encoder: Name = BERT
+    dropout: Share = 0.1
+
+
 class PairClassifier(AspectClassifier):
-    """A linear classifier on a transformer's first token, or on the mean of the GRU over the term."""
+    """A linear classifier on a transformer's first token, or on the mean of another encoder over the term."""
 
     config_class = PairConfig
+    config: PairConfig
 
-    def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
+    def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         self.classifier = nn.Sequential(Dropout(self.config.dropout), nn.Linear(self.channels, self.num_classes))
+        self._start()
 
-    def forward(self, batch: Any) -> Tensor:
+    def forward(self, batch: Data) -> Tensor:
         return self.trace(batch).logits
 
-    def trace(self, batch: Any) -> Trace:
-        encoded = self.encoder(batch, self._layout(batch))
-        x, device = encoded.x, encoded.x.device
-        if encoded.summary_rows is not None:
-            pooled = x.index_select(0, to_device(encoded.summary_rows, device))
-        else:
-            term = x.index_select(0, to_device(encoded.term_rows, device))
-            pooled = segment(term, to_device(pointers(encoded.term_lengths), device), reduce="mean")
+    def trace(self, batch: Data) -> Trace:
+        encoded = self.encode(graphs := self.read(batch))
+        rows = encoded.summary_rows
+        pooled = encoded.term_mean(graphs) if rows is None else encoded.x.index_select(0, rows)
         return Trace(self.classifier(pooled), windowed=encoded.windowed)

@@ -1,24 +1,41 @@
 """RepWalk (Zheng, Zhang, Mensah and Mao, AAAI 2020)."""
 
-from typing import Any
+import copy
+from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 from torch_geometric.utils import segment
 
+from aspectgraph.checking import Rate, Share, Size
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.layout import Layout, to_device
+from aspectgraph.graphs.structures import Tree, syntax_tree
+from aspectgraph.graphs.view import SyntaxGraphs, Words
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import project
 from aspectgraph.models.base import AspectClassifier, Trace
-from aspectgraph.models.config import RepWalkConfig
+from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv
+from aspectgraph.models.encoders.choosing import encoder_class
 
 # Chosen by the validation loss on Rest14 and Laptop14. On 24,000 aspects a higher rate and dropout did
 # worse than the authors', and at a rate of 4e-3 every edge closes for good.
 _SMALL_DATA = 5000
 _FOR_SMALL_DATA: dict[str, object] = {"lr": 2e-3, "beta": 0.001, "clip": 1.0, "embedding_dropout": 0.6}
+_AS_PUBLISHED = {"epochs": 100, "patience": 100, "relation_dropout": 0.5, "xavier": True, "random_unknown": True}
+
+
+@dataclass
+class RepWalkConfig(EncoderConfig):
+    label_smoothing: Share = 0.015
+    relation_size: Size = 50
+    beta: Rate = 0.01
+    use_relations: bool = True
+    use_graph: bool = True
+    relation_dropout: Share = 0.0
+    read_aspect: bool = False
+    opinion_weight: Rate = 0.0
 
 
 class RepWalk(AspectClassifier):
@@ -29,18 +46,32 @@ class RepWalk(AspectClassifier):
     """
 
     config_class = RepWalkConfig
+    config: RepWalkConfig
 
-    def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
+    def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
-        relations = vocabulary.num_relations if self.config.use_relations else 1
-        self.conv = RepWalkConv(self.channels, relations, self.config.relation_size) if self.config.use_graph else None
-        self.classifier = nn.Linear(self.channels, self.num_classes)
+        config, self.conv = self.config, None
+        if config.use_graph:
+            relations = vocabulary.num_relations if config.use_relations else 1
+            self.conv = RepWalkConv(self.channels, relations, config.relation_size, dropout=config.relation_dropout)
+        self.classifier = nn.Linear(self.channels * (2 if config.read_aspect else 1), self.num_classes)
+        self._start()
 
     @classmethod
     def defaults(cls, encoder: str, preset: str | None, aspects: int) -> dict[str, object]:
-        return super().defaults(encoder, preset, aspects) or (dict(_FOR_SMALL_DATA) if aspects < _SMALL_DATA else {})
+        settings = super().defaults(encoder, preset, aspects)
+        if encoder_class(encoder).is_transformer:
+            return settings
+        if preset == "paper":
+            return settings | _AS_PUBLISHED
+        return _FOR_SMALL_DATA | settings if preset is None and aspects < _SMALL_DATA else settings
 
-    def forward(self, batch: Any, edge_index: Tensor | None = None, *, graph: Any = None) -> Tensor:
+    @torch.compiler.disable
+    def transform(self, graphs: SyntaxGraphs) -> Tree | None:
+        relations = self.vocabulary.num_relations if self.config.use_relations else None
+        return syntax_tree(graphs, relations) if self.config.use_graph else None
+
+    def forward(self, batch: Data | Tensor, edge_index: Tensor | None = None, *, graph: Data | None = None) -> Tensor:
         """The logits of a batch of graphs.
 
         PyG's `Explainer` calls ``model(x, edge_index, graph=graph)``, with `x` from `node_features`.
@@ -48,45 +79,79 @@ class RepWalk(AspectClassifier):
         if not isinstance(batch, Tensor):
             return self.trace(batch).logits
         if graph is None or edge_index is None:
-            raise InputError("Node features need edge_index and graph=. Or pass a batch of graphs alone.")
-        layout = self._layout(graph)
-        return self._walk(batch, None, layout.word_nodes, edge_index, graph.edge_type, layout).logits
+            raise InputError("Node features need `edge_index=` and `graph=`. Or pass a batch of graphs alone.")
+        graph = copy.copy(graph)
+        graph.x, graph.edge_index = batch, edge_index
+        tree = self.transform(graphs := self.read(graph))
+        return self._walk(graphs.guard(graphs.of_words("x")), None, graphs, tree).logits
 
-    def trace(self, batch: Any) -> Trace:
-        layout = self._layout(batch)
-        encoded = self.encoder(batch, layout)
-        rows = self._node_rows(encoded, layout)
-        trace = self._walk(encoded.x, rows, encoded.word_rows, batch.edge_index, batch.edge_type, layout)
-        return trace._replace(windowed=encoded.windowed)
+    def trace(self, batch: Data) -> Trace:
+        return self._trace(self.read(batch))
 
-    def _walk(
+    def _trace(self, graphs: SyntaxGraphs) -> Trace:
+        tree = self.transform(graphs)
+        q = self.encode(graphs)  # eq. 4
+        return self._walk(q.x, q.word_rows, graphs, tree)._replace(windowed=q.windowed)
+
+    def _walk(self, q: Tensor, rows: Tensor | None, words: Words, tree: Tree | None) -> Trace:
+        """Word i has the features `q[rows[i]]`, and every stop node has zeros."""
+        rows = torch.arange(len(q), device=q.device) if rows is None else rows
+        dtype, p = self.classifier.weight.dtype, None
+        if self.conv is None or tree is None:
+            alpha = words.shares(torch.ones_like(words.in_aspect), dtype)
+        else:
+            nodes = rows.new_full(tree.root_mask.shape, len(q)).index_copy(0, tree.words, rows)
+            edges = tree.edge_index, tree.edge_type
+            reach, p = self.conv(q, *edges, tree.max_depth, True, nodes, tree.root_mask)  # eq. 1
+            alpha = reach.index_select(0, tree.stops).masked_fill(words.in_aspect, 0)  # eq. 2
+        parts = [alpha, words.shares(words.in_term, dtype)] if self.config.read_aspect else [alpha]
+        # Eqs. 3 and 5. Both are linear, so W_o goes first and the sum runs over a few columns.
+        scores = project(q, self.classifier.weight.view(-1, self.channels)).index_select(0, rows)
+        scores = (scores.view(len(rows), -1, len(parts)) * torch.stack(parts, dim=1)[:, None]).sum(2)
+        return Trace(words.sum(scores) + self.classifier.bias, None if p is None else alpha, p)
+
+    def walk(
         self,
         x: Tensor,
-        node_rows: Tensor | None,
-        word_rows: np.ndarray,
-        edge_index: Tensor,
-        edge_type: Tensor,
-        layout: Layout,
+        heads: Tensor,
+        relations: Tensor,
+        in_aspect: Tensor,
+        ptr: Tensor,
+        max_depth: int | None = None,
+        rows: Tensor | None = None,
     ) -> Trace:
-        device, probabilities = x.device, None
-        if self.conv is None:
-            alpha = 1 / to_device(layout.lengths[layout.graph_of_word], device).to(self.classifier.weight.dtype)
-        else:
-            if not self.config.use_relations:
-                edge_type = torch.zeros_like(edge_type)
-            reach, probabilities = self.conv(x, edge_index, edge_type, layout.max_depth, True, node_rows)
-            alpha = reach.index_select(0, to_device(layout.stop_nodes, device))
-            alpha = alpha.masked_fill(to_device(layout.in_aspect, device), 0)  # eq. 2
-        # Eqs. 3 and 5. Both are linear, so W_o goes first and the sum runs over a few columns.
-        scores = project(x, self.classifier.weight).index_select(0, to_device(word_rows, device))
-        logits = segment(alpha[:, None] * scores, to_device(layout.word_ptr, device)) + self.classifier.bias
-        return Trace(logits, None if self.conv is None else alpha, probabilities)
+        """The walk and the readout alone, on ready features and trees, with the words of all graphs end to end.
 
-    def loss(self, batch: Any) -> Tensor:
-        """Eq. 7, as a mean over the batch. Its L2 term is the optimiser's weight decay."""
-        trace = self.trace(batch)
-        loss = self._cross_entropy(trace.logits, batch)
-        if trace.weights is None:
+        The trace's `edge_probabilities` are those of the edge into each word, and then of each word's stop edge.
+
+        Args:
+            x: `[words, channels]`.
+            heads: `[words]`, each word's head among all the words, in trees that hang from the aspects; -1 at a root.
+            relations: `[words]`, the type of the edge from that head.
+            in_aspect: `[words]`, Boolean.
+            ptr: `[graphs + 1]`, where each graph's words start.
+            max_depth: A bound on the edges from a root to a word. With it, nothing is read back from the device.
+            rows: Lets words share features: word i has ``x[rows[i]]``.
+        """
+        tree = Tree.of_heads(heads, relations, max_depth)
+        if not self.config.use_relations:
+            tree = tree._replace(edge_type=torch.zeros_like(tree.edge_type))
+        return self._walk(x, rows, Words.of(ptr, in_aspect), tree)
+
+    def walk_loss(self, trace: Trace, ptr: Tensor, in_aspect: Tensor, opinion_mask: Tensor | None = None) -> Tensor:
+        """The terms of the loss beside the cross-entropy. The masks have an entry per word."""
+        if (alpha := trace.weights) is None:
+            return trace.logits.new_zeros(())
+        loss = self.config.beta * segment(alpha, ptr).square().mean()  # eq. 6
+        if opinion_mask is None or not self.config.opinion_weight:
             return loss
-        totals = segment(trace.weights, to_device(Layout.of(batch).word_ptr, loss.device))
-        return loss + self.config.beta * totals.square().mean()  # eq. 6
+        counted = ~in_aspect & (Words.of(ptr, in_aspect).count(opinion_mask) > 0)
+        # Written out, since a GPU refuses torch's binary cross-entropy under autocast.
+        surprise = -(torch.where(opinion_mask, alpha, 1 - alpha) + 1e-12).log()
+        return loss + self.config.opinion_weight * (surprise * counted).sum() / counted.sum().clamp_min(1)
+
+    def loss(self, batch: Data) -> Tensor:
+        """Eq. 7, as a mean over the batch. Its L2 term is the optimiser's weight decay."""
+        trace = self._trace(graphs := self.read(batch))
+        opinions = graphs.of_words("opinion_mask") if self.config.opinion_weight and "opinion_mask" in batch else None
+        return self._cross_entropy(trace.logits, batch) + self.walk_loss(trace, graphs.ptr, graphs.in_aspect, opinions)

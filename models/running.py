@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Batch
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.sampling import plan_batches
@@ -16,6 +17,18 @@ from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.registry import ARCHITECTURES
 
 PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+class Graphs(Protocol):
+    """What is needed of a `GraphStore`, or of anything that stands in for one."""
+
+    lengths: np.ndarray
+    sentence: np.ndarray
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def batch(self, graphs: np.ndarray) -> Batch: ...
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -35,7 +48,7 @@ def has_transformer(module: nn.Module) -> bool:
     return getattr(getattr(module, "encoder", None), "is_transformer", False)
 
 
-def autocast(module: nn.Module, device: torch.device, precision: str) -> AbstractContextManager[Any]:
+def autocast(module: nn.Module, device: torch.device, precision: str) -> AbstractContextManager[object]:
     """`auto` is bfloat16 where hardware has it, for our own models and for any with a transformer."""
     gains = has_transformer(module) or type(module) in ARCHITECTURES.values()
     wanted = precision == "bfloat16" or (precision == "auto" and gains and has_bfloat16(device))
@@ -57,15 +70,24 @@ def evaluating(module: nn.Module) -> Iterator[None]:
         module.train(was_training)
 
 
-def traces(module: nn.Module, store: GraphStore, batch_size: int | None = None) -> list[tuple[np.ndarray, Trace]]:
-    """Each batch's graphs and its trace, still on the device, so that the host runs ahead of a GPU."""
+def traces(
+    module: nn.Module, store: Graphs, batch_size: int | None = None, precision: str = "auto"
+) -> list[tuple[np.ndarray, Trace]]:
+    """Each batch's graphs and its trace, still on the device, so that the host runs ahead of a GPU.
+
+    `auto` is float32, but for a transformer on a GPU, where that would leave the tensor cores idle.
+    """
     size = inference_batch_size(module, store.device) if batch_size is None else batch_size
-    trace: Any = module.trace if isinstance(module, AspectClassifier) else lambda batch: Trace(module(batch))
-    with evaluating(module):
-        return [(graphs, trace(store.batch(graphs))) for graphs in plan_batches(store.lengths, store.sentence, size)]
+    plan = plan_batches(store.lengths, store.sentence, size)
+    batches = store.batches(plan) if isinstance(store, GraphStore) else map(store.batch, plan)
+    trace = module.trace if isinstance(module, AspectClassifier) else lambda batch: Trace(module(batch))
+    if precision == "auto" and not (store.device.type == "cuda" and has_transformer(module)):
+        precision = "float32"
+    with evaluating(module), autocast(module, store.device, precision):
+        return list(zip(plan, map(trace, batches), strict=True))
 
 
-def logits_of(module: nn.Module, store: GraphStore, batch_size: int | None = None) -> Tensor:
+def logits_of(module: nn.Module, store: Graphs, batch_size: int | None = None, precision: str = "auto") -> Tensor:
     """`[graphs, classes]` on the CPU, in the store's order."""
-    graphs, found = zip(*traces(module, store, batch_size), strict=True)
+    graphs, found = zip(*traces(module, store, batch_size, precision), strict=True)
     return torch.cat([trace.logits for trace in found]).float().cpu()[np.argsort(np.concatenate(graphs))]

@@ -11,6 +11,7 @@ from torch_geometric.nn import DenseGCNConv
 from torch_geometric.utils import to_dense_batch
 
 from aspectgraph.errors import InputError
+from aspectgraph.matmul import linear
 
 SELECTIONS = ("head-independent", "head-dependent")
 
@@ -102,24 +103,31 @@ class SelectiveAttentionConv(nn.Module):
 
     def _dense(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         x = x.masked_fill(~mask[..., None], 0)
-        loops = torch.eye(x.size(1), dtype=torch.bool, device=x.device)
-        attention = self._attend(x, (mask[:, :, None] & mask[:, None, :] & ~loops)[:, None])
-        adjacency = attention + loops
-        # Eqs. 10 and 11.
-        parts = [unnormalised(conv, x, adjacency[:, i]).relu() + conv.lin(x) for i, conv in enumerate(self.convs)]  # type: ignore[operator]
-        return torch.cat(parts, dim=-1), attention
+        attention = self._attend(x, mask)
+        # Eqs. 10 and 11, with all heads' W in one product.
+        own = self._split(linear(x, torch.cat([conv.lin.weight for conv in self.convs]))).contiguous()  # type: ignore[union-attr, misc]
+        out = (attention @ own + own).relu() + own
+        return out.transpose(1, 2).flatten(2).to(torch.promote_types(out.dtype, torch.float32)), attention
 
-    def _attend(self, x: Tensor, allowed: Tensor) -> Tensor:
-        split = x.unflatten(-1, (self.heads, self.channels // self.heads)).transpose(1, 2)
-        scores = self.key(split) @ self.query(split).transpose(-1, -2) / math.sqrt(split.size(-1))  # eq. 4
+    def _split(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.heads, self.channels // self.heads)).transpose(1, 2)
+
+    def _attend(self, x: Tensor, mask: Tensor) -> Tensor:
+        split, nodes = self._split(x).contiguous(), x.size(1)
+        form = self.key.weight.t() @ self.query.weight / math.sqrt(split.size(-1))
+        scores = split @ form @ split.mT  # eq. 4
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         votes = scores.sum(dim=1, keepdim=True) if self.selection == SELECTIONS[0] else scores  # eq. 6
+        allowed = mask[:, :, None] & mask[:, None, :] & ~torch.eye(nodes, dtype=torch.bool, device=x.device)
         # Eq. 7. The k extra columns let a graph with fewer nodes take the same path.
-        votes = functional.pad(votes.detach().masked_fill(~allowed, -math.inf), (0, self.k), value=-math.inf)
-        top = torch.zeros_like(votes, dtype=torch.bool).scatter(-1, votes.topk(self.k, dim=-1).indices, True)
-        selected = top[..., : -self.k] & allowed
-        # Eqs. 8 and 9. The lowest finite number stands for -inf, so that an empty row gives no NaN.
-        return scores.masked_fill(~selected, torch.finfo(scores.dtype).min).softmax(dim=-1) * selected
+        votes = votes.detach().where(allowed[:, None], -math.inf)
+        top = functional.pad(votes, (0, self.k), value=-math.inf).topk(self.k)
+        selected, chosen = top.values > -math.inf, top.indices.clamp_max(nodes - 1).expand(-1, self.heads, -1, -1)
+        # Eqs. 8 and 9, on the k scores alone. The lowest finite number stands for -inf, so an empty row gives no NaN.
+        kept = scores.gather(-1, chosen).masked_fill(~selected, torch.finfo(scores.dtype).min)
+        # A softmax over so short a last axis is not vectorised.
+        weights = kept.mT.softmax(dim=-2).mT * selected
+        return torch.zeros_like(scores).scatter_add_(-1, chosen, weights)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, heads={self.heads}, k={self.k}, selection={self.selection!r})"

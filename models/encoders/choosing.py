@@ -1,12 +1,15 @@
 """Which encoder the setting `encoder` names."""
 
-from aspectgraph.models.config import GRU
+from aspectgraph.models.config import FEATURES, GRU, LSTM
 from aspectgraph.models.encoders.encoded import Encoder
-from aspectgraph.models.encoders.recurrent import GRUEncoder
+from aspectgraph.models.encoders.features import FeatureEncoder
+from aspectgraph.models.encoders.recurrent import GRUEncoder, LSTMEncoder
 from aspectgraph.models.encoders.transformer import TransformerEncoder
 
 ENCODERS: dict[str, type[Encoder]] = {
     GRU: GRUEncoder,
+    LSTM: LSTMEncoder,
+    FEATURES: FeatureEncoder,
 }
 
 

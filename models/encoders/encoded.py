@@ -6,28 +6,45 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
+from aspectgraph.graphs.view import SyntaxGraphs, Words
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import EncoderConfig
 
 
 class Encoded(NamedTuple):
-    """Features of a batch's words. The indices stay on the host.
+    """Features of a batch's words. The indices are on the device.
 
     Attributes:
         x: `[rows, channels]`. Graphs over one sentence may share rows.
         word_rows: The row of each word of each graph.
-        term_rows: The rows that make up each graph's aspect term, one graph after another.
-        term_lengths: How many of those each graph has; at least one.
+        term_rows: If the encoder read each aspect term apart from its sentence, the terms' rows, and
+        term_ptr: `[graphs + 1]`, where each starts among those. Each has at least one.
         summary_rows: Per graph, a row that stands for the sentence and term together, if there is one.
         windowed: Per graph, whether the text was too long and only its part round the aspect was read.
     """
 
     x: Tensor
-    word_rows: np.ndarray
-    term_rows: np.ndarray
-    term_lengths: np.ndarray
-    summary_rows: np.ndarray | None
-    windowed: np.ndarray
+    word_rows: Tensor
+    term_rows: Tensor | None = None
+    term_ptr: Tensor | None = None
+    summary_rows: Tensor | None = None
+    windowed: np.ndarray | None = None
+
+    @property
+    def words(self) -> Tensor:
+        """`[words, channels]`."""
+        return self.x.index_select(0, self.word_rows)
+
+    def term(self, words: Words) -> tuple[Tensor, Words]:
+        """Features, of which those `in_term` make up each aspect term: as it was read apart, or else in place."""
+        if self.term_rows is None or self.term_ptr is None:
+            return self.words, words
+        return self.x.index_select(0, self.term_rows), Words.of(self.term_ptr, self.term_rows >= 0)
+
+    def term_mean(self, words: Words) -> Tensor:
+        """`[graphs, channels]`."""
+        x, term = self.term(words)
+        return term.sum(x * term.shares(term.in_term, x.dtype)[:, None])
 
 
 class Encoder(nn.Module):
@@ -51,6 +68,9 @@ class Encoder(nn.Module):
 
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
         super().__init__()
+
+    def forward(self, graphs: SyntaxGraphs) -> Encoded:
+        raise NotImplementedError
 
     @classmethod
     def word_vectors(cls, config: EncoderConfig) -> str | None:

@@ -1,14 +1,16 @@
 """Running a BERT-like encoder on a batch's pieces laid end to end. Only the attention sees any padding."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from aspectgraph.graphs.layout import to_device
+from aspectgraph.graphs.layout import all_to_device
 from aspectgraph.matmul import bucket
 from aspectgraph.models.encoders.wordpieces import Pieces
 from aspectgraph.models.kernels.dropout import Dropout
@@ -16,6 +18,12 @@ from aspectgraph.models.kernels.dropout import Dropout
 # In these, pieces meet only in a plain attention. They also take a ready four-dimensional mask, which
 # spares the look at its values that transformers would take, a read from the device.
 FAMILIES = ("bert", "roberta", "xlm-roberta", "distilbert")
+
+
+def any_shape_attention(device: torch.device) -> AbstractContextManager[None]:
+    """Leave out cuDNN's attention, which plans anew for each shape, and nearly every batch has its own."""
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(kernels) if device.type == "cuda" else nullcontext()
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scaling: float, dropout: float = 0) -> Tensor:
@@ -50,6 +58,7 @@ def prepare(transformer: Any) -> None:
 
 def run(transformer: Any, pieces: Pieces, has_types: bool, device: torch.device) -> tuple[Tensor, np.ndarray]:
     """The pieces' features, and the row among them of each cell of the padded batch."""
+    prepare(transformer)  # A model that was unpickled in a new process has not been registered there.
     cells = np.flatnonzero(pieces.mask)
     rows = np.zeros(pieces.mask.size, np.int64)
     rows[cells] = np.arange(len(cells))
@@ -58,10 +67,12 @@ def run(transformer: Any, pieces: Pieces, has_types: bool, device: torch.device)
     first = getattr(transformer.embeddings, "padding_idx", -1) + 1
     inputs = {"input_ids": pieces.ids.ravel()[cells], "position_ids": cells % pieces.mask.shape[1] + first}
     inputs |= {"token_type_ids": pieces.types.ravel()[cells]} if has_types else {}
-    output = transformer(
-        **{name: to_device(values[None], device) for name, values in inputs.items()},
-        attention_mask=to_device(pieces.mask, device)[:, None, None],
-        rows=to_device(rows, device),
-        cells=to_device(cells, device),
-    )
+    *sent, mask, to_padded, to_flat = all_to_device([*inputs.values(), pieces.mask, rows, cells], device)
+    with any_shape_attention(device):
+        output = transformer(
+            **{name: values[None] for name, values in zip(inputs, sent, strict=True)},
+            attention_mask=mask.bool()[:, None, None],
+            rows=to_padded,
+            cells=to_flat,
+        )
     return output.last_hidden_state[0], rows

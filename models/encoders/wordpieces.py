@@ -1,11 +1,16 @@
 """`[CLS] sentence [SEP] term [SEP]` for any tokenizer, with the pieces aligned to the parser's words."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from aspectgraph.graphs.layout import Layout
+from aspectgraph.graphs.pretrained import pieces_of_words, tokenise
+from aspectgraph.graphs.view import SyntaxGraphs
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 
 class Pieces(NamedTuple):
@@ -29,7 +34,7 @@ class PairTokenizer:
         step: Lengths are rounded up to a multiple of this, so that few shapes of matrix occur.
     """
 
-    def __init__(self, tokenizer: Any, limit: int, padding: int, step: int = 4) -> None:
+    def __init__(self, tokenizer: Tokenizer, limit: int, padding: int, step: int = 4) -> None:
         self.tokenizer, self.limit, self.padding, self.step = tokenizer, limit, padding, step
         tokenizer.no_padding()
         tokenizer.no_truncation()
@@ -39,30 +44,20 @@ class PairTokenizer:
         self._between = probe.ids[first[-1] + 1 : second[0]]
         self._term_type = probe.type_ids[second[0]]
 
-    def _encode(self, texts: Sequence[str]) -> dict[str, tuple[list[int], np.ndarray]]:
-        self.tokenizer.encode_special_tokens = True  # A "[SEP]" in a review is just text.
-        found = {}
-        for text in dict.fromkeys(texts):
-            encoding = self.tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False)
-            found[text] = encoding.ids, np.array(encoding.offsets, np.int64).reshape(-1, 2)
-        return found
-
-    def __call__(self, texts: Sequence[str], layout: Layout) -> Pieces:
-        offsets = np.split(layout.offsets, layout.word_ptr[1:-1])
+    def __call__(self, graphs: SyntaxGraphs) -> Pieces:
+        texts, aspects, offsets = graphs.texts, graphs.aspects, np.split(graphs.offsets, np.cumsum(graphs.lengths)[:-1])
         terms = [
             text[places[first, 0] : places[last - 1, 1]] if last else ""
-            for text, places, (first, last) in zip(texts, offsets, layout.aspects, strict=True)
+            for text, places, (first, last) in zip(texts, offsets, aspects, strict=True)
         ]
-        encoded = self._encode([*texts, *terms])
+        encoded = {text: tokenise(self.tokenizer, text) for text in {*texts, *terms}}
         room = self.limit - len(self._before) - len(self._between) - len(self._after)
         rows, words, term_ranges, windowed = [], [], [], []
-        for text, term, places, (first, last) in zip(texts, terms, offsets, layout.aspects, strict=True):
+        for text, term, places, (first, last) in zip(texts, terms, offsets, aspects, strict=True):
             (ids, spans), term_ids = encoded[text], encoded[term][0]
             windowed.append(len(ids) + len(term_ids) > room)
             term_ids = term_ids[: max(room // 2, room - len(ids))]
-            # A word takes every piece that it overlaps: perhaps none, perhaps one that a neighbour shares.
-            low = np.searchsorted(spans[:, 1], places[:, 0], side="right")
-            high = np.maximum(np.searchsorted(spans[:, 0], places[:, 1]), low)
+            low, high = pieces_of_words(spans, places)
             width = min(len(ids), room - len(term_ids))
             centre = (low[first] + high[last - 1]) // 2 if last else 0
             start = min(max(centre - width // 2, 0), len(ids) - width)
@@ -81,5 +76,5 @@ class PairTokenizer:
             table[row, :end], mask[row, :end] = sentence + term_ids, True
             types[row, len(sentence) : end] = self._term_type
         shift = length * np.arange(len(rows))[:, None]
-        flat_words = np.concatenate(words) + shift[layout.graph_of_word]
+        flat_words = np.concatenate(words) + np.repeat(shift, graphs.lengths, axis=0)
         return Pieces(table, types, mask, flat_words, np.array(term_ranges) + shift, np.array(windowed))

@@ -4,10 +4,9 @@ The two graph layers are many small operations, so they gain the most. The encod
 cuDNN's GRU can't be compiled, and a transformer's time is in its matrix products.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +14,10 @@ from torch.nn import functional
 
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv
 from aspectgraph.models.conv.selective_conv import SelectiveAttentionConv
+from aspectgraph.models.repwalk import RepWalk
+from aspectgraph.models.sagcn import SAGCN
+
+_Layer = Callable[..., tuple[Tensor, Tensor]]
 
 
 def _padded(size: int, least: int) -> int:
@@ -23,15 +26,15 @@ def _padded(size: int, least: int) -> int:
 
 
 def _walk(
-    compiled: Any,
+    compiled: _Layer,
     x: Tensor,
     edge_index: Tensor,
     edge_type: Tensor,
     max_depth: int | None,
     _: bool,
-    rows: Tensor | None,
+    rows: Tensor,
+    root_mask: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    rows = torch.arange(len(x), device=x.device) if rows is None else rows
     nodes, edges = len(rows), len(edge_type)
     # One size fixes all the others. The filler edges lead to the last filler node, which is cut off.
     size = _padded(max(nodes, 2 * len(x)), 1024)
@@ -42,11 +45,12 @@ def _walk(
         256 if max_depth is not None and max_depth <= 256 else size,
         True,
         functional.pad(rows, (0, size - nodes)),
+        functional.pad(root_mask, (0, size - nodes)),
     )
     return reach[:nodes].clone(), probabilities[:edges].clone()
 
 
-def _select(compiled: Any, x: Tensor, mask: Tensor, _: bool) -> tuple[Tensor, Tensor]:
+def _select(compiled: _Layer, x: Tensor, mask: Tensor, _: bool) -> tuple[Tensor, Tensor]:
     count, nodes = mask.shape
     more = (0, _padded(nodes - 1, 32) - nodes, 0, _padded(count - 1, 16) - count)
     out, attention = compiled(functional.pad(x, (0, 0, *more)), functional.pad(mask, more), True)
@@ -58,10 +62,12 @@ def compiled_layers(
     model: nn.Module, device: torch.device, *, enabled: bool = True, backend: str = "inductor"
 ) -> Iterator[None]:
     """Within the block, the graph layers of a `RepWalk` or `SAGCN` are compiled."""
-    options: Any = {"mode": "reduce-overhead"} if device.type == "cuda" else {"backend": backend}
-    layers = [m for m in model.modules() if enabled and isinstance(m, RepWalkConv | SelectiveAttentionConv)]
+    mode, backend = ("reduce-overhead", "inductor") if device.type == "cuda" else (None, backend)
+    # A user's model may call the same layers in other ways than these wrappers take.
+    ours = enabled and type(model) in (RepWalk, SAGCN)
+    layers = [m for m in model.modules() if ours and isinstance(m, RepWalkConv | SelectiveAttentionConv)]
     for layer in layers:
-        compiled = torch.compile(layer.forward, dynamic=False, **options)
+        compiled = torch.compile(layer.forward, dynamic=False, mode=mode, backend=backend)
         vars(layer)["forward"] = partial(_walk if isinstance(layer, RepWalkConv) else _select, compiled)
     try:
         yield

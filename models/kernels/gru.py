@@ -8,7 +8,8 @@ in bfloat16; inference stays in float32.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -18,30 +19,49 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
-from aspectgraph.graphs.layout import pointers, to_device
+from aspectgraph.graphs.layout import places, pointers, to_device
 from aspectgraph.matmul import bucket, int8_linear, product
 from aspectgraph.models.kernels.dropout import Dropout
 
 Map = Callable[[Tensor], Tensor]
 
 
+def _active(lengths: np.ndarray) -> list[int]:
+    """How many sequences have a token at each step."""
+    return np.cumsum(np.bincount(lengths)[::-1])[-2::-1].tolist()
+
+
+@contextmanager
+def for_cudnn(layer: nn.RNNBase) -> Iterator[None]:
+    """Run a recurrent layer that has no dropout of its own.
+
+    cuDNN has a backward pass only in training mode, which `Explainer` needs in eval mode. And autocast
+    may give it float16 whatever was asked for, which without loss scaling underflows.
+    """
+    was_training, layer.training = layer.training, torch.is_grad_enabled()
+    try:
+        with torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        layer.training = was_training
+
+
 class Packing:
     """Where each token goes when sequences are laid out step by step, the longest first.
 
     Attributes:
-        sizes: The rows of each step. With `rounded`, a step may end with filler rows.
+        sizes: The rows of each step, which may end with filler rows.
         slots: For each direction, the row of each token.
         outputs: The same, and `spare` more.
         total: All rows, with any filler after the last step.
     """
 
-    def __init__(self, lengths: np.ndarray, *, rounded: bool, spare: int = 0) -> None:
+    def __init__(self, lengths: np.ndarray, spare: int = 0) -> None:
         rank = np.empty(len(lengths), np.int64)
         rank[np.argsort(-lengths, kind="stable")] = np.arange(len(lengths))
-        active = np.cumsum(np.bincount(lengths)[::-1])[-2::-1].tolist()
-        self.sizes = [bucket(size) for size in active] if rounded else active
+        self.sizes = [bucket(size) for size in _active(lengths)]
         starts = pointers(np.array(self.sizes))
-        self.total = bucket(int(starts[-1])) if rounded else int(starts[-1])
+        self.total = bucket(int(starts[-1]))
         sequence = np.repeat(np.arange(len(lengths)), lengths)
         step = np.arange(len(sequence)) - pointers(lengths)[sequence]
         self.slots = [starts[step] + rank[sequence], starts[lengths[sequence] - 1 - step] + rank[sequence]]
@@ -160,28 +180,45 @@ class BiGRU(nn.Module):
                 w_ih, w_hh, b_ih, b_hh = self._weights(layer, direction)
                 self._int8[layer, direction] = int8_linear(w_ih, b_ih), int8_linear(w_hh, b_hh, bounded=True)
 
-    def forward(self, inputs: Tensor, rows: np.ndarray, lengths: np.ndarray, frozen: int = 0, spare: int = 0) -> Tensor:
+    @torch.compiler.disable
+    def forward(
+        self,
+        inputs: Tensor,
+        rows: np.ndarray | Tensor,
+        lengths: np.ndarray,
+        frozen: int = 0,
+        spare: int = 0,
+        sizes: Tensor | None = None,
+    ) -> Tensor:
         """Token i is `inputs[rows[i]]`. The first `frozen` columns of `inputs` need no gradient.
 
-        The result ends with `spare` filler rows, which brings it to a size without another copy.
+        The result ends with `spare` filler rows, which brings it to a size without another copy. With
+        `rows` and `sizes`, the lengths, already on the device, nothing is copied there.
         """
-        packing = Packing(lengths, rounded=inputs.is_cpu, spare=spare)
+        if not inputs.is_cpu:
+            rows = rows if isinstance(rows, Tensor) else to_device(rows, inputs.device)
+            out = self._library(inputs, rows, lengths, to_device(lengths, inputs.device) if sizes is None else sizes)
+            return functional.pad(out, (0, 0, 0, spare)) if spare else out
+        packing, order = Packing(lengths, spare), np.asarray(rows)
         for layer in range(len(self.layers)):
             if layer:
-                inputs, rows, frozen = self.dropout(inputs), np.arange(len(rows)), 0
-            if inputs.is_cpu:
-                inputs = self._kernel(layer, inputs, rows, packing, frozen)
-            else:
-                inputs = self._library(layer, inputs, rows, packing)
+                inputs, order, frozen = self.dropout(inputs), np.arange(len(order)), 0
+            inputs = self._kernel(layer, inputs, order, packing, frozen)
         return inputs
 
-    def _library(self, layer: int, inputs: Tensor, rows: np.ndarray, packing: Packing) -> Tensor:
-        packed = inputs.index_select(0, to_device(packing.arrange(rows, 0), inputs.device))
-        # Autocast may give cuDNN's GRU float16 whatever was asked for, which without loss scaling underflows.
-        with torch.autocast("cuda", enabled=False):
-            gru: Any = self.layers[layer]
-            out, _ = gru(PackedSequence(packed.to(gru.weight_hh_l0.dtype), torch.tensor(packing.sizes)))
-        return out.data.index_select(0, to_device(packing.outputs[0], inputs.device))
+    def _library(self, inputs: Tensor, rows: Tensor, lengths: np.ndarray, sizes: Tensor) -> Tensor:
+        """The plain form: `nn.GRU` on a `PackedSequence`, which is worked out on the device."""
+        batch_sizes = torch.tensor(_active(lengths))  # cuDNN reads these on the host.
+        sequence, step = places(sizes, len(rows))
+        rank = sizes.argsort(descending=True, stable=True).argsort()
+        starts = torch.minimum(sizes, torch.arange(len(batch_sizes), device=sizes.device)[:, None]).sum(1)
+        slots = starts.index_select(0, step) + rank.index_select(0, sequence)
+        packed = inputs.index_select(0, torch.empty_like(rows).index_copy_(0, slots, rows))
+        for layer, gru in enumerate(self.layers):
+            with for_cudnn(gru):  # type: ignore[arg-type]
+                packed = (self.dropout(packed) if layer else packed).to(self._weights(layer, 0)[0].dtype)
+                packed = gru(PackedSequence(packed, batch_sizes))[0].data
+        return packed.index_select(0, slots)
 
     def _kernel(self, layer: int, inputs: Tensor, rows: np.ndarray, packing: Packing, frozen: int) -> Tensor:
         order = torch.from_numpy(np.stack([packing.arrange(rows, direction) for direction in (0, 1)]))

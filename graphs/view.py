@@ -1,0 +1,256 @@
+"""A batch as the models read it: checked, and indexed by word on its own device.
+
+Everything here follows from the batch's tensors as they are now. What the host knew when it cut the
+batch only spares the checks, for as long as those tensors stay the same.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.utils import segment
+
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.batch import NODE_FIELDS, known_of
+from aspectgraph.graphs.layout import first_of_each, pointers, to_device
+from aspectgraph.graphs.spanning import check_shapes
+from aspectgraph.graphs.vocabulary import EXT_ID
+
+_NODES_MOVED = (
+    "A model needs each graph's words first and then their stop nodes, but these nodes were added, dropped "
+    "or reordered. Remove that transform, or use the layers directly."
+)
+
+
+@dataclass(eq=False)
+class Words:
+    """The words of a batch, one graph after another.
+
+    Attributes:
+        ptr: `[graphs + 1]`, where each graph's words start.
+        graph: `[words]`, each word's graph.
+        in_aspect: `[words]`, Boolean.
+    """
+
+    ptr: Tensor
+    graph: Tensor
+    in_aspect: Tensor
+
+    @staticmethod
+    def of(ptr: Tensor, in_aspect: Tensor) -> Words:
+        return Words(ptr, torch.repeat_interleave(ptr.diff(), output_size=len(in_aspect)), in_aspect)
+
+    def sum(self, values: Tensor) -> Tensor:
+        """From a row per word to a row per graph."""
+        return segment(values, self.ptr)
+
+    def count(self, mask: Tensor) -> Tensor:
+        """For each word, how many of its graph's words are marked."""
+        return torch.zeros_like(self.ptr).index_add(0, self.graph, mask.long()).index_select(0, self.graph)
+
+    @property
+    def in_term(self) -> Tensor:
+        """The aspect's words, or all words for a NULL target."""
+        return self.in_aspect | (self.count(self.in_aspect) == 0)
+
+    def shares(self, mask: Tensor, dtype: torch.dtype) -> Tensor:
+        """The weights that make `sum` a mean over the marked words."""
+        return mask.to(dtype) / self.count(mask)
+
+
+def _sizes(data: Data, reads: bool) -> np.ndarray:
+    """The nodes in each graph. PyG keeps them on the host when it collates a batch."""
+    if "ptr" not in data:
+        return np.array([len(data.stop_mask)])
+    kept = None if reads else getattr(data, "_slice_dict", {}).get("stop_mask")
+    return np.diff((data.ptr if kept is None or len(kept) != len(data.ptr) else kept).cpu().numpy())
+
+
+class SyntaxGraphs(Words):
+    """One of our graphs, or a batch of them.
+
+    Args:
+        data: The graphs.
+        waits: Whether the checks may read from a GPU. If not, a fault makes `guard` give NaN.
+
+    Attributes:
+        lengths: The words in each graph, on the host.
+        sizes: The same on the device.
+        position: `[words]`, each word's place in its graph.
+        words: `[words]`, each word's node.
+        stops: `[words]`, each word's stop node.
+        max_depth: The most edges in any path, if the edges are known to be as we made them.
+    """
+
+    def __init__(self, data: Data, waits: bool = True) -> None:
+        if not isinstance(data, Data):
+            raise InputError(f"A model reads a Data or a Batch, but this is {type(data).__name__}.")
+        if missing := [key for key in (*NODE_FIELDS, "vocabulary_stamp") if key not in data]:
+            raise InputError(
+                f"The graphs have no {', '.join(missing)}. Make them with SyntaxGraphBuilder or our datasets, "
+                "and keep their fields."
+            )
+        if data.stop_mask.dim() != 1:
+            raise InputError("Our models read sparse batches, but this one is dense. Use DataLoader, without ToDense.")
+        self.data, self.device, self.num_nodes = data, data.stop_mask.device, len(data.stop_mask)
+        self.reads = waits or data.stop_mask.is_cpu
+        self._faults: list[Tensor] = []
+        self._known, edges_known = known_of(data)
+        self.max_depth = self._known.max_depth if self._known and edges_known else None
+        self.lengths = self._known.lengths if self._known else self._read_lengths()
+
+        ptr = data.ptr // 2 if "ptr" in data else torch.arange(2, device=self.device) * (self.num_nodes // 2)
+        self.sizes, order = ptr.diff(), torch.arange(self.num_nodes // 2, device=self.device)
+        graph = torch.repeat_interleave(self.sizes, output_size=len(order))
+        first = ptr.index_select(0, graph)
+        self.position, self.words, self.stops = order - first, order + first, order + ptr[1:].index_select(0, graph)
+        super().__init__(ptr, graph, self.of_words("aspect_mask").bool())
+        if not self._known:
+            self.forbid(self.of_words("stop_mask").bool() | ~data.stop_mask[self.stops].bool(), _NODES_MOVED)
+
+    def _read_lengths(self) -> np.ndarray:
+        sizes, data = _sizes(self.data, self.reads), self.data
+        counts = {int(sizes.sum()), data.num_nodes, *(len(data[key]) for key in NODE_FIELDS)}
+        if len(counts) > 1 or (sizes % 2).any() or not sizes.all():
+            raise InputError(_NODES_MOVED)
+        return sizes // 2
+
+    def forbid(self, faults: Tensor, message: str) -> None:
+        """Raise if any is true. Where that would wait for a GPU, leave it to `guard`."""
+        if not self.reads:
+            self._faults.append(faults.any())
+        elif faults.any():
+            raise InputError(message)
+
+    def guard(self, x: Tensor) -> Tensor:
+        """`x`, or NaN if a check that could not raise has failed."""
+        return x.masked_fill(torch.stack(self._faults).any(), math.nan) if self._faults else x
+
+    def of_words(self, name: str) -> Tensor:
+        """The words' rows of a field that has one per node."""
+        if len(values := self.data[name]) != self.num_nodes:
+            raise InputError(
+                f"The graphs have {self.num_nodes} nodes, but {name} has {len(values)} rows. Give one each."
+            )
+        return values.index_select(0, self.words)
+
+    def word_of_node(self) -> Tensor:
+        """`[nodes]`: the word that each node is, or is the stop node of."""
+        order = torch.arange(len(self.words), device=self.device)
+        return order.new_empty(self.num_nodes).index_copy_(0, self.words, order).index_copy_(0, self.stops, order)
+
+    def span(self) -> tuple[Tensor, Tensor]:
+        """Per graph, the position of the aspect's first word, and the one after its last; 0 and 0 for a NULL target."""
+        end = torch.zeros_like(self.sizes).scatter_reduce(0, self.graph, (self.position + 1) * self.in_aspect, "amax")
+        return end.scatter_reduce(
+            0, self.graph, self.position.masked_fill(~self.in_aspect, self.num_nodes), "amin"
+        ), end
+
+    def distance(self) -> Tensor:
+        """`[words]`: negative before the aspect and positive after it; 0 inside it, and for a NULL target."""
+        start, end = (edge.index_select(0, self.graph) for edge in self.span())
+        return (self.position - self.position.clamp(start, end - 1)) * (end > 0)
+
+    # What a tokenizer needs, on the host. Unless it is known, it is read from the device.
+
+    @property
+    def texts(self) -> list[str]:
+        texts = self.data.text if "text" in self.data else []
+        if len(texts := [texts] if isinstance(texts, str) else texts) != len(self.lengths):
+            raise InputError("A transformer reads each graph's text, which these lack. Keep the field `text`.")
+        return texts
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """`[words, 2]`, each word's place in its graph's text."""
+        return self._known.offsets if self._known else self.of_words("offsets").cpu().numpy()
+
+    @property
+    def aspects(self) -> np.ndarray:
+        """`[graphs, 2]`, as `span` gives them."""
+        return self._known.aspects if self._known else torch.stack(self.span(), dim=1).cpu().numpy()
+
+    @property
+    def sentence(self) -> np.ndarray:
+        """For each graph, the first with the same words and tags. Where only a GPU knows, each stands alone."""
+        if self._known:
+            return self._known.sentence
+        if self.device.type != "cpu":
+            return np.arange(len(self.lengths))
+        tokens, ptr = torch.stack([self.of_words("word"), self.of_words("tag")], dim=1).numpy(), pointers(self.lengths)
+        first, number = first_of_each(tokens[start:end].tobytes() for start, end in zip(ptr, ptr[1:], strict=False))
+        return first[number]
+
+    def leaders(self) -> tuple[np.ndarray, Tensor]:
+        """`sentence`, on the host and on the device."""
+        sentence = self.sentence
+        if self._known and self._known.leaders.device == self.device:
+            return sentence, self._known.leaders
+        if self._known or self.device.type == "cpu":
+            return sentence, to_device(sentence, self.device)
+        return sentence, torch.arange(len(sentence), device=self.device)
+
+    # The edges. Each is checked when a model asks for it, so that none fails on what it doesn't read.
+
+    def edge_index(self) -> Tensor:
+        if (edge_index := self.data.edge_index) is None:
+            raise InputError(
+                "The graphs have no edge_index, as after ToDense or ToSparseTensor. Remove that transform."
+            )
+        if self.max_depth is not None:
+            return edge_index
+        check_shapes(edge_index, None, None, self.num_nodes)
+        within = edge_index.long().clamp(0, self.num_nodes - 1)
+        source, target = self.graph[self.word_of_node()][within]
+        self.forbid(
+            (within != edge_index).any(0) | (source != target),
+            "An edge leaves its graph, for another one or for a node that doesn't exist. Add edges to each "
+            "graph before batching, and only between its own nodes.",
+        )
+        return within
+
+    def edge_type(self, edge_index: Tensor, num_relations: int) -> Tensor:
+        if "edge_type" not in self.data:
+            raise InputError("The graphs have no edge_type, which this model reads. Keep that field.")
+        edge_type = self.data.edge_type
+        if self.max_depth is not None:
+            return edge_type
+        check_shapes(edge_index, edge_type, None, self.num_nodes)
+        within = edge_type.long().clamp(0, num_relations - 1)
+        self.forbid(
+            within != edge_type,
+            f"An edge_type is not one of the model's {num_relations} ids. Merging edges adds their types up, "
+            'unless it is given reduce="min".',
+        )
+        # Either alone may be meant: a parser can have a relation `ext`, and an ablation can blank all types.
+        is_ext, at_stop = edge_type == EXT_ID, self.data.stop_mask.bool()[edge_index].any(0)
+        self.forbid(
+            (is_ext & ~at_stop).any() & (at_stop & ~is_ext).any(),
+            "edge_type no longer matches edge_index: the edges were reordered without their types, as "
+            "RemoveDuplicatedEdges() and Data.coalesce() do. Our graphs have no duplicates, so leave that step "
+            'out, or use RemoveDuplicatedEdges(key="edge_type").',
+        )
+        return within
+
+    def root_mask(self, edge_index: Tensor) -> Tensor:
+        """`[nodes]`. In a graph that was stored without it: the aspect's first word, or else the word with no head."""
+        if self.max_depth is not None:
+            return self.data.root_mask
+        if "root_mask" in self.data:
+            check_shapes(edge_index, None, self.data.root_mask, self.num_nodes)
+            is_root = self.of_words("root_mask")
+        else:
+            start, end = (edge.index_select(0, self.graph) for edge in self.span())
+            headless = self.in_aspect.new_ones(self.num_nodes).index_fill(0, edge_index[1], False)[self.words]
+            is_root = torch.where(end > 0, self.position == start, headless)
+        self.forbid(
+            self.count(is_root) != 1,
+            "A graph has no root, or several. Mark one word in its root_mask. A NULL target that was stored "
+            "without one needs its edges as they were made.",
+        )
+        return is_root.new_zeros(self.num_nodes).index_copy(0, self.words, is_root)

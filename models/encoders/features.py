@@ -1,0 +1,36 @@
+"""No encoder: the graphs bring their own features."""
+
+from pathlib import Path
+
+import torch
+
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.config import EncoderConfig
+from aspectgraph.models.encoders.encoded import Encoded, Encoder
+
+
+class FeatureEncoder(Encoder):
+    """Hands on the words' rows of `data.x`. The stop nodes' rows are not read."""
+
+    def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
+        super().__init__(vocabulary, config)
+        if config.in_channels is None:
+            raise InputError("A model that reads the graphs' own x needs its width. Give it as `in_channels=`.")
+        self.channels = config.in_channels
+        self.register_buffer("like", torch.empty(0), persistent=False)  # Follows the model's dtype.
+
+    def forward(self, graphs: SyntaxGraphs) -> Encoded:
+        if (x := graphs.data.x) is None:
+            raise InputError(
+                "This model reads its features from each graph's x, and these have none, as raw text never has. "
+                "Give it graphs from a dataset made with `vectors=`, or set their x."
+            )
+        if x.shape[1:] != (self.channels,):
+            raise InputError(
+                f"x is {list(x.shape)}, but the model was made for [nodes, {self.channels}]. "
+                "Give it those features, or make it with their `in_channels=`."
+            )
+        words = graphs.of_words("x").to(self.get_buffer("like").dtype)
+        return Encoded(words, torch.arange(len(words), device=words.device))
