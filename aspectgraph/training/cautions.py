@@ -43,9 +43,11 @@ def failures(trainer: Trainer, logits: Tensor, labels: Tensor) -> Iterator[str]:
             f"last, where guessing gives {guessing:.2f}. Epoch {trainer.selected['epoch']} was kept. {remedy}"
         )
     predicted, commonest = logits.argmax(dim=1), int(labels.bincount().max())
-    if len(labels) >= 10 and commonest < len(labels) and int((predicted == labels).sum()) <= commonest:
+    # A few aspects can show that it gives one answer to all, but not that it is merely poor.
+    enough = len(labels) >= (10 if len(predicted.unique()) == 1 else ENOUGH_TO_TELL)
+    if enough and int((predicted == labels).sum()) <= commonest < len(labels):
         yield (
-            f"On validation data the model does no better than always giving the commonest label "
+            "On validation data the model does no better than always giving the commonest label "
             f"({commonest / len(labels):.0%}). It may have diverged, or need more data or epochs. {remedy}"
         )
 
@@ -70,6 +72,6 @@ def before_and_after(trainer: Trainer, aspects: int) -> Iterator[str]:
 def too_few(aspects: int) -> Iterator[str]:
     if aspects < ENOUGH_TO_TELL:
         yield (
-            f"{aspects} validation aspects are too few to tell whether fine-tuning helped. Give {ENOUGH_TO_TELL} or "
+            f"The validation data is too small to tell whether fine-tuning helped. Give {ENOUGH_TO_TELL} aspects or "
             f"more with `validation=`, or about {10 * ENOUGH_TO_TELL:,} rows in all."
         )

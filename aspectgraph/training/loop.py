@@ -84,7 +84,7 @@ def _optimizer(module: nn.Module, config: TrainConfig, device: torch.device) -> 
 class Trainer:
     """Steps on batches of similar length, keeping the weights that validate best.
 
-    With `fine_tuning`, the starting weights are scored first, as `start`, and are kept if no epoch beats them.
+    With `fine_tuning`, the starting weights are scored first, as `start`, and are kept if the best epoch is worse.
     """
 
     def __init__(self, task: Task, config: TrainConfig, team: Team, seed: int, fine_tuning: bool = False) -> None:
@@ -97,12 +97,13 @@ class Trainer:
         self.optimizer = _optimizer(task.module, config, team.device)
         self.schedule = LambdaLR(self.optimizer, self._share_of_rate)
         self.averaged = {name: p.detach().clone() for name, p in self.learned.items() if config.average}
+        self.best: dict[str, Tensor] = {}
         self.history: list[Record] = []
         self.objective: nn.Module = _Objective(task)
         if team.size > 1:
             self.objective = nn.parallel.DistributedDataParallel(self.objective, find_unused_parameters=True)
         self.start: Record | None = {"epoch": 0, **self._validate()} if fine_tuning else None
-        self.best = self._snapshot() if fine_tuning else {}
+        self.initial = self._snapshot() if fine_tuning else {}
 
     def _share_of_rate(self, step: int) -> float:
         if self.config.schedule == "constant":
@@ -189,7 +190,8 @@ class Trainer:
     @property
     def selected(self) -> Record:
         """The record of the weights that are kept."""
-        return max(filter(None, [self.best_epoch, self.start]), key=self._merit)
+        start, best, score = self.start, self.best_epoch, self.task.score
+        return start if start and start[score] >= best[score] and self._merit(start) > self._merit(best) else best
 
     def _is_finished(self) -> bool:
         done = len(self.history)
@@ -208,7 +210,7 @@ class Trainer:
                 )
             seconds = round(time.perf_counter() - started, 2)
             self.history.append(record := {"stage": self.task.name, "epoch": number, **scores, "seconds": seconds})
-            if is_best := self.selected is record:
+            if is_best := self.best_epoch is record:
                 self.best = self._snapshot()
         if self.team.leads:
             shown = "  ".join(f"{name} {value:.4f}" for name, value in scores.items())
@@ -232,7 +234,7 @@ class Trainer:
                 path.with_name(METRICS).write_text(metrics_log([*earlier, *self.history]))
             if self.team.leads and on_epoch:
                 on_epoch(dict(record))
-        self._assign(self.best)
+        self._assign(self.initial if self.selected is self.start else self.best)
         self.task.module.zero_grad()
         self.task.module.eval()
         return self.history

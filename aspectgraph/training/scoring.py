@@ -18,7 +18,7 @@ _POLARITIES = dict(zip((-1.0, 0.0, 1.0), SENTIMENTS, strict=True))
 
 def _polarity(label: str) -> str | None:
     try:
-        return _POLARITIES.get(float(label))
+        return _POLARITIES.get(float(label.replace("\N{MINUS SIGN}", "-")))
     except ValueError:
         return None
 
