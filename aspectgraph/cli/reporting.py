@@ -17,7 +17,8 @@ def report(
     out: Annotated[Path, Option("--out", "-o", help="The page to write.")] = Path("report.html"),
     model: options.Model = None,
     by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Compare by this column; `date:month` groups dates.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Compare by this column; repeat it for more. Dates: `date:month`, `date:week`."),
     ] = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
     aspects: options.Aspects = None,
@@ -27,6 +28,19 @@ def report(
     int8: options.Int8 = False,
     device: options.Device = "auto",
     parser: options.Pipeline = None,
+    topics: options.Topics = None,
+    targets: options.Targets = None,
+    implicit: Annotated[bool, Option(help='Count the opinions that name no aspect, as in "Never again."')] = True,
+    rating: Annotated[
+        str | None, Option(metavar="COLUMN", help="Set each complaint beside the ratings in this column.")
+    ] = None,
+    id_column: Annotated[
+        str | None, Option(help="The column of ids to cite; `none` for row numbers alone.", show_default="id")
+    ] = None,
+    date_order: Annotated[str | None, Option(help="dmy, mdy or ymd, for dates such as 03/04/2026.")] = None,
+    quotes_only: Annotated[
+        bool, Option("--quotes-only", help="Leave the sentences that are not quoted out of the page and its search.")
+    ] = False,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -39,7 +53,18 @@ def report(
     from aspectgraph.report.reporting import write_report
 
     loading = {"source": model, "device": device, "int8": int8, "parser": parser}
-    engine = Engine(loading, query_of(aspects, synonyms, inflections), workers)
+    engine = Engine(loading, query_of(aspects, synonyms, inflections, implicit, targets, topics), workers)
     with opened(file, ReadOptions(**reading)) as data:
         heading = title or ("What people say" if file == "-" else f"What people say in {Path(file).name}")
-        notice(f"{write_report(engine, data, out, heading, by)} Wrote {out}")
+        tally = write_report(
+            engine,
+            data,
+            out,
+            heading,
+            by or (),
+            rating=rating,
+            id_column=id_column,
+            date_order=date_order,
+            quotes_only=quotes_only,
+        )
+    notice(f"{tally} Wrote {out}")

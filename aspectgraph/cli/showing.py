@@ -89,14 +89,16 @@ def demo(
 ) -> None:
     """See the bundled model at work, and get a sample report."""
     from aspectgraph.datasets.options import ReadOptions
+    from aspectgraph.inference.rows import Query
     from aspectgraph.jobs.inputs import opened
     from aspectgraph.jobs.predicting import Engine
     from aspectgraph.report.reporting import write_report
 
-    engine = Engine()
+    engine = Engine(query=Query(implicit=True))
     _show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
     with opened(str(SAMPLE), ReadOptions()) as data:
         credit = "These reviews are model-written, and the restaurants are made up."
-        tally = write_report(engine, data, out, "What people say about three restaurants", "restaurant", credit)
+        title, by = "What people say about three restaurants", ["restaurant", "date:month"]
+        tally = write_report(engine, data, out, title, by, credit, rating="stars")
     notice(f"\nWrote {out}, a report on {tally.rows} model-written reviews. Open it in a browser.")
     notice("For your own: aspectgraph report reviews.xlsx -o report.html")

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aspectgraph.errors import InputError, ModelError
+from aspectgraph.graphs.parsers.inflecting import stem
 from aspectgraph.graphs.vocabulary import Index
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.models.encoders.recurrent import GRUEncoder
@@ -88,7 +89,7 @@ class Topics:
         if not all(isinstance(word, str) for words in listed for word in words):
             raise InputError("In `topics=`, each name and seed word must be a string.")
         terms = [list(dict.fromkeys(map(_spelling, words))) for words in listed]
-        self._seeds = {term: name for name, words in zip(self.names, terms, strict=True) for term in words}
+        self._seeds = {_singular(term): name for name, words in zip(self.names, terms, strict=True) for term in words}
 
         self._embed, tokens = _embeddings(module)
         lexicon = self._vectors(sorted({t for t in tokens if t.isalpha() and t.islower() and len(t) > 2}))
@@ -96,7 +97,7 @@ class Topics:
         for name, topic in zip(self.names, self._topics, strict=True):
             if not topic.any():
                 notice(f"The model knows none of the words of the topic {name!r}, so it gets only those very words.")
-        unnamed = [words for words in map(str.split, _RIVALS.split(",")) if self._seeds.keys().isdisjoint(words)]
+        unnamed = [words for words in map(str.split, _RIVALS.split(",")) if not any(map(self.seeded, words))]
         rivals = self._widened(unnamed, lexicon) if unnamed else self._topics[:0]
         self._rivals = rivals[(rivals @ self._topics.T).max(axis=1) < _COVERED]
         self._first_name = self._vectors(_FIRST_NAMES.split()).sum(axis=0)
@@ -120,8 +121,8 @@ class Topics:
         return centres
 
     def seeded(self, aspect: str) -> str | None:
-        """The topic that has this very term as its name or a seed word."""
-        return self._seeds.get(_spelling(aspect))
+        """The topic that has this term, or its plural or singular, as its name or a seed word."""
+        return self._seeds.get(_singular(_spelling(aspect)))
 
     def _topic(self, text: str, found: Prediction) -> str:
         aspect = "" if found.start is None else found.aspect
@@ -144,3 +145,7 @@ class Topics:
 
 def _spelling(term: str) -> str:
     return " ".join(term.lower().replace("_", " ").split())
+
+
+def _singular(term: str) -> str:
+    return " ".join(map(stem, term.split()))

@@ -1,84 +1,117 @@
-"""One self-contained HTML page about many reviews. The page holds the data, and draws what is in view."""
+"""One self-contained HTML page. It holds every count's data, and its scripts draw what is in view."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+import base64
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
+from scipy import stats
 
 from aspectgraph.drawing.palette import colour_of
+from aspectgraph.inference.rows import BAD_ROW, OTHER_LANGUAGE
+from aspectgraph.report.columns import Grouping
+from aspectgraph.report.merging import merge
+from aspectgraph.report.quoting import as_json, choose
+from aspectgraph.report.reviews import Review
 
+MOST_BYTES = 14_000_000
+_MOST_PHRASES = 20_000
 _WITHOUT_SCRIPTS = 50
+# The statuses of reviews that the model didn't read, and what the page says of them.
+_UNREAD = {OTHER_LANGUAGE: "in another language", "empty text": "without text", BAD_ROW: "unreadable"}
 
 
-class Mention(NamedTuple):
-    """One aspect in one quote. `marks` holds the aspect's offsets in the quote, then each evidence word's."""
-
-    name: str
-    lemma: str
-    label: str
-    confidence: float
-    quote: str
-    marks: list[int]
+def _packed(numbers: Iterable[int]) -> tuple[int, str]:
+    """Whole numbers as their width in bytes and their base 64, for `unpack` in data.js."""
+    array = np.fromiter(numbers, np.int64)
+    width = np.min_scalar_type(array.max(initial=0)).itemsize
+    return width, base64.b64encode(array.astype(f"<u{width}").tobytes()).decode()
 
 
-def _in_utf16(text: str, offsets: list[int]) -> list[int]:
-    """JavaScript counts an emoji as two characters."""
-    return offsets if text.isascii() else [len(text[:n].encode("utf-16-le", "surrogatepass")) // 2 for n in offsets]
-
-
+@dataclass
 class Report:
-    """Collects mentions, and groups them by lemma."""
+    """What a page shows.
 
-    def __init__(self, title: str, labels: Sequence[str], by: str | None = None) -> None:
-        self.title, self.labels, self.by = title, list(labels), by
-        self.reviews = 0
-        self._quotes: dict[str, int] = {}
-        self._values: dict[str, int] = {}
-        self._lemmas: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._mentions: defaultdict[str, list[list[int]]] = defaultdict(list)
+    Attributes:
+        rating: The column's name, and each review's rating.
+        synonyms: Whether to merge near-synonyms.
+        quotes_only: Hold only the sentences in which the model found something.
+    """
 
-    def add(self, mentions: Sequence[Mention], value: str = "") -> None:
-        """One review's mentions, with its value in the column that is compared."""
-        group = self._values.setdefault(value, len(self._values))
-        self.reviews += 1
-        for name, lemma, label, confidence, quote, marks in mentions:
-            self._lemmas[name][lemma] += 1
-            number = self._quotes.setdefault(quote, len(self._quotes))
-            head = [number, self.labels.index(label), round(100 * confidence), group, self.reviews]
-            self._mentions[name].append(head + _in_utf16(quote, marks))
+    title: str
+    labels: Sequence[str]
+    reviews: Sequence[Review]
+    groupings: Sequence[Grouping] = ()
+    rating: tuple[str, Sequence[float | None]] | None = None
+    note: str = ""
+    synonyms: bool = True
+    quotes_only: bool = False
 
-    def _aspects(self) -> list[dict[str, Any]]:
-        # A lemma depends on the tag, so each spelling goes wholly under its commonest one.
-        spellings = defaultdict(list)
-        for name in sorted(self._mentions, key=lambda name: (-len(self._mentions[name]), len(name), name)):
-            spellings[self._lemmas[name].most_common(1)[0][0]].append(name)
-        aspects: list[dict[str, Any]] = [
-            {
-                "names": names,
-                "mentions": sorted((m for name in names for m in self._mentions[name]), key=lambda m: -m[2]),
-            }
-            for names in spellings.values()
-        ]
-        return sorted(aspects, key=lambda aspect: (-len(aspect["mentions"]), aspect["names"][0]))
+    def _columns(self) -> dict[str, object]:
+        data: dict[str, object] = {"groupings": [by._asdict() | {"of": _packed(by.of)} for by in self.groupings]}
+        if self.rating:
+            name, ratings = self.rating
+            places = {value: place for place, value in enumerate(dict.fromkeys(ratings))}
+            # Student's t for a 95% interval, from one degree of freedom up.
+            t = stats.t.ppf(0.975, np.arange(1, 301)).round(3).tolist()
+            data["rating"] = {"name": name, "values": list(places), "of": _packed(places[r] for r in ratings), "t": t}
+        return data
 
-    def render(self, note: str) -> str:
-        aspects = self._aspects()
-        data = {
-            "labels": self.labels,
+    def render(self) -> str:
+        mentions = [mention for review in self.reviews for mention in review.mentions]
+        aspects = merge(mentions, synonyms=self.synonyms)
+        rows = {term: row for row, aspect in enumerate(aspects) for term in aspect.terms}
+        terms = {term: number for number, term in enumerate(rows)}
+        common = Counter(mention.phrase for mention in mentions if mention.phrase).most_common(_MOST_PHRASES)
+        phrases = {phrase: number for number, (phrase, _) in enumerate([("", 0), *common])}
+        statuses = [review.status.partition(":")[0] for review in self.reviews]
+        data = self._columns() | {
+            "labels": list(self.labels),
             "colours": [colour_of(label, self.labels) for label in self.labels],
-            "by": self.by,
-            "values": list(self._values),
-            "quotes": list(self._quotes),
-            "aspects": aspects,
+            "aspects": [[row.name, int(row.general), [name for name, _ in row.terms]] for row in aspects],
+            "phrases": list(phrases),
+            "unread": _packed(status in _UNREAD for status in statuses),
+            "counts": _packed(len(review.mentions) for review in self.reviews),
+            "term": _packed(terms[mention.name, mention.group] for mention in mentions),
+            "label": _packed(self.labels.index(mention.label) for mention in mentions),
+            "phrase": _packed(phrases.get(mention.phrase, 0) for mention in mentions),
         }
-        environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
-        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-        return environment.get_template("report.html").render(
-            report=self,
-            note=note,
-            data=data,
-            mentions=sum(len(aspect["mentions"]) for aspect in aspects),
-            plain=[(a["names"][0], Counter(m[1] for m in a["mentions"])) for a in aspects[:_WITHOUT_SCRIPTS]],
+        counted = as_json(data)
+        kinds = [[(rows[m.name, m.group], m.label) for m in review.mentions] for review in self.reviews]
+        room = max(MOST_BYTES - len(counted.encode(errors="replace")), MOST_BYTES // 10)
+        excerpts = choose(self.reviews, kinds, room, quotes_only=self.quotes_only)
+        quoted = {
+            "reviews": _packed(excerpts),
+            "sources": [self.reviews[i].source for i in excerpts],
+            "texts": [excerpt.text for excerpt in excerpts.values()],
+            "marks": _packed(offset for excerpt in excerpts.values() for row in excerpt.marks for offset in row),
+            "confidence": _packed(round(100 * m.confidence) for i in excerpts for m in self.reviews[i].mentions),
+            "whole": not self.quotes_only,
+        }
+
+        by_label = Counter(kind for own in kinds for kind in set(own))
+        by_row = Counter(row for own in kinds for row in {row for row, _ in own})
+        unread = Counter(_UNREAD[status] for status in statuses if status in _UNREAD)
+        found = sum(bool(review.mentions) for review in self.reviews)
+        holdable = found if self.quotes_only else sum(bool(review.text.strip()) for review in self.reviews)
+        loader = jinja2.FileSystemLoader(Path(__file__).with_name("assets"))
+        return (
+            jinja2.Environment(loader=loader, autoescape=True)
+            .get_template("report.html")
+            .render(
+                report=self,
+                counted=counted,
+                quoted=as_json(quoted),
+                found=found,
+                nothing=len(self.reviews) - found - unread.total(),
+                unread=unread.most_common(),
+                sample=len(excerpts) if len(excerpts) < holdable else None,
+                plain=[
+                    (aspects[row].name, count, [by_label[row, label] for label in self.labels])
+                    for row, count in by_row.most_common(_WITHOUT_SCRIPTS)
+                ],
+            )
         )

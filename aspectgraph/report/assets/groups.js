@@ -1,0 +1,87 @@
+// Where and when: some mentions, compared by a column.
+const TOO_FEW = "too few to judge";
+
+function groupsOf(grouping, scope, mentions, shown) {
+  const sizes = spread(grouping, scope.reviews), missed = spread(grouping, scope.reviews.filter(review => unread[review]));
+  const hits = labels.map((_, label) => shown.includes(label) && spread(grouping, reviewsWith(mentions, label)));
+  return grouping.values.map((name, value) => ({
+    name, value, size: sizes[value], missed: missed[value], small: sizes[value] < ENOUGH,
+    counts: hits.map(counts => counts[value]), time: grouping.times?.[value],
+  })).filter(group => group.size);
+}
+
+// A small group's share may be anything, so it doesn't set the scale unless all are small.
+function highestShare(groups, shown) {
+  const judged = groups.every(group => group.small) ? groups : groups.filter(group => !group.small);
+  return judged.reduce((most, { counts, size }) => Math.max(most, ...shown.map(label => counts[label] / size)), 0) || 1;
+}
+
+function groupRows(key, groups, shown, remark) {
+  const full = highestShare(groups, shown);
+  return paged(key, groups, 31, group => {
+    const about = [plural(group.size, "review"), group.missed && `${number(group.missed)} not read`, group.small ? TOO_FEW : remark?.(group.value)];
+    const row = barRow(group.small ? "div.small" : "div", group.name, about.filter(Boolean).join(" · "), group.counts, group.size, shown, full);
+    return keyed(row, `${key} ${group.value}`);
+  });
+}
+
+function shape(tag, attributes, text = "") {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(text);
+  return element;
+}
+
+// Across is in percent, so the whole of time fits any width. Each label has a chart of its own, on one scale.
+function trend(groups, label, shown, title) {
+  const [first, last] = [groups[0], groups.at(-1)], share = group => group.counts[label] / group.size;
+  const few = last.time - first.time < 12, top = highestShare(few ? groups.map(group => ({ ...group, small: false })) : groups, shown);
+  const x = group => `${last === first ? 50 : 6 + (88 * (group.time - first.time)) / (last.time - first.time)}%`;
+  const y = group => 110 - 85 * Math.min(share(group) / top, 1.2);
+  const told = group => `${group.name}: ${percent(share(group))} of ${plural(group.size, "review")}${group.small ? `, ${TOO_FEW}` : ""}`;
+  const chart = shape("svg", { class: "trend", role: "img", "aria-label": `${labels[label]}, by ${title}. Latest, ${told(last)}` });
+  chart.append(shape("line", { class: "axis", x1: 0, x2: "100%", y1: 110, y2: 110 }));
+  groups.slice(1).forEach((group, i) => chart.append(shape("line", {
+    class: group.small || groups[i].small || group.time > groups[i].time + 1 ? "unsure" : "", x1: x(groups[i]), y1: y(groups[i]), x2: x(group), y2: y(group) })));
+  if (!few) chart.append(shape("line", { class: "axis unsure", x1: 0, x2: "100%", y1: 25, y2: 25 }), shape("text", { x: 0, y: 18 }, percent(top)));
+  for (const group of groups) {
+    const point = shape("circle", { class: group.small ? "small" : "", cx: x(group), cy: y(group), r: groups.length > 40 && group !== last ? 2 : 4 });
+    point.append(shape("title", {}, told(group)));
+    chart.append(point);
+    if (few || group === last) chart.append(shape("text", { class: "share", x: x(group), y: Math.max(y(group) - 9, 11) }, percent(share(group))));
+  }
+  if (last !== first) chart.append(shape("text", { x: 0, y: 128 }, first.name));
+  const middle = groups.find(group => 2 * group.time >= first.time + last.time);
+  if (Math.abs(parseFloat(x(middle)) - 50) < 11 && last !== first) chart.append(shape("text", { x: x(middle), y: 128, "text-anchor": "middle" }, middle.name));
+  chart.append(shape("text", { x: last === first ? "50%" : "100%", y: 128, "text-anchor": last === first ? "middle" : "end" }, last.name));
+  return coloured(make("figure", make("figcaption", `Share with something ${labels[label]}`), chart), label);
+}
+
+function comparison(key, grouping, scope, mentions, shown, remark) {
+  const groups = groupsOf(grouping, scope, mentions, shown), dated = groups.filter(group => group.time !== undefined);
+  if (!dated.length) return groupRows(key, groups.length > 31 ? groups.sort((a, b) => b.size - a.size) : groups, shown, remark);
+  const undated = groups.slice(dated.length);
+  return make("div",
+    make("div.trends", shown.map(label => trend(dated, label, shown, grouping.title))),
+    make("p.note", dated.some(group => group.small) && `A hollow point has under ${ENOUGH} reviews: ${TOO_FEW}. `,
+      undated.length && `Not drawn: ${plural(undated[0].size, "review")} without a date.`),
+    disclosure(`${key} numbers`, make("summary", "The numbers, latest first"), () => groupRows(key, [...[...dated].reverse(), ...undated], shown, remark)));
+}
+
+// For each group, the aspect that most reviews there complain of.
+function worstByGroup(grouping, scope) {
+  const worst = [];
+  for (const { aspect, mentions, counts } of scope.rows) {
+    if (aspect.general || counts[BAD] < 2) continue;
+    const here = new Map();
+    for (const review of reviewsWith(mentions, BAD)) here.set(grouping.of[review], (here.get(grouping.of[review]) ?? 0) + 1);
+    for (const [value, count] of here) if (count > (worst[value]?.count ?? 1)) worst[value] = { count, name: aspect.name };
+  }
+  return value => hasSentiments && worst[value] && `top complaint: ${worst[value].name}`;
+}
+
+function groupSections(scope) {
+  return groupings.map((grouping, i) => keyed(make("section.card.comparison", make("h2", `By ${grouping.title}`),
+    make("p.note", `Reviews that say anything ${sides.map(label => labels[label]).join(", and anything ")}. A review can do both.`),
+    comparison(`by ${i}`, grouping, scope, scope.mentions, sides, worstByGroup(grouping, scope))), `section ${i}`));
+}

@@ -1,0 +1,103 @@
+"""From a file to the page's data, through the command line."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pandas
+import pytest
+from samples import write_csv
+
+GOOD, BAD = "The pizza was delicious.", "The waiter was rude."
+
+
+def data_of(page):
+    parts = re.findall(r'type="application/json">(.*?)</script>', page)
+    return {key: value for part in parts for key, value in json.loads(part).items()}
+
+
+@pytest.fixture
+def report(cli, tmp_path):
+    def run(*arguments):
+        outcome = cli("report", *arguments, "-o", "r.html")
+        assert outcome.status == 0, outcome.err
+        return (tmp_path / "r.html").read_text(encoding="utf-8")
+
+    return run
+
+
+def test_several_columns_are_compared_and_quotes_cite_the_sheets_own_rows(report, tmp_path):
+    frame = pandas.DataFrame(
+        {
+            "Review ID": ["a7", None, 12],
+            "Review": [f"{GOOD}\nTruly.", None, BAD],
+            "Shop": ["Soho", None, "Kew"],
+            "Date": pandas.to_datetime(["2026-01-04", None, "2026-01-05"]),
+            "Stars": [5, None, 1],
+            "Email": ["private@example.com", None, ""],
+        }
+    )
+    frame.to_excel(tmp_path / "in.xlsx", index=False, startrow=2)
+    page = report("in.xlsx", "--by", "shop", "--by", "date:week", "--rating", "stars")
+    data = data_of(page)
+    assert [by["values"][:2] for by in data["groupings"]] == [["Kew", "Soho"], ["2025-12-29", "2026-01-05"]]
+    assert data["sources"] == ["row 4, id a7", "row 6, id 12"]
+    assert {5, 1} <= set(data["rating"]["values"]) and "private@" not in page
+
+
+def test_quotes_only_leaves_the_other_sentences_out(report, tmp_path):
+    write_csv(tmp_path / "in.csv", ["id", "text"], [["x9", f"My name is Ada Quill and I live in Kew. {GOOD}"]])
+    assert "Ada Quill" in (page := report("in.csv", "--aspects", "pizza")) and "the full text" in page
+    page = report("in.csv", "--aspects", "pizza", "--no-implicit", "--quotes-only", "--id-column", "none")
+    assert "Ada Quill" not in page and (data_of(page)["texts"], data_of(page)["sources"]) == ([GOOD], ["row 2"])
+
+
+def test_topics_gather_aspects_without_choosing_them(report, tmp_path):
+    write_csv(tmp_path / "in.csv", ["text"], [[GOOD], [BAD], ["Das Essen war leider kalt und viel zu teuer."], [" "]])
+    (tmp_path / "topics.txt").write_text("food: pasta, soup, bread\nservice: staff, waitress, manager\n")
+    page = report("in.csv", "--topics", "topics.txt", "--no-implicit")
+    assert {name: terms for name, _, terms in data_of(page)["aspects"]} == {"food": ["pizza"], "service": ["waiter"]}
+    assert "1 in another language" in page
+
+
+def test_a_review_with_a_row_for_each_aspect_counts_once(report, tmp_path):
+    both = f"{GOOD} {BAD}"
+    rows = [[both, "pizza"], [both, "waiter"], [GOOD, "pizza"], [GOOD, "pizza"]]
+    write_csv(tmp_path / "in.csv", ["text", "aspect"], rows)
+    assert data_of(report("in.csv", "--no-implicit"))["sources"] == ["row 2", "row 4", "row 5"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--by", "shop"], "no column 'shop'. Give --by one of: text, day"),
+        (["--by", "shop:month"], "no column 'shop'"),
+        (["--by", "day:hour"], "year, month, week, day"),
+        (["--by", "day:month"], "--date-order"),
+        (["--rating", "text"], "is not a rating. Give --rating"),
+        (["--id-column", "key"], "Give --id-column"),
+    ],
+)
+def test_a_wrong_column_is_named_with_the_remedy(cli, tmp_path, arguments, said):
+    write_csv(tmp_path / "in.csv", ["text", "day"], [[GOOD, "03/04/2026"]])
+    outcome = cli("report", "in.csv", *arguments)
+    assert outcome.status == 2 and said in outcome.err and not (tmp_path / "report.html").exists()
+
+
+@pytest.mark.slow
+def test_the_awkward_files_give_their_pages(report):
+    listing = Path(os.environ.get("ASPECTGRAPH_TEST_CASES", "cases.jsonl")).with_name("files.jsonl")
+    if not listing.is_file():
+        pytest.skip("needs files.jsonl beside ASPECTGRAPH_TEST_CASES")
+    cases = [case for case in map(json.loads, listing.read_text().splitlines()) if "page_holds" in case]
+    assert cases
+    for case in cases:
+        page = report(listing.parent / case["file"], *case["args"])
+        assert all(words in page for words in case["page_holds"]), case["file"]
+
+
+def test_demo_ends_with_a_credited_report(cli, tmp_path):
+    outcome = cli("demo")
+    assert outcome.status == 0 and "positive" in outcome.out and "negative" in outcome.out
+    assert "model-written" in (tmp_path / "aspectgraph-demo.html").read_text(encoding="utf-8")
