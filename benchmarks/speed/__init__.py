@@ -1,1 +1,1 @@
-"""The parts of the throughput benchmark."""
+"""Timing: any model on any data, and our own cases against their baselines."""

@@ -49,17 +49,27 @@ def padded_dataset(store: GraphStore, longest: int) -> dict[str, Tensor]:
     return padded | {"length": torch.from_numpy(store.lengths), "y": store.tensors["y"]}
 
 
-class PaddedRepWalk(nn.Module):
-    """A packed `nn.GRU`, `nn.Bilinear` on every edge, and a product over padded paths. It copies our weights."""
+class _Multiplied(nn.Bilinear):
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return (input1 @ self.weight[0] * input2).sum(dim=-1, keepdim=True) + self.bias
 
-    def __init__(self, ours: Any) -> None:
+
+class PaddedRepWalk(nn.Module):
+    """A packed `nn.GRU`, `nn.Bilinear` on every edge, and a product over padded paths. It copies our weights.
+
+    `nn.Bilinear`, which the authors use, has a slow backward pass. Without `bilinear`, a matrix product stands in.
+    """
+
+    def __init__(self, ours: Any, *, bilinear: bool = True) -> None:
         super().__init__()
         encoder, conv, self.config = ours.encoder, ours.conv, ours.config
         self.words, self.tags, self.classifier = map(copy.deepcopy, (encoder.words, encoder.tags, ours.classifier))
         self.gru = copy.deepcopy(encoder.gru.layers[0])
         self.gru.flatten_parameters()
         self.relations = nn.Embedding.from_pretrained(conv.relation.detach().clone(), freeze=False)
-        self.bilinear = nn.Bilinear(2 * ours.channels, conv.relation.size(1), 1).to(conv.weight)
+        self.bilinear = (nn.Bilinear if bilinear else _Multiplied)(2 * ours.channels, conv.relation.size(1), 1).to(
+            conv.weight
+        )
         self.bilinear.weight.data.copy_(torch.cat(conv.weight.unbind(1))[None])
         self.bilinear.bias.data.copy_(conv.bias)
         self.dropout = nn.Dropout(self.config.embedding_dropout)
@@ -96,7 +106,7 @@ def padded_sagcn(ours: Any, encoder: str) -> Any:
 
     stock = copy.deepcopy(ours)
     transformer = AutoModel.from_pretrained(encoder, add_pooling_layer=False)
-    stock.encoder.transformer, stock.encoder._unpadded = transformer.to(ours.encoder.transformer.device), False
+    stock.encoder.transformer, stock.encoder.unpadded = transformer.to(ours.encoder.transformer.device), False
     pairs = ours.encoder.pairs
     stock.encoder.pairs = PairTokenizer(pairs.tokenizer, PADDED_PIECES, pairs.padding, step=PADDED_PIECES)
     return stock

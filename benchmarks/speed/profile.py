@@ -1,88 +1,102 @@
 """RepWalk's inference in detail: sweeps, latency, memory, and where the time goes."""
 
-import resource
-import sys
-from itertools import cycle
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 
-import aspectgraph
-from aspectgraph.benchmarks.timing import median_rate
+from aspectgraph.benchmarks.products import choices
+from aspectgraph.benchmarks.timing import median_rate, now, spread
 from aspectgraph.benchmarks.workload import Workload, store_for, synthetic
-from aspectgraph.graphs.layout import Layout
 from aspectgraph.graphs.sampling import plan_batches
-from aspectgraph.matmul import product
+from aspectgraph.graphs.store import GraphStore
+from aspectgraph.inference.analyzer import load
+from aspectgraph.models import RepWalk
 from aspectgraph.models.running import inference_batch_size, logits_of
 
 BATCH_SIZES = (1, 8, 32, 128, 512, 1024)
 LENGTHS = (5, 10, 20, 40, 80, 160)
 
 
-def peak_megabytes(device: torch.device) -> float:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) / 2**20
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-
 def _product_rate(work: Workload) -> float:
-    """GFLOP/s of a large float32 product, by the faster of torch's default and oneDNN."""
-    a, b = torch.randn(2, 1024, 1024, device=work.device)
-    passes = (lambda f=f: sum((f(a, b), 2 * 1024**3)[1] for _ in range(10)) for f in (torch.mm, product))
-    return max(median_rate(one, work.device, work.repeats) for one in passes) / 1e9
+    """FLOP/s of a large float32 product, in the fastest way that keeps every bit."""
+    size = 4096 if work.device.type == "cuda" else 1024
+    a, b = torch.randn(2, size, size, device=work.device)
+    rates = []
+    for name, products in choices(work.device).items():
+        if name != "TF32":
+            with products():
+                rates.append(
+                    median_rate(lambda: sum((a @ b, 2 * size**3)[1] for _ in range(10)), work.device, work.repeats)
+                )
+    return max(rates)
+
+
+def _flops(model: RepWalk, store: GraphStore, plan: list[np.ndarray]) -> int:
+    """The products that are really made: per token of each distinct sentence, and per distinct input."""
+    weights = {name.rpartition(".")[2]: weight.numel() for name, weight in model.named_parameters()}
+    tokens = inputs = 0
+    for graphs in plan:
+        batch = store.batch(graphs)
+        tokens += int(store.lengths[graphs[np.unique(store.sentence[graphs], return_index=True)[1]]].sum())
+        inputs += len((batch.word * 2**20 + batch.tag)[~batch.stop_mask].unique())
+    per_token = 2 * weights["weight_hh_l0"] + model.get_parameter("conv.weight").numel()
+    return 2 * (tokens * per_token + (inputs if store.device.type == "cpu" else tokens) * 2 * weights["weight_ih_l0"])
+
+
+def _stages(model: RepWalk, store: GraphStore, plan: list[np.ndarray], repeats: int) -> dict[str, float]:
+    """Microseconds per graph."""
+    marks: list[float] = []
+    with model.encoder.register_forward_hook(lambda *_: marks.append(now(store.device))):
+        for graphs in plan * repeats:
+            marks.append(now(store.device))
+            batch = store.batch(graphs)
+            marks.append(now(store.device))
+            model(batch)
+            marks.append(now(store.device))
+    seconds = np.median(np.diff(np.reshape(marks, (repeats, len(plan), 4))).sum(axis=1), axis=0)
+    names = ("cutting batches", "embeddings and BiGRU", "walk and classifier")
+    return dict(zip(names, (1e6 * seconds / len(store)).tolist(), strict=True))
+
+
+def _latencies(calls: Sequence[Callable[[], object]], device: torch.device) -> list[float]:
+    """The median and the 99th percentile, in milliseconds. The first tenth of the calls warm up."""
+    marks = [now(device)] + [(call(), now(device))[1] for call in calls]
+    return np.percentile(1e3 * np.diff(marks)[len(calls) // 10 :], [50, 99]).tolist()
 
 
 @torch.no_grad()
 def profile(work: Workload) -> dict[str, Any]:
     device, model, store = work.device, work.repwalk().eval(), work.store("rest14", "test").to(work.device)
     plan = plan_batches(store.lengths, store.sentence, inference_batch_size(model, device))
-    batches = [store.batch(graphs) for graphs in plan]
 
-    def micros(step: Any, items: Any, graphs: int = len(store)) -> float:
-        return 1e6 / median_rate(lambda: ([step(item) for item in items], graphs)[1], device, work.repeats)
+    def rate_of(graphs: GraphStore, size: int | None = None, repeats: int = min(work.repeats, 3)) -> float:
+        return median_rate(lambda: len(logits_of(model, graphs, size)), device, repeats)
 
-    encoder = micros(lambda batch: model.encoder(batch, Layout.of(batch)), batches)
-    stages = {"cutting batches": micros(store.batch, plan), "embeddings and BiGRU": encoder}
-    encoded = [(batch, Layout.of(batch), model.encoder(batch, Layout.of(batch))) for batch in batches]
-    stages["walk and classifier"] = micros(
-        lambda e: model._walk(
-            e[2].x, model._node_rows(e[2], e[1]), e[2].word_rows, e[0].edge_index, e[0].edge_type, e[1]
-        ),
-        encoded,
-    )
+    def of_length(words: int) -> GraphStore:
+        return store_for(synthetic(4 if work.quick else 256, words, 1, vary=False), work.vocabulary).to(device)
 
-    def rate_of(graphs: Any, size: int | None = None) -> float:
-        return median_rate(lambda: len(logits_of(model, graphs, size)), device, 1 if size == 1 else work.repeats)
-
-    by_size = {size: rate_of(store, size) for size in BATCH_SIZES}
-    by_length = {
-        n: rate_of(store_for(synthetic(16 if work.quick else 512, n, 1, vary=False), work.vocabulary).to(device))
-        for n in LENGTHS
-    }
-    # The products that are really made: per token of each distinct sentence, and per distinct input.
-    gru = model.encoder.gru.layers[0]
-    tokens = sum(len(set(found.word_rows)) for _, _, found in encoded)
-    inputs = sum(len(np.unique((b.word * 2**20 + b.tag).cpu())) for b in batches) if device.type == "cpu" else tokens
-    flops = 2 * (
-        tokens * (2 * gru.weight_hh_l0.numel() + model.conv.weight.numel()) + inputs * 2 * gru.weight_ih_l0.numel()
-    )
-    reached, peak = flops / len(store) * rate_of(store) / 1e9, _product_rate(work)
+    reached, peak = _flops(model, store, plan) / len(store) * rate_of(store, None, work.repeats), _product_rate(work)
     found: dict[str, Any] = {
-        "by_batch_size": by_size,
-        "by_length": by_length,
-        "microseconds_per_graph": stages,
-        "latency_ms": {"one graph": 1e3 / by_size[1]},
-        "gflops": {"reached": reached, "machine": peak, "share": reached / peak},
-        "peak_memory_mb": peak_megabytes(device),
-    }
-    if work.real:
-        analyzer, examples = (
-            aspectgraph.load(device=device),
-            [e for e in work.examples["rest14", "test"] if e.aspects],
+        "gflops": {"reached": reached / 1e9, "machine": peak / 1e9, "share": reached / peak},
+        "microseconds_per_graph": _stages(model, store, plan, work.repeats),
+        "by_batch_size": {size: rate_of(store, size, 1 if size < 32 else 3) for size in BATCH_SIZES},
+        "by_length": {words: rate_of(of_length(words)) for words in LENGTHS},
+        # The commands' allocator keeps what is freed, so the present size is the peak.
+        "peak_memory_mb": (
+            torch.cuda.max_memory_allocated(device) if device.type == "cuda" else psutil.Process().memory_info().rss
         )
-        unseen, texts = cycle(examples), [example.text for example in examples]
-        one = micros(lambda _: analyzer.predict((e := next(unseen)).text, [a.span for a in e.aspects]), range(50), 50)
-        found["latency_ms"]["one raw sentence"] = one / 1e3
-        stages["parsing, in one process"] = micros(analyzer._parser, [texts])
+        / 2**20,
+    }
+    graphs = spread(np.arange(len(store))[:, None].tolist(), 330)
+    calls = {"one graph": [partial(lambda one: model(store.batch(np.array(one))), one) for one in graphs]}
+    if work.real:
+        bundled = load(device=device)
+        calls["one raw sentence"] = [partial(bundled.predict, *pair) for pair in spread(work.raw_pairs, 330)]
+    latencies = {name: _latencies(some, device) for name, some in calls.items()}
+    found["latency_ms"] = {name: median for name, (median, _) in latencies.items()}
+    found["latency_p99_ms"] = {name: slow for name, (_, slow) in latencies.items()}
     return found

@@ -2,23 +2,29 @@
 
 import statistics
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
 
 import torch
+
+from aspectgraph.benchmarks.products import Products, choices
 
 T = TypeVar("T")
 # One pass of work, which returns how many graphs it handled.
 Pass = Callable[[], int]
 
 
+def now(device: torch.device) -> float:
+    """The time once the device has done all that it was given."""
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+    return time.perf_counter()
+
+
 def rate(work: Pass, device: torch.device) -> float:
-    synchronise = torch.cuda.synchronize if device.type == "cuda" else lambda _: None
-    synchronise(device)
-    started = time.perf_counter()
-    count = work()
-    synchronise(device)
-    return count / (time.perf_counter() - started)
+    started = now(device)
+    return work() / (now(device) - started)
 
 
 def median_rate(work: Pass, device: torch.device, repeats: int) -> float:
@@ -26,26 +32,26 @@ def median_rate(work: Pass, device: torch.device, repeats: int) -> float:
     return statistics.median(rate(work, device) for _ in range(repeats))
 
 
-def best_size(work: Callable[[int], int], sizes: Iterable[int], device: torch.device) -> int:
-    return max(sizes, key=lambda size: median_rate(lambda: work(size), device, 1))
+def rates_in_turn(sides: Mapping[T, Pass], device: torch.device, repeats: int) -> dict[T, list[float]]:
+    """The sides alternate, so that a busy spell of the machine slows them alike."""
+    rounds = [[rate(work, device) for work in sides.values()] for _ in range(repeats)]
+    return dict(zip(sides, map(list, zip(*rounds, strict=True)), strict=True))
 
 
-def compare(sides: dict[str, Pass], baseline: Pass, device: torch.device, repeats: int) -> dict[str, dict[str, Any]]:
-    """Warm each side up, then run them in turn. Each of ours gets its median rate, its range and its ratio."""
-    everything = [baseline, *sides.values()]
-    for work in everything:
-        work()
-    theirs, *rates = zip(*([rate(work, device) for work in everything] for _ in range(repeats)), strict=True)
-    return {
-        name: {
-            "ours": statistics.median(ours),
-            "baseline": statistics.median(theirs),
-            "ratio": statistics.median(ours) / statistics.median(theirs),
-            "ours_range": [min(ours), max(ours)],
-            "baseline_range": [min(theirs), max(theirs)],
-        }
-        for name, ours in zip(sides, rates, strict=True)
-    }
+def _with(products: Products, work: Pass) -> int:
+    with products():
+        return work()
+
+
+def fastest(by_size: Mapping[int, Pass], device: torch.device) -> tuple[Pass, int, str]:
+    """A baseline at its best, warmed up: the pass, its batch size, and the name of its products."""
+    ways = choices(device)
+    trials = {(size, name): partial(_with, ways[name], work) for size, work in by_size.items() for name in ways}
+    for size in by_size:
+        trials[size, next(iter(ways))]()  # Only the first way has kernels to compile.
+    rates = rates_in_turn(trials, device, 1)
+    best = max(rates, key=rates.__getitem__)
+    return trials[best], *best
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:

@@ -2,20 +2,24 @@
 
 import importlib.util
 import tempfile
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch_geometric.data import Batch
 
+from aspectgraph.datasets.corpus import graded_contexts, parse_of, store_of
+from aspectgraph.environment import offline
 from aspectgraph.errors import AspectGraphError
 from aspectgraph.graphs import Aspect, Example, Parse, Vocabulary
-from aspectgraph.graphs.contexts import contexts_of
 from aspectgraph.graphs.examples import MAX_TEXT, Span
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.models import RepWalk
 from aspectgraph.models.config import BERT
+from aspectgraph.progress import notice
+from aspectgraph.training.data import Loader
 
 # Sentences, mean words per sentence, and mean aspects per sentence.
 _SHAPES = {
@@ -23,7 +27,8 @@ _SHAPES = {
     ("rest14", "test"): (600, 16, 1.87),
     ("twitter", "test"): (692, 22, 1),
 }
-_WORDS = 5000
+_WORDS, _FEW = 5000, 20
+Examples = dict[tuple[str, str], list[Example]]
 
 
 def synthetic(count: int, mean_length: float, aspects: float, seed: int = 0, *, vary: bool = True) -> list[Example]:
@@ -44,55 +49,73 @@ def synthetic(count: int, mean_length: float, aspects: float, seed: int = 0, *, 
 
 
 def store_for(examples: list[Example], vocabulary: Vocabulary) -> GraphStore:
-    graded = [(example.parse, [a for a in example.aspects if a.is_graded]) for example in examples]
-    contexts = [c for parse, aspects in graded for c in contexts_of(parse, [a.span for a in aspects], MAX_TEXT)]
-    return GraphStore(contexts, vocabulary, [aspect.label for _, aspects in graded for aspect in aspects])
+    return store_of(*graded_contexts(examples, MAX_TEXT), vocabulary)
 
 
-@dataclass
+def _real_examples(most: int | None) -> Examples | None:
+    if not importlib.util.find_spec("spacy"):
+        notice("Using synthetic trees, since spaCy is not installed.")
+        return None
+    loader = Loader(Parser())
+    try:
+        return {key: loader.parsed(*key)[:most] for key in _SHAPES}
+    except AspectGraphError as error:
+        notice(f"Using synthetic trees: {error}")
+        return None
+
+
 class Workload:
-    """`quick` shrinks the data and the transformer, to check the benchmark itself."""
+    """What the cases run on, and how.
 
-    device: torch.device
-    repeats: int
-    real: bool = True
-    quick: bool = False
-    _scratch: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
+    Args:
+        device: Where they run.
+        repeats: The timed passes of each side.
+        real: Use Rest14 and Twitter if they can be had. The attribute says whether they could.
+        quick: Shrink the data and the transformer, to check the benchmark itself.
 
-    @cached_property
-    def examples(self) -> dict[tuple[str, str], list[Example]]:
-        if self.real and importlib.util.find_spec("spacy"):
-            from aspectgraph.graphs.parsers.parsing import Parser
-            from aspectgraph.training.data import Loader
+    Attributes:
+        scale: How much more a pass handles than on a CPU.
+        workers: As for `Analyzer.pipe`.
+    """
 
-            loader = Loader(Parser())
-            try:
-                return {key: loader.parsed(*key)[: 40 if self.quick else None] for key in _SHAPES}
-            except AspectGraphError as error:
-                print(f"Using synthetic trees: {error}")
-        self.real = False
-        return {
-            key: synthetic(40 if self.quick else count, length, aspects, seed)
+    def __init__(self, device: torch.device, repeats: int, real: bool = True, quick: bool = False) -> None:
+        self.device, self.repeats, self.quick = device, repeats, quick
+        self.scale = 10 if device.type == "cuda" else 1
+        self.workers: int | None = None
+        found = _real_examples(_FEW if quick else None) if real else None
+        self.real = found is not None
+        self.examples = found or {
+            key: synthetic(_FEW if quick else count, length, aspects, seed)
             for seed, (key, (count, length, aspects)) in enumerate(_SHAPES.items())
         }
+        self._folder = tempfile.TemporaryDirectory()
+        self.scratch = Path(self._folder.name)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary().add(example.parse for examples in self.examples.values() for example in examples)
+        return Vocabulary().add(parse_of(example) for examples in self.examples.values() for example in examples)
 
     @cached_property
-    def raw_pairs(self) -> list[tuple[str, list[Span | None]]]:
+    def raw_pairs(self) -> list[tuple[str, list[Span]]]:
         """Rest14's distinct sentences, each with its aspects."""
         examples = self.examples["rest14", "train"] + self.examples["rest14", "test"]
-        spans = {example.text: [a.span for a in example.aspects if a.is_graded] for example in examples}
+        spans = {example.text: [a.span for a in example.aspects if a.span and a.is_graded] for example in examples}
         return [(text, found) for text, found in spans.items() if found]
 
-    def store(self, name: str, split: str) -> GraphStore:
-        return store_for(self.examples[name, split], self.vocabulary)
+    def splits(self, name: str) -> list[str]:
+        return [split for dataset, split in self.examples if dataset == name]
+
+    def store(self, name: str, *splits: str) -> GraphStore:
+        return store_for([example for split in splits for example in self.examples[name, split]], self.vocabulary)
+
+    @property
+    def layer_batch(self) -> Batch:
+        store = self.store("rest14", "test").to(self.device)
+        return store.batch(np.arange(min(128, len(store))))
 
     def longest(self, name: str) -> int:
         return max(
-            len(e.parse) for key, examples in self.examples.items() if key[0] == name for e in examples if e.aspects
+            len(parse_of(e)) for key, examples in self.examples.items() if key[0] == name for e in examples if e.aspects
         )
 
     def repwalk(self) -> RepWalk:
@@ -112,11 +135,11 @@ class Workload:
         words = self.vocabulary.words
         if self.real and not self.quick:
             try:
-                AutoConfig.from_pretrained(BERT)
+                AutoConfig.from_pretrained(BERT, local_files_only=offline())
                 return BERT
             except OSError:
-                print("Using BERT-base's shape with random weights")
-        folder = Path(self._scratch.name, "bert")
+                notice("Using BERT-base's shape with random weights.")
+        folder = self.scratch / "bert"
         tiny = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
         BertModel(BertConfig(**tiny if self.quick else {})).save_pretrained(folder)
         names = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])

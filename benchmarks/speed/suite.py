@@ -1,0 +1,100 @@
+"""Runs the cases, and gathers their results as `--json` writes them."""
+
+import gc
+from collections.abc import Iterable
+from statistics import median
+from typing import Any
+
+import torch
+
+from aspectgraph.benchmarks.cases import GRAPH_CASES, Case
+from aspectgraph.benchmarks.machine import machine
+from aspectgraph.benchmarks.operators import busiest
+from aspectgraph.benchmarks.profile import profile
+from aspectgraph.benchmarks.text_cases import TEXT_CASES, model_rates
+from aspectgraph.benchmarks.timing import fastest, rates_in_turn
+from aspectgraph.benchmarks.workload import Workload
+from aspectgraph.errors import InputError
+from aspectgraph.progress import notice, progress_bar
+
+Record = dict[str, Any]
+CASES = GRAPH_CASES | TEXT_CASES
+# The profile is first, so that its peak memory is RepWalk's own.
+NAMES = ("profile", *CASES, "models")
+# The ratios that are aimed at on any processor.
+AIMS = {
+    "repwalk-train": 9,
+    "repwalk-infer": 5,
+    "sagcn-train": 2.5,
+    "sagcn-infer": 2.5,
+    "text-to-label": 70,
+    "selective-conv": 1,
+}
+
+
+def chosen(cases: str | None) -> list[str]:
+    """The names in a list with commas, in the order in which they run. An int8 row comes with its case."""
+    names = {name.strip().removesuffix("-int8") for name in (",".join(NAMES) if cases is None else cases).split(",")}
+    if unknown := sorted(names - set(NAMES)):
+        raise InputError(f"There is no case {unknown[0]!r}. Choose from: {', '.join(NAMES)}.")
+    return [name for name in NAMES if name in names]
+
+
+def compared(case: Case, forms: Iterable[str], device: torch.device, repeats: int) -> dict[str, Record]:
+    """For each form of our side: its median rate, the baseline's, their ranges and their ratio."""
+    baseline, size, products = fastest(case.baseline, device)
+    sides = {form: case.ours(form) for form in forms}
+    for side in sides.values():
+        side()
+    rates = rates_in_turn({"baseline": baseline} | sides, device, min(repeats, 3) if case.slow else repeats)
+    theirs = rates.pop("baseline")
+    return {
+        form: {
+            "ours": median(ours),
+            "baseline": median(theirs),
+            "ratio": median(ours) / median(theirs),
+            "ours_range": [min(ours), max(ours)],
+            "baseline_range": [min(theirs), max(theirs)],
+            "form": form,
+            "passes": len(ours),
+            "baseline_batch_size": size,
+            "baseline_products": products,
+            **case.notes,
+        }
+        for form, ours in rates.items()
+    }
+
+
+def _rows(name: str, work: Workload) -> dict[str, Record]:
+    case = CASES[name](work)
+    found = compared(case, dict.fromkeys([case.form, "float32", *["int8"] * case.int8]), work.device, work.repeats)
+    for row in found.values():
+        row["float32_ratio"] = found["float32"]["ratio"]
+        row["precision_gain"] = row["ours"] / found["float32"]["ours"]
+    rows = {name: found[case.form]} | ({f"{name}-int8": found["int8"]} if case.int8 else {})
+    if name in AIMS:
+        rows[name]["aim"] = AIMS[name]
+    # Not every processor has bfloat16, so an aim is met only if float32 meets it too.
+    if min(rows[name]["ratio"], rows[name]["float32_ratio"]) < AIMS.get(name, 0):
+        work.workers = 0  # The profiler can't see into them.
+        rows[name]["operators"] = busiest(case.ours("float32"), work.device)
+        work.workers = None
+    return rows
+
+
+def run(names: list[str], work: Workload) -> Record:
+    data = "real" if work.real else "synthetic"
+    results: Record = {"machine": machine(work.device), "data": data, "repeats": work.repeats, "cases": {}}
+    with progress_bar("Timing", len(names), "cases") as advance:
+        for name in names:
+            if name == "profile":
+                results["profile"] = profile(work)
+            elif name not in GRAPH_CASES and not work.real:
+                notice(f"Skipped {name}, which needs real text and a parser.")
+            elif name == "models":
+                results["models"] = model_rates(work)
+            else:
+                results["cases"] |= _rows(name, work)
+            gc.collect()
+            advance(1)
+    return results
