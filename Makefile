@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test test-slow lint test-scatter
+.PHONY: setup demo test test-slow lint test-scatter gpu-check
 
 setup: $(VENV)/.ready
 	@$(BIN)/python -c "from aspectgraph.graphs.parsers.pipelines import *; find_pipeline(DEFAULT_PARSER)"
@@ -35,3 +35,7 @@ test-scatter: setup
 		($(PIP) wheel && $(PIP) --no-build-isolation --no-deps --target build/scatter "torch-scatter>=2.1.2")
 	PYTHONPATH=build/scatter $(BIN)/python -c "import torch_scatter"
 	PYTHONPATH=build/scatter $(BIN)/pytest tests/models
+
+# With the machine's own Python, which needs only what the script's docstring names.
+gpu-check:
+	$(PYTHON) benchmarks/gpu_check.py $(ARGS)

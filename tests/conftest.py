@@ -25,10 +25,22 @@ THINGS = ["food", "service", "screen", "wine list", "battery", "pizza", "keyboar
 OPINIONS = {"positive": ["good", "great", "lovely"], "negative": ["bad", "awful", "slow"], "neutral": ["average"]}
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption(
+        "--gpu", default="cuda", help="The `gpu` fixture's device. `cpu` rehearses the tests that take it."
+    )
+
+
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        if "cuda" in item.keywords and not torch.cuda.is_available():
+        rehearsed = config.getoption("--gpu") == "cpu" and "gpu" in item.fixturenames
+        if item.get_closest_marker("cuda") and not (rehearsed or torch.cuda.is_available()):
             item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))
+
+
+@pytest.fixture(scope="session")
+def gpu(request):
+    return torch.device(request.config.getoption("--gpu"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,7 +12,8 @@ import typer.main
 import aspectgraph
 from aspectgraph.cli import app
 from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.pipeline.folder import ARCHITECTURES, FORMAT
+from aspectgraph.models.registry import ARCHITECTURES
+from aspectgraph.pipeline.manifest import FORMAT
 from aspectgraph.training.settings import TrainConfig
 
 PROMISES = Path(__file__).parent / "promises"
