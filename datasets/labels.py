@@ -1,5 +1,6 @@
 """One spelling for each label."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -15,7 +16,10 @@ def unify_labels(examples: Iterable[Example], known: Iterable[str] = ()) -> list
 
     def unified(label: str | None) -> str | None:
         label = " ".join((label or "").split())
-        return spellings.setdefault(label.casefold(), label) or None
+        # A sentiment is also known with a stop after it, or in full-width letters.
+        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        key = plain if plain in _KNOWN and label.casefold() not in spellings else label.casefold()
+        return spellings.setdefault(key, label) or None
 
     def relabelled(aspect: Aspect) -> Aspect:
         opinions = tuple(opinion._replace(label=unified(opinion.label)) for opinion in aspect.opinions)

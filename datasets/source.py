@@ -25,10 +25,10 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _MID_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)
 
 
-def _plainness(match: object) -> tuple[int, int]:
+def _plainness(match: object) -> tuple[int, ...]:
     """Ranks the readings of a sample. The library's own ranking garbles valid UTF-8 that holds a few symbols."""
     text = str(match)
-    return len(text.encode("ascii", "ignore")) - 2 * text.count("\0"), -len(text)
+    return sum(map(text.count, " ,\n")) - text.count("\0"), len(text.encode("ascii", "ignore")), -len(text)
 
 
 def check_nesting(value: Any) -> None:

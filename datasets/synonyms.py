@@ -1,9 +1,15 @@
 """A file of names, each with its terms, as for synonyms and topics."""
 
+import re
 from pathlib import Path
 
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.source import Source
+
+
+def _terms(written: str) -> list[str]:
+    """A spreadsheet saves such a line with its own separator, and with quotes."""
+    return [term for part in re.split("[,;|\t，]", written) if (term := part.strip().strip('"“”[] '))]
 
 
 def read_synonyms(path: Path) -> dict[str, list[str]]:
@@ -17,11 +23,12 @@ def read_synonyms(path: Path) -> dict[str, list[str]]:
     else:
         groups = {}
         for place, line in source.filled_lines():
-            name, colon, terms = line.strip().partition(":")
-            if not name.startswith("#"):
-                if not name or ("," in name and not colon):
+            name, colon, terms = line.strip().replace("：", ":").partition(":")
+            if not name.startswith(("#", "```")) and (colon or _terms(name)):
+                if len(_terms(name)) != 1 and not (colon and name.strip()):
                     raise source.error("Write a name, a colon and its synonyms, as in `price: cost, value`.", place)
-                groups.setdefault(name.strip(), []).extend(filter(None, map(str.strip, terms.split(","))))
+                name = re.sub(r"^[-*•] ", "", name.strip(' ",;\t'))
+                groups.setdefault(name, []).extend(_terms(terms))
     if not groups:
         raise source.error("It names no aspects. Write lines such as `price: cost, value`.")
     return groups

@@ -1,4 +1,5 @@
 import datetime
+import gzip
 import io
 import json
 import sys
@@ -6,7 +7,11 @@ import sys
 import openpyxl
 import pandas
 import pytest
+from files import zipped
 from samples import write_csv
+
+from aspectgraph import load
+from aspectgraph.jobs import predicting
 
 TEXT = "The food is good but the service is slow."
 OURS = ["row", "aspect", "start", "end", "prediction", "confidence", "p_negative", "p_neutral", "p_positive"]
@@ -19,6 +24,11 @@ READERS = {
     "xlsx": lambda path: pandas.read_excel(path, dtype={"id": str}),
     "parquet": pandas.read_parquet,
 }
+
+
+@pytest.fixture(autouse=True)
+def _loaded_once(monkeypatch, bundled):
+    monkeypatch.setattr(predicting, "load", lambda source, **options: load(source, **options) if source else bundled)
 
 
 @pytest.fixture
@@ -174,3 +184,58 @@ def test_a_mistake_exits_with_2_and_harms_nothing(cli, reviews, tmp_path, argume
     (tmp_path / "link.csv").symlink_to(reviews)
     outcome = cli("predict", *arguments)
     assert outcome[:2] == (2, "") and message in outcome.err and reviews.read_bytes() == before
+
+
+def test_partitions_become_columns_and_hidden_or_empty_files_are_left(cli, tmp_path):
+    content = b"text\nGood tea.\n"
+    files = {"city=New%20York/a.csv.gz": gzip.compress(content), "city=__HIVE_DEFAULT_PARTITION__/a.csv": content}
+    files |= {"city=Oslo/empty.csv": b"", "_temporary/0/a.csv": content, ".git/a.csv": content, "README.txt": content}
+    for name, data in files.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "in" / name).write_bytes(data)
+    assert [row["city"] for row in cli("predict", "in", "--aspects", "tea").rows] == ["New York", ""]
+
+
+def test_a_zip_of_several_files_is_a_folder(cli, tmp_path):
+    (tmp_path / "in.zip").write_bytes(zipped({"y=1/a.csv": "text\nGood tea.", "y=2/b.csv": "text\nBad tea."}))
+    rows = cli("predict", "in.zip", "--aspects", "tea").rows
+    assert [(row["y"], row["file"]) for row in rows] == [("1", "in.zip/y=1/a.csv"), ("2", "in.zip/y=2/b.csv")]
+
+
+def test_the_texts_can_be_left_out_and_long_ones_point_to_that(cli, tmp_path):
+    pandas.DataFrame({"text": ["Good tea. " * 4000], "n": [7]}).to_parquet(tmp_path / "in.parquet")
+    arguments = ["predict", "in.parquet", "--aspects", "milk", "-o"]
+    assert "32 MB or more. Pass --no-text" in cli(*arguments, "out.csv").err
+    refused = cli(*arguments, "out.xlsx")
+    assert refused.status == 2 and "--no-text" in refused.err and not list(tmp_path.glob("out.xlsx*"))
+    assert "--no-text" not in cli(*arguments, "out.parquet", "--no-text").err
+    frame = pandas.read_parquet(tmp_path / "out.parquet")
+    assert list(frame.columns) == ["n", *OURS] and frame.n.tolist() == [7]
+
+
+def test_a_lock_needs_no_cache(cli, reviews, tmp_path, monkeypatch):
+    assert cli("predict", reviews).status == 0
+    monkeypatch.setenv("ASPECTGRAPH_CACHE", str(reviews / "no folder can be here"))
+    assert cli("predict", reviews, "-o", "out.csv").status == 0 and (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize("extension", READERS)
+def test_half_an_emoji_does_not_fail_the_job(cli, tmp_path, extension):
+    (tmp_path / "in.jsonl").write_text(json.dumps({"text": "The pizza was delicious \ud83d", "\udc00": 1}))
+    outcome = cli("predict", "in.jsonl", "--aspects", "pizza", "-o", f"out.{extension}")
+    assert outcome.status == 0 and "1 predictions" in outcome.err
+
+
+def test_a_terminal_gets_no_control_codes(cli, tmp_path, monkeypatch):
+    (tmp_path / "in.jsonl").write_text(json.dumps({"text": "Good tea \x1b[2J\u202e.", "more": ["\x9b"]}))
+    assert "\x1b" in cli("predict", "in.jsonl").out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    out = cli("predict", "in.jsonl").out
+    assert "Good tea" in out and not set(out) & set("\x1b\u202e\x9b")
+
+
+def test_topics_group_the_aspects(cli, reviews, tmp_path):
+    (tmp_path / "topics.txt").write_text("eating: food\nstaff: service\n")
+    rows = cli("predict", reviews, "--topics", "topics.txt", "--implicit", "--targets", "mentions").rows
+    assert {("food", "eating"), ("service", "staff")} <= {(row["aspect"], row["group"]) for row in rows}
+    assert cli("predict", reviews, "--targets", "all").status == 2

@@ -1,8 +1,4 @@
-import hashlib
-import threading
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from multiprocessing import get_context
 
 import pytest
@@ -11,28 +7,10 @@ from samples import write_csv
 from torch_geometric.data import Batch
 from torch_geometric.loader import DataLoader
 
-from aspectgraph.datasets import AspectFileDataset, AspectSentiment, downloads, read_examples
-from aspectgraph.datasets.catalog import CATALOG, load_split
-from aspectgraph.datasets.splits import sentence_key
-from aspectgraph.errors import InputError, ResourceError
+from aspectgraph.datasets import AspectFileDataset, AspectSentiment, read_examples
+from aspectgraph.errors import InputError
 from aspectgraph.graphs import reroot
 from aspectgraph.graphs.parsers.parsing import Parser
-
-COUNTS = {
-    ("rest14", "train", None): (2164, 805, 633),
-    ("rest14", "train", "v1"): (2164, 807, 637),
-    ("rest14", "test", None): (728, 196, 196),
-    ("laptop14", "train", None): (987, 866, 460),
-    ("laptop14", "train", "v1"): (994, 870, 464),
-    ("laptop14", "test", None): (341, 128, 169),
-    ("twitter", "train", None): (1561, 1560, 3127),
-    ("twitter", "test", None): (173, 173, 346),
-    ("rest16", "train", None): (1620, 709, 88),
-    ("rest16", "test", None): (597, 190, 38),
-    ("mams", "train", None): (3380, 2764, 5042),
-    ("mams", "val", None): (403, 325, 604),
-    ("mams", "test", None): (400, 329, 607),
-}
 
 
 @pytest.fixture(scope="module")
@@ -45,32 +23,13 @@ def dataset(root, labelled, vectors):
     return AspectFileDataset(root, labelled, vectors=vectors)
 
 
-@pytest.mark.parametrize(("name", "split", "release"), COUNTS)
-def test_published_counts(public_data, root, name, split, release):
-    counts = Counter(a.label for e in load_split(root, name, split, release) for a in e.aspects if a.is_graded)
-    assert counts == dict(zip(("positive", "negative", "neutral"), COUNTS[name, split, release], strict=True))
-
-
-@pytest.mark.parametrize(("name", "rows", "cases"), [("arts-rest", 3530, 1120), ("arts-laptop", 1877, 638)])
-def test_arts_counts(public_data, root, name, rows, cases):
-    groups = [aspect.group for example in load_split(root, name, "test") for aspect in example.aspects]
-    assert (len(groups), len(set(groups))) == (rows, cases)
-
-
+@pytest.mark.slow
 def test_splits_drop_no_row_and_share_a_vocabulary(public_data, root):
     splits = {split: AspectSentiment(root, "rest16", split) for split in ("train", "fit", "val", "test")}
     assert len(splits["train"]) == len(splits["fit"]) + len(splits["val"]) == 2417
     assert len({part.vocabulary.stamp for part in splits.values()}) == 1
     assert (len(splits["test"]), sum(not graph.aspect_mask.any() for graph in splits["test"])) == (825, 199)
     assert (splits["val"].label_names, splits["val"].num_classes) == (["negative", "neutral", "positive"], 3)
-
-
-def test_validation_sentences_agree_across_datasets(public_data, root):
-    def keys(name, split):
-        return {sentence_key(example.text) for example in load_split(root, name, split)}
-
-    assert not keys("rest14", "val") & (keys("rest16", "fit") | keys("rest14-corenlp", "fit"))
-    assert len(keys("rest14", "val") & keys("rest16", "val")) > 50
 
 
 def test_our_trees_equal_the_repwalk_authors(public_data):
@@ -84,6 +43,7 @@ def test_our_trees_equal_the_repwalk_authors(public_data):
             assert [name.replace("r#", "rev#") for name in relations] == theirs["deprel"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "aspects"),
     [
@@ -97,65 +57,6 @@ def test_our_trees_equal_the_repwalk_authors(public_data):
 )
 def test_real_files_in_other_formats(public_data, root, name, aspects):
     assert len(AspectFileDataset(root, public_data / "formats" / name)) == aspects
-
-
-def test_every_named_file_is_pinned():
-    files = {file for entry in CATALOG.values() for file in (entry.files | entry.releases).values()}
-    assert all(len(downloads.sources()[file]["commit"]) == 40 for file in files)
-
-
-@pytest.mark.parametrize(
-    ("name", "split", "release"), [("rest15", "train", None), ("arts-rest", "val", None), ("mams", "train", "v1")]
-)
-def test_an_unknown_name_split_or_release(tmp_path, name, split, release):
-    with pytest.raises(InputError, match="no (dataset|split|release)"):
-        AspectSentiment(tmp_path, name, split, release=release)
-
-
-BODY = b"$T$ is good\ntea\n1\n" * 200
-
-
-@pytest.fixture
-def server(monkeypatch):
-    """A local host for one pinned file. Each request gets the next of `server.replies`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            local.paths.append(self.path)
-            status, body = local.replies.pop(0)
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(BODY)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    local = HTTPServer(("127.0.0.1", 0), Handler)
-    local.paths, local.replies = [], []
-    threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
-    pinned = {"repository": "a/b", "commit": "c0ffee", "path": "t.raw", "sha256": hashlib.sha256(BODY).hexdigest()}
-    monkeypatch.setattr(downloads, "HOST", f"http://127.0.0.1:{local.server_port}")
-    monkeypatch.setattr(downloads, "sources", lambda: {"twitter/test.raw": pinned})
-    monkeypatch.delenv("ASPECTGRAPH_DATA", raising=False)
-    yield local
-    local.shutdown()
-    local.server_close()
-
-
-@pytest.mark.parametrize(
-    ("reply", "message"), [((200, BODY[:99]), "failed"), ((200, BODY.upper()), "SHA-256"), ((404, BODY), "failed")]
-)
-def test_a_bad_download_leaves_nothing_and_the_next_works(server, tmp_path, reply, message):
-    server.replies += [reply, (200, BODY)]
-    with pytest.raises(ResourceError, match=message):
-        load_split(tmp_path, "twitter", "test")
-    assert not list((tmp_path / "twitter" / "raw").iterdir())
-    assert len(load_split(tmp_path, "twitter", "test")) == len(load_split(tmp_path, "twitter", "test")) == 200
-    assert server.paths == ["/a/b/c0ffee/t.raw"] * 2
-
-
-def test_offline_asks_no_server(server, offline, tmp_path):
-    with pytest.raises(ResourceError, match="twitter/test.raw is missing.*ASPECTGRAPH_DATA"):
-        load_split(tmp_path, "twitter", "test")
-    assert not server.paths
 
 
 def test_fast_batches_honour_slices_and_equal_pygs(dataset):

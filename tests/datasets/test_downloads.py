@@ -1,0 +1,78 @@
+import hashlib
+import socket
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from aspectgraph.datasets import downloads
+from aspectgraph.datasets.catalog import load_split
+from aspectgraph.errors import ResourceError
+
+BODY = b"$T$ is good\ntea\n1\n" * 200
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A local host for one pinned file. Each request gets the next of `server.replies`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            local.paths.append(self.path)
+            status, body = local.replies.pop(0)
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(BODY)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    local = HTTPServer(("127.0.0.1", 0), Handler)
+    local.paths, local.replies = [], []
+    threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
+    pinned = {"repository": "a/b", "commit": "c0ffee", "path": "t.raw", "sha256": hashlib.sha256(BODY).hexdigest()}
+    monkeypatch.setattr(downloads, "HOST", f"http://127.0.0.1:{local.server_port}")
+    monkeypatch.setattr(downloads, "sources", lambda: {"twitter/test.raw": pinned})
+    monkeypatch.delenv("ASPECTGRAPH_DATA", raising=False)
+    yield local
+    local.shutdown()
+    local.server_close()
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"), [((200, BODY[:99]), "failed"), ((200, BODY.upper()), "SHA-256"), ((404, BODY), "failed")]
+)
+def test_a_bad_download_leaves_nothing_and_the_next_works(server, tmp_path, reply, message):
+    server.replies += [reply, (200, BODY)]
+    with pytest.raises(ResourceError, match=message):
+        load_split(tmp_path, "twitter", "test")
+    assert not list((tmp_path / "twitter" / "raw").iterdir())
+    assert len(load_split(tmp_path, "twitter", "test")) == len(load_split(tmp_path, "twitter", "test")) == 200
+    assert server.paths == ["/a/b/c0ffee/t.raw"] * 2
+
+
+def test_offline_asks_no_server(server, offline, tmp_path):
+    with pytest.raises(ResourceError, match="twitter/test.raw is missing.*ASPECTGRAPH_DATA"):
+        load_split(tmp_path, "twitter", "test")
+    assert not server.paths
+
+
+def test_a_silent_server_times_out(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(downloads, "TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(downloads, "HOST", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(ResourceError, match="Timeout"):
+            load_split(tmp_path, "twitter", "test")
+
+
+def test_a_terminal_gets_a_progress_bar(server, tmp_path, monkeypatch, capsys):
+    server.replies.append((200, BODY))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    load_split(tmp_path, "twitter", "test")
+    assert "100%" in capsys.readouterr().err
+
+
+def test_a_local_copy_needs_no_writable_root(server, tmp_path, monkeypatch):
+    (tmp_path / "twitter").mkdir()
+    (local := tmp_path / "twitter" / "test.raw").write_bytes(BODY)
+    monkeypatch.setenv("ASPECTGRAPH_DATA", str(tmp_path))
+    assert len(load_split(local / "no folder can be here", "twitter", "test")) == 200 and not server.paths

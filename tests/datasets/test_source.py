@@ -1,0 +1,53 @@
+import gzip
+import tracemalloc
+
+import pytest
+from files import (
+    cells,
+    zipped,
+)
+
+from aspectgraph.datasets import read_examples
+from aspectgraph.datasets.options import ReadOptions
+from aspectgraph.datasets.reading import table_of
+from aspectgraph.datasets.source import MAX_LINE, Source
+from aspectgraph.errors import InputError
+
+
+def test_a_late_windows_character_is_read(file):
+    assert cells(file(("text\n" + "plain\n" * 30_000 + "It’s 5€\n").encode("cp1252")))[-1] == ["It’s 5€"]
+
+
+def test_a_line_past_the_limit_is_refused(file):
+    with pytest.raises(InputError, match="line 2.*characters long"):
+        read_examples(file("text\n" + "x" * (MAX_LINE + 1)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    "text", ["Tea \u202e", "A \x1b[2J é", "好吃 " * 30_000, "a" + "😍😍 " * 20_000, "Ã© ★★"], ids=len
+)
+def test_unicode_is_never_taken_for_another_encoding(file, caplog, encoding, text):
+    assert cells(file(f"text\n{text}\n".encode(encoding))) == [[text]]
+    assert ("`encoding=`" in caplog.text) == (encoding != "utf-8")
+
+
+def test_a_stray_byte_is_never_silent(file, caplog):
+    assert cells(file("text\ncafé\n".encode() + b"a\xa0b\n"))[1] == ["a\xa0b"]
+    assert caplog.text.count("read as cp1252") == 1
+    with pytest.raises(InputError, match=r"not utf-8 throughout, as at .*rude\\xa0.*`encoding=`"):
+        cells(file(("text\n" + "café\n" * 20_000).encode() + b"rude\xa0\n"))
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: zipped({"a.csv": content})])
+def test_memory_does_not_grow_with_the_file(file, pack):
+    def peak(rows):
+        path = file(pack(b"id,text\n" + ("1," + "Good café. " * 200 + "\n").encode() * rows))
+        tracemalloc.start()
+        assert sum(1 for _ in table_of(Source(path, ReadOptions())).rows()) == rows
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1000) * 1.5 > peak(10_000)

@@ -1,0 +1,22 @@
+import pytest
+from samples import write_csv
+
+from aspectgraph.datasets.options import ReadOptions
+from aspectgraph.jobs.inputs import opened
+
+ROWS = 6000
+
+
+@pytest.fixture(scope="module")
+def big(tmp_path_factory, labelled_rows):
+    rows = [(i, f"{labelled_rows[i % 200][0]} {i}" if i % 99 else "") for i in range(ROWS)]
+    return write_csv(tmp_path_factory.mktemp("big") / "big.csv", ["id", "text"], rows)
+
+
+@pytest.fixture(scope="module")
+def unbroken(big, trained):
+    from aspectgraph.jobs.predicting import Engine, predict_table
+
+    with opened(str(big), ReadOptions()) as data:
+        predict_table(Engine({"source": trained}, workers=2), data, out := big.with_name("unbroken.csv"))
+    return out
