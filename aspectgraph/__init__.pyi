@@ -1,6 +1,8 @@
+from .api.comparing import compare
 from .api.distillation import distill
 from .api.evaluation import evaluate
 from .api.training import train
+from .benchmarks.measuring import benchmark
 from .errors import AspectGraphError
 from .inference.analyzer import Analyzer, load
 from .inference.predictions import Evidence, Prediction
@@ -16,6 +18,8 @@ __all__ = [
     "Evidence",
     "Prediction",
     "Scores",
+    "benchmark",
+    "compare",
     "distill",
     "evaluate",
     "load",

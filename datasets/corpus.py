@@ -84,4 +84,5 @@ def store_of(contexts: Sequence[Context], aspects: Sequence[Aspect], vocabulary:
     if any(aspect.probabilities for aspect in aspects):
         certain = {label: [float(label == name) for name in vocabulary.labels] for label in vocabulary.labels}
         targets = torch.tensor([aspect.probabilities or certain[str(aspect.label)] for aspect in aspects])
-    return GraphStore(contexts, vocabulary, [aspect.label for aspect in aspects], targets)
+    opinions = [[opinion.span for opinion in aspect.opinions if opinion.span] for aspect in aspects]
+    return GraphStore(contexts, vocabulary, [a.label for a in aspects], targets, opinions if any(opinions) else None)

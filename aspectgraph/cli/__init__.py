@@ -10,11 +10,11 @@ from typing import Annotated
 import typer
 
 import aspectgraph
-from aspectgraph.cli import learning, predicting, reporting, showing
-from aspectgraph.cli.messages import printable, with_flags
+from aspectgraph.cli import benchmarking, comparing, learning, predicting, reporting, showing
+from aspectgraph.cli.messages import with_flags
 from aspectgraph.errors import AspectGraphError, WorkerError
 from aspectgraph.memory import keep_freed_memory
-from aspectgraph.progress import log
+from aspectgraph.progress import log, printable
 
 app = typer.Typer(
     add_completion=False,
@@ -30,6 +30,8 @@ for command in (
     learning.train,
     learning.evaluate,
     learning.distill,
+    comparing.compare,
+    benchmarking.benchmark,
 ):
     app.command()(command)
 

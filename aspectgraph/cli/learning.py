@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 import aspectgraph
 from aspectgraph.cli import options
-from aspectgraph.cli.messages import printable
 from aspectgraph.errors import InputError
+from aspectgraph.progress import printable
 
 Data = Annotated[list[str], Argument(metavar="DATA...", help="Datasets by name, such as rest14, or your own files.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The model folder to write.")]
@@ -23,6 +23,11 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a model that the
 Epochs = Annotated[int | None, Option(help="The most epochs to train for.")]
 Vectors = Annotated[str | None, Option(help="A spaCy package, a GloVe-style file, or `none` to learn them.")]
 Tagger = Annotated[bool, Option("--tagger", help="Also fit a tagger that finds aspects like yours.")]
+Preset = Annotated[
+    str | None, Option(help="`small`: a transformer that trains in minutes. `paper`: the authors' recipe.")
+]
+Encoder = Annotated[str | None, Option(help="A Hugging Face name or folder, `gru` or `lstm`.")]
+From = Annotated[str | None, Option("--from", metavar="DIR", help="Fine-tune this model, or `bundled`.")]
 Validation = Annotated[list[str] | None, Option(metavar="DATA", help="Select on this, not on a tenth of DATA.")]
 
 
@@ -37,10 +42,10 @@ def _assigned(assignment: str) -> tuple[str, Any]:
         return key, value
 
 
-def settings_of(function: Any, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """The `--set` keys, and the flags that were given, as keywords for `function`."""
+def settings_of(functions: list[Any], assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The `--set` keys, and the flags that were given, as keywords for `functions`."""
     settings = dict(map(_assigned, assignments or []))
-    if taken := [key for key in settings if key in inspect.signature(function).parameters]:
+    if taken := [key for key in settings if any(key in inspect.signature(f).parameters for f in functions)]:
         raise InputError(f"{taken[0]} is not a --set key. Use its own flag, if --help lists one, or else Python.")
     if flags.get("vectors") == "none":
         settings["vectors"] = flags["vectors"] = None
@@ -57,14 +62,14 @@ def train(
     arch: Annotated[
         str | None, Option(help="repwalk, sagcn, asgcn, cdt, rgat, or pair (no graph).", show_default="repwalk")
     ] = None,
-    preset: Annotated[str | None, Option(help="`small`: a transformer that trains in minutes on a CPU.")] = None,
+    preset: Preset = None,
     seed: int = 0,
     epochs: Epochs = None,
-    encoder: Annotated[str | None, Option(help="A Hugging Face name or folder, or `gru`.")] = None,
+    encoder: Encoder = None,
     vectors: Vectors = None,
     tagger: Tagger = False,
     validation: Validation = None,
-    from_: Annotated[str | None, Option("--from", metavar="DIR", help="Fine-tune this model, or `bundled`.")] = None,
+    from_: From = None,
     assignments: Assignments = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
@@ -95,7 +100,7 @@ def train(
         from_=from_,
         resume=resume,
         overwrite=overwrite,
-        **settings_of(aspectgraph.train, assignments, **flags) | reading,
+        **settings_of([aspectgraph.train], assignments, **flags) | reading,
     )
 
 
@@ -119,39 +124,36 @@ def distill(
     reading: dict[str, Any],
 ) -> None:
     """Train a fast RepWalk student on a slower teacher's probabilities."""
-    settings = settings_of(aspectgraph.distill, assignments, epochs=epochs, vectors=vectors, tagger=tagger or None)
+    settings = settings_of([aspectgraph.distill], assignments, epochs=epochs, vectors=vectors, tagger=tagger or None)
     settings |= {"seed": seed, "device": device, "validation": validation, "resume": resume, "overwrite": overwrite}
     aspectgraph.distill(data, teacher, out, reviews=reviews or (), gold_weight=gold_weight, **settings | reading)
 
 
-def _print_scores(scores: Any) -> None:
+def print_table(lines: list[list[str]], names: int) -> None:
+    """The first line is the header, and the first `names` columns hold no numbers."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    header, *rows = ([Text(printable(cell)) for cell in line] for line in lines)
+    table = Table(box=None, pad_edge=False)
+    for number, title in enumerate(header):
+        table.add_column(title, justify="left" if number < names else "right")
+    for row in rows:
+        table.add_row(*row)
+    Console(width=10_000).print(table)  # At the terminal's width, rich would cut digits off.
+
+
+def _print_scores(scores: Any) -> None:
     print(f"{'aspects':<19}{scores.n:,}")
     for name, value in scores.to_dict().items():
         if isinstance(value, float):
             over = f"  over {', '.join(scores.macro_f1_classes)}" if name == "macro_f1" else ""
             print(printable(f"{name:<19}{value:.4f}{over}"))
-    headers = [
-        Text(printable(name))
-        for name in (
-            "\ntrue label",
-            "\nprecision",
-            "\nrecall",
-            "\nF1",
-            *(f"predicted\n{label}" for label in scores.labels),
-        )
-    ]
-    table = Table(box=None, pad_edge=False)
-    for number, header in enumerate(headers):
-        table.add_column(header, justify="right" if number else "left")
+    lines = [["\ntrue label", "\nprecision", "\nrecall", "\nF1", *(f"predicted\n{label}" for label in scores.labels)]]
     for (label, own), counts in zip(scores.per_class.items(), scores.confusion, strict=True):
-        table.add_row(
-            Text(printable(label)), *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts)
-        )
-    Console().print(table)
+        lines.append([label, *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts)])
+    print_table(lines, names=1)
 
 
 @options.reads_files

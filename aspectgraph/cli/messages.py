@@ -4,12 +4,6 @@ import re
 from collections.abc import Mapping, Set
 
 _KEYWORD = re.compile(r"`(\w+)=([^`\n]*)`")
-# All but the tab and the line break, and the marks that turn text round.
-_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    return _CONTROLS.sub("", text)
 
 
 def _is_setting(name: str) -> bool:

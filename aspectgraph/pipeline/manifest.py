@@ -40,6 +40,7 @@ class TrainingRecord(BaseModel):
 
     data: dict[str, str] = {}
     release: str | None = None
+    languages: list[str] = []
 
 
 class Manifest(BaseModel):

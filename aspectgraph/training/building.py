@@ -25,7 +25,7 @@ def labels_of(data: TrainingData) -> list[str]:
     return labels
 
 
-def _vocabulary(data: TrainingData, vectors: str | None, common_words: int) -> Vocabulary:
+def _vocabulary(data: TrainingData, vectors: str | None, common_words: int, random_unknown: bool) -> Vocabulary:
     labels, known = labels_of(data), None if vectors is None else WordVectors(vectors)
     common = [] if known is None else known.commonest(common_words)
     if data.ready:
@@ -33,8 +33,8 @@ def _vocabulary(data: TrainingData, vectors: str | None, common_words: int) -> V
         own = data.ready.vocabulary
         return Vocabulary([*own.words, *common], own.tags, own.relations, [*own.labels, *labels])
     seen = Vocabulary().add(map(parse_of, data.fit))
-    # A word without a vector would be all zeros, as the unknown is, so it needs no row.
-    words = [word for word in seen.words if known is None or word in known]
+    # Unless it gets a random one, a word without a vector is all zeros, as the unknown is, so it needs no row.
+    words = [word for word in seen.words if known is None or random_unknown or word in known]
     # In the order in which they were met, the words would spell out the first training sentences.
     return Vocabulary(sorted(words + common), seen.tags, seen.relations, labels)
 
@@ -45,12 +45,9 @@ def new_pipeline(
     vectors = None
     if shape := model_config(kind, settings):
         vectors = shape.vectors if config.tagger else encoder_class(shape.encoder).word_vectors(shape)
-    vocabulary = _vocabulary(data, vectors, config.common_words)
+    vocabulary = _vocabulary(data, vectors, config.common_words, bool(shape and shape.random_unknown))
     module = kind(vocabulary, **settings)
     pipeline = Pipeline(module, vocabulary, describe_parser(parser), settings, config.whole_words, config.placeholder)
     if config.tagger:
         pipeline.tagger = AspectTagger(vocabulary, pipeline.word_embedding or word_embedding(vocabulary, vectors, 100))
     return pipeline
-
-
-new_parts = new_pipeline

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,18 +37,20 @@ class Task:
         module: The weights to fit. Those under a submodule named `transformer` learn at `encoder_lr`.
         lengths: The length of each item, and
         sentence: a number that items over one sentence share, both for batching.
-        loss: The mean loss of the items with these numbers.
+        loss: The mean loss of a batch.
         validate: Scores the module, with a `val_loss` if it has one.
         score: The key of the main score among those.
+        batches: Makes the batches of an epoch from their items' numbers. By default a batch is those numbers.
     """
 
     name: str
     module: nn.Module
     lengths: np.ndarray
     sentence: np.ndarray
-    loss: Callable[[np.ndarray], Tensor]
+    loss: Callable[[Any], Tensor]
     validate: Callable[[], dict[str, float]]
     score: str = "val_accuracy"
+    batches: Callable[[Sequence[np.ndarray]], Iterable[object]] = iter
 
 
 class _Objective(nn.Module):
@@ -58,8 +60,8 @@ class _Objective(nn.Module):
         super().__init__()
         self.module, self.loss = task.module, task.loss
 
-    def forward(self, items: np.ndarray) -> Tensor:
-        return self.loss(items)
+    def forward(self, batch: object) -> Tensor:
+        return self.loss(batch)
 
 
 def _optimizer(module: nn.Module, config: TrainConfig, device: torch.device) -> torch.optim.Optimizer:
@@ -111,11 +113,11 @@ class Trainer:
         done = (step + 0.5) / (self.config.epochs * self.steps_per_epoch)
         return max(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)), 0)
 
-    def step(self, batch: np.ndarray, _: object = None) -> Tensor:
+    def step(self, batch: object, _: object = None, *, weight: float = 1.0) -> Tensor:
         """One update. The loss stays on the device."""
-        config, (items, weight) = self.config, self.team.share(batch)
+        config = self.config
         with autocast(self.task.module, self.team.device, config.precision):
-            loss = self.objective(items) * weight
+            loss = self.objective(batch) * weight
         self.optimizer.zero_grad()
         loss.backward()
         if config.clip:
@@ -137,9 +139,10 @@ class Trainer:
         total = torch.zeros((), device=self.team.device)
         title = f"Epoch {epoch + 1}/{self.config.epochs}"
         with progress_bar(title, len(self.task.lengths), "examples", shown=self.team.leads) as advance:
-            for batch in plan:
-                total += self.step(batch)
-                advance(len(batch))
+            shares, weights = zip(*map(self.team.share, plan), strict=True)
+            for items, batch, weight in zip(plan, self.task.batches(shares), weights, strict=True):
+                total += self.step(batch, weight=weight)
+                advance(len(items))
         return float(np.mean(self.team.gather(total.item() / len(plan))))
 
     def _validate(self) -> dict[str, float]:

@@ -95,9 +95,6 @@ class ReadyGraphs:
             if not torch.equal(ids, torch.arange(len(ids))):
                 self._ids[key] = ids.to(device)
 
-    def __len__(self) -> int:
-        return len(self.lengths)
-
     def batch(self, graphs: np.ndarray) -> Batch:
         positions = self._positions[graphs].tolist()
         if hasattr(type(self._dataset), "batches"):

@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.parsers.language import languages_of
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.models.kernels.compiled import compiled_layers
 from aspectgraph.models.registry import arch_name
@@ -88,6 +89,10 @@ class Run:
             return new_pipeline(self.kind, self.settings, self.config, self.data, self.parser).to(device)
         return pipeline_from(self.base.to(device), self.config, self.data, self.parser).to(device)
 
+    def _languages(self, pipeline: Pipeline) -> list[str]:
+        own = languages_of([example.text for example in self.data.fit], pipeline.parser["language"])
+        return list(dict.fromkeys(own + (self.base.training.get("languages", []) if self.base else [])))
+
     def _tagger_trainer(self, pipeline: Pipeline, team: Team) -> Trainer:
         assert pipeline.tagger is not None
         spans = self.tagger_data or self.data
@@ -108,17 +113,19 @@ class Run:
         config, data = self.config, self.data
         with seeded(self.seed, config.deterministic):
             pipeline = self._start(team.device)
-            module, fit = pipeline.module, labelled_graphs(pipeline, data.fit, self.parser).graphs
+            # Graphs that a user's code has touched are checked on the CPU, and moved batch by batch.
+            edited = self.transform is not None or data.ready is not None
+            module, fit = pipeline.module, labelled_graphs(pipeline, data.fit, self.parser, on_cpu=edited).graphs
             val = labelled_graphs(pipeline, data.val[team.rank :: team.size], self.parser)
             held = sum(team.gather(len(val.labels)))
             if team.leads:
-                notice(f"Training {pipeline.arch} on {len(fit):,} aspects, validating on {held:,}, on {team.device}")
+                notice(f"Training {pipeline.arch} on {data.size:,} aspects, validating on {held:,}, on {team.device}")
 
-            task = classifier_task(module, fit, val, team, partial(watch, pipeline), self.transform)
+            task = classifier_task(module, fit, val, team, partial(watch, pipeline), self.transform, config.precision)
             stages = [Trainer(task, config, team, self.seed, self.base is not None)]
             with compiled_layers(module, team.device, enabled=config.compile):
                 history = stages[0].fit(folder, (), on_epoch)
-            logits, labels = shared_logits(module, val, team)
+            logits, labels = shared_logits(module, val, team, config.precision)
             # With too few aspects to tell, a fine-tuned model keeps the temperature that it came with.
             if not config.calibrate or held >= ENOUGH_TO_TELL:
                 pipeline.temperature = best_temperature(logits, labels) if config.calibrate else 1.0
@@ -134,7 +141,12 @@ class Run:
             notice(line)
         scores = {key: value for stage in stages for key, value in stage.selected.items() if key.startswith("val_")}
         pipeline.training = self.identity() | {"data": data.credits, "epoch": stages[0].selected["epoch"]}
-        pipeline.training |= {"validation": scores, "fit_aspects": len(fit), "val_aspects": held}
+        pipeline.training |= {
+            "validation": scores,
+            "fit_aspects": data.size,
+            "val_aspects": held,
+            "languages": self._languages(pipeline),
+        }
         pipeline.card, pipeline.metrics = model_card(pipeline, said), metrics_log(history)
         return pipeline
 

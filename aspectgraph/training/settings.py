@@ -56,6 +56,12 @@ def model_config(kind: type[nn.Module], settings: Mapping[str, object]) -> Any:
     return kind.config_class.of({key: settings[key] for key in _names(kind.config_class) if key in settings})
 
 
+def all_settings(kind: type[nn.Module], config: TrainConfig, for_module: Mapping[str, object]) -> dict[str, object]:
+    """What `resolve` gave, with the model's own defaults too."""
+    own = model_config(kind, for_module)
+    return {**asdict(config), **for_module, **(asdict(own) if own else {})}
+
+
 def resolve(
     kind: type[nn.Module], preset: str | None, given: Mapping[str, object], aspects: int = 0
 ) -> tuple[TrainConfig, dict[str, Any]]:

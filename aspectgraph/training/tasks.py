@@ -1,6 +1,6 @@
 """The two things that are trained: the classifier and the aspect tagger."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,8 +15,10 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.store import GraphStore
 from aspectgraph.metrics import set_f1
-from aspectgraph.models.running import logits_of
+from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.running import Graphs, logits_of
 from aspectgraph.models.tagger import BEGIN, INSIDE, AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.pipeline.tagging import find_aspects
@@ -32,53 +34,62 @@ ENOUGH_TO_TELL = 100
 class Labelled(NamedTuple):
     """Graphs to cut batches from, with the id of each one's label (-1 for none) and its group."""
 
-    graphs: Any
+    graphs: Graphs
     labels: Tensor
     groups: list[str | None]
 
 
-def labelled_graphs(pipeline: Pipeline, examples: Sequence[Example], parser: Parser) -> Labelled:
-    """The graph of each aspect that can be learned or scored, as this pipeline reads it, on its device."""
+def labelled_graphs(pipeline: Pipeline, examples: Sequence[Example], parser: Parser, on_cpu: bool = False) -> Labelled:
+    """The graph of each aspect that can be learned or scored, as this pipeline reads it, by default on its device."""
+    device = torch.device("cpu") if on_cpu else pipeline.device
     vocabulary, aspects = pipeline.vocabulary, [a for example in examples for a in example.aspects if a.is_learnable]
     labels = torch.tensor([vocabulary.label_id(str(a.label)) if a.is_graded else -1 for a in aspects], dtype=torch.long)
     if ready := [example for example in examples if isinstance(example, Ready)]:
         if pipeline.placeholder:
             raise InputError("A model with `placeholder=True` parses each text again. Give it a name, file or frame.")
-        graphs: Any = ReadyGraphs(ready, vocabulary, pipeline.device)
+        graphs: Graphs = ReadyGraphs(ready, vocabulary, device)
     else:
         contexts = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
-        graphs = store_of(*contexts, vocabulary).to(pipeline.device)
+        graphs = store_of(*contexts, vocabulary).to(device)
     return Labelled(graphs, labels, [aspect.group for aspect in aspects])
 
 
-def shared_logits(module: Any, share: Labelled, team: Team) -> tuple[Tensor, Tensor]:
+def shared_logits(module: Any, share: Labelled, team: Team, precision: str) -> tuple[Tensor, Tensor]:
     """The logits and labels of every rank's share of the graphs."""
-    found = team.gather((logits_of(module, share.graphs), share.labels) if len(share.labels) else None)
+    precision = precision if precision == "float32" else "auto"
+    found = team.gather((logits_of(module, share.graphs, None, precision), share.labels) if len(share.labels) else None)
     logits, labels = zip(*filter(None, found), strict=True)
     return torch.cat(logits), torch.cat(labels)
 
 
 def classifier_task(
     module: Any,
-    fit: Any,
+    fit: Graphs,
     val_share: Labelled,
     team: Team,
     watch: Callable[[], dict[str, float]] = dict,
     transform: Transform | None = None,
+    precision: str = "auto",
 ) -> Task:
     """`watch` adds figures to each epoch's record. They select nothing."""
 
-    def loss(graphs: np.ndarray) -> Tensor:
-        batch = fit.batch(graphs)
+    def batches(plan: Sequence[np.ndarray]) -> Iterator[Batch]:
+        return map(prepared, fit.batches(plan) if isinstance(fit, GraphStore) else map(fit.batch, plan))
+
+    def prepared(batch: Batch) -> Batch:
         if transform is not None:
             changed = [transform(graph) for graph in batch.to_data_list()]
             if not all(isinstance(graph, Data) for graph in changed):
                 raise InputError("The `transform=` returned no graph. Make it take one Data, and return one.")
             batch = Batch.from_data_list(changed)
-        return module.loss(batch)
+        if fit.device.type == team.device.type:
+            return batch
+        if isinstance(module, AspectClassifier):
+            module.check(batch)  # On a GPU, a faulty batch would show only as a loss of NaN.
+        return batch.to(team.device)
 
     def validate() -> dict[str, float]:
-        logits, labels = shared_logits(module, val_share, team)
+        logits, labels = shared_logits(module, val_share, team, precision)
         accuracy = (logits.argmax(dim=1) == labels).double().mean().item()
         # Calibrated, so that an epoch isn't marked down for the overconfidence that is removed anyway.
         calibrated = functional.cross_entropy(logits / best_temperature(logits, labels), labels).item()
@@ -86,8 +97,8 @@ def classifier_task(
 
     # The aspects of a sentence tend to agree, so they share a batch only where they share an encoder pass.
     shares = getattr(getattr(module, "encoder", None), "shares_sentences", False)
-    sentence = fit.sentence if shares else np.arange(len(fit))
-    return Task("classifier", module, fit.lengths, sentence, loss, validate)
+    sentence = fit.sentence if shares else np.arange(len(fit.lengths))
+    return Task("classifier", module, fit.lengths, sentence, module.loss, validate, batches=batches)
 
 
 def best_temperature(logits: Tensor, labels: Tensor) -> float:

@@ -167,7 +167,7 @@ def sagcn_train(work: Workload) -> Case:
     sample = spread(sorted(plan, key=lambda batch: store.lengths[batch].max()), 4 * work.scale)
     batches = _random_batches(len(store), 16, 16 * work.scale)
     baseline = _plain_training(plain, lambda graphs: plain.loss(store.batch(graphs)), batches, 1e-5)
-    ours = _training(model, store, lambda trainer: _over(sample, trainer.step))
+    ours = _training(model, store, lambda trainer: _over(sample, lambda ids: trainer.step(store.batch(ids))))
     return Case(ours, {16: baseline}, _lowest_float(work.device), slow=True)
 
 

@@ -1,0 +1,83 @@
+"""`compare`."""
+
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import aspectgraph
+from aspectgraph.cli import learning, options
+from aspectgraph.errors import InputError
+from aspectgraph.progress import printable
+
+
+def _architecture(name: str) -> Any:
+    """One of our names, or the class that `module:Class` names."""
+    if ":" not in name:
+        return name
+    module, _, kind = name.rpartition(":")
+    sys.path.append(str(Path(module).parent.resolve()))
+    try:
+        return pkgutil.resolve_name(f"{Path(module).name.removesuffix('.py')}:{kind}")
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{name} can't be imported ({error}). Write file.py:Class or module:Class.") from error
+
+
+@options.reads_files
+def compare(
+    data: learning.Data,
+    arch: Annotated[
+        list[str],
+        Option(metavar="A,B", help="Architectures, or your own as file.py:Class. The first is the reference."),
+    ],
+    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="Keeps the runs and the tables.")] = Path(
+        "runs/compare"
+    ),
+    seeds: Annotated[int, Option(help="The number of runs of each.")] = 5,
+    test: Annotated[list[str] | None, Option(metavar="DATA", help="Score on this, not on a fifth of a file.")] = None,
+    best_on_test: Annotated[bool, Option("--best-on-test", help="Also give any epoch's best test accuracy.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the table as JSON.")] = False,
+    as_markdown: Annotated[bool, Option("--markdown", help="Print it as Markdown.")] = False,
+    as_latex: Annotated[bool, Option("--latex", help="Print it as LaTeX.")] = False,
+    preset: learning.Preset = None,
+    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    epochs: learning.Epochs = None,
+    encoder: learning.Encoder = None,
+    vectors: learning.Vectors = None,
+    tagger: learning.Tagger = False,
+    validation: learning.Validation = None,
+    from_: learning.From = None,
+    assignments: learning.Assignments = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from what the folder holds. It always does.")] = True,
+    overwrite: Annotated[bool, Option("--overwrite", help="Do the finished runs again.")] = False,
+    device: options.Device = "auto",
+    parser: options.Pipeline = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Train several architectures under several seeds, and test their differences."""
+    from aspectgraph.api.tables import TABLES, cells
+
+    flags = {"epochs": epochs, "encoder": encoder, "vectors": vectors, "tagger": tagger or None}
+    settings = learning.settings_of([aspectgraph.train, aspectgraph.compare], assignments, **flags) | reading
+    settings |= {"preset": preset, "validation": validation, "from_": from_, "parser": parser, "device": device}
+    archs = [_architecture(name.strip()) for names in arch for name in names.split(",") if name.strip()]
+    table = aspectgraph.compare(
+        data,
+        archs,
+        seeds=seeds,
+        out=out,
+        test=test,
+        best_on_test=best_on_test,
+        seed=seed,
+        resume=resume,
+        overwrite=overwrite,
+        **settings,
+    )
+    asked = [suffix for suffix, on in {"json": as_json, "md": as_markdown, "tex": as_latex}.items() if on]
+    for suffix in asked:
+        print(printable(TABLES[suffix](table)))
+    if not asked:
+        learning.print_table(cells(table), names=2)

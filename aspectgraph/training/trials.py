@@ -1,0 +1,166 @@
+"""A run with a test set, and the table that keeps the results of many."""
+
+from __future__ import annotations
+
+import copy
+import json
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+
+import aspectgraph
+from aspectgraph.cache import digest
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.examples import Example
+from aspectgraph.models.running import logits_of
+from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.progress import notice
+from aspectgraph.storage import atomic_file
+from aspectgraph.training.checkpoint import Record, claim
+from aspectgraph.training.code import described
+from aspectgraph.training.data import digest_of
+from aspectgraph.training.distributed import Team
+from aspectgraph.training.run import Run
+from aspectgraph.training.scoring import scores_of
+from aspectgraph.training.settings import all_settings
+from aspectgraph.training.tasks import Labelled, labelled_graphs
+
+
+def _files_named(settings: Record) -> list[object]:
+    """The size and date of the vectors or encoder that a setting names, if they are files."""
+    paths = [Path(settings[key]) for key in ("vectors", "encoder") if isinstance(settings.get(key), str)]
+    files = [file for path in paths for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
+    return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+def _timed_logits(pipeline: Pipeline, test: Labelled) -> tuple[torch.Tensor, float]:
+    """The logits, and the seconds that the fastest of three passes took."""
+    seconds = []
+    for _ in range(3):
+        started = time.perf_counter()
+        logits = logits_of(pipeline.module, test.graphs)
+        seconds.append(time.perf_counter() - started)
+    return logits, min(seconds)
+
+
+@dataclass
+class Trial:
+    """One architecture on one dataset, under any seed.
+
+    Attributes:
+        data: What a table calls the dataset, and
+        arch: the architecture.
+        run: Its seed is replaced.
+        test: Selects nothing.
+        best_on_test: Score the test set after each epoch too, as some papers do.
+    """
+
+    data: str
+    arch: str
+    run: Run
+    test: list[Example]
+    best_on_test: bool = False
+
+    @property
+    def settings(self) -> Record:
+        return all_settings(self.run.kind, self.run.config, self.run.settings)
+
+    def key(self) -> str:
+        """Changes with anything that would change a result, but for the seed."""
+        run, parts = self.run, (self.run.data.fit, self.run.data.val, self.test)
+        parses = [(p.words, p.heads, p.relations, p.tags) for part in parts for e in part if (p := e.parse)]
+        opinions = [a.opinions for example in run.data.fit for a in example.aspects]
+        base = run.base and [float(tensor.sum()) for tensor in run.base.module.state_dict().values()]
+        code = [aspectgraph.__version__, described(run.kind), described(run.transform)]
+        setup = [replace(run, seed=0).identity(), self.settings, _files_named(self.settings), self.best_on_test]
+        return digest([setup, code, base, [digest_of(part) for part in parts], parses, opinions])
+
+    def perform(self, seed: int, device: torch.device, folder: Path | None) -> tuple[Record, Pipeline]:
+        """Train, going on from the checkpoints in `folder`, and score."""
+        started, run = time.perf_counter(), replace(self.run, seed=seed, base=copy.deepcopy(self.run.base))
+        made: list[Labelled] = []
+
+        def test(pipeline: Pipeline) -> Labelled:
+            made[:] = made or [labelled_graphs(pipeline, self.test, run.parser)]
+            return made[0]
+
+        def watch(pipeline: Pipeline) -> dict[str, float]:
+            scores = scores_of(pipeline, test(pipeline))
+            return {"test_accuracy": scores.accuracy, "test_macro_f1": scores.macro_f1}
+
+        if folder:
+            claim(folder, run.identity(), resume=True, overwrite=True)
+        pipeline = run.execute(Team(device), folder, watch if self.best_on_test else lambda _: {})
+        graphs, scores = test(pipeline), scores_of(pipeline, test(pipeline))
+        logits, seconds = _timed_logits(pipeline, graphs)
+        right = (logits.argmax(dim=1) == graphs.labels).numpy()
+        texts = [example.text for example in self.test for aspect in example.aspects if aspect.is_learnable]
+        epochs = [line for line in map(json.loads, pipeline.metrics.splitlines()) if line["stage"] == "classifier"]
+        record = {"data": self.data, "arch": self.arch, "seed": seed, "settings": self.settings}
+        record |= {key: pipeline.training[key] for key in ("epoch", "validation")}
+        record["test"] = {"n": scores.n, "accuracy": scores.accuracy, "macro_f1": scores.macro_f1}
+        if self.best_on_test:
+            best = max(epochs, key=lambda line: line["test_accuracy"])
+            record["best_on_test"] = {
+                key: best.get(f"test_{key}", best["epoch"]) for key in ("epoch", "accuracy", "macro_f1")
+            }
+        curves = [key for key in ("val_accuracy", "val_loss", "test_accuracy") if key in epochs[0]]
+        return record | {
+            "by_epoch": {key: [round(line[key], 5) for line in epochs] for key in curves},
+            "parameters": sum(p.numel() for p in pipeline.module.parameters() if p.requires_grad),
+            "graphs_per_second": round(scores.n / seconds, 1),
+            "device": str(device),
+            "seconds": round(time.perf_counter() - started),
+            "right_by_sentence": np.bincount(np.unique(np.array(texts, object), return_inverse=True)[1], right)
+            .astype(int)
+            .tolist(),
+        }, pipeline
+
+
+@dataclass
+class Ledger:
+    """A JSON line for each finished run, under its `key`. Several processes may fill one, and so share the work.
+
+    Attributes:
+        path: The table.
+        scratch: Holds the checkpoints and the locks.
+    """
+
+    path: Path
+    scratch: Path
+
+    def rows(self) -> dict[str, Record]:
+        lines = self.path.read_bytes().splitlines() if self.path.exists() else []
+        try:
+            return {row["key"]: row for row in map(json.loads, filter(bytes.strip, lines))}
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path} is not a table of runs. Move it away, or give another `out=`.") from error
+
+    def _lock(self, name: str, timeout: float = -1) -> FileLock:
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.scratch / f"{name}.lock", timeout=timeout)
+
+    def update(self, changes: dict[str, Record | None]) -> None:
+        """Set these rows. `None` forgets a run, with its checkpoints."""
+        with self._lock("table"), atomic_file(self.path) as temporary:
+            rows = [{"key": key} | row for key, row in (self.rows() | changes).items() if row]
+            temporary.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows))
+        for key in changes:
+            shutil.rmtree(self.scratch / key, ignore_errors=True)
+
+    def complete(self, jobs: Sequence[tuple[str, str, Callable[[Path], Record]]]) -> None:
+        """Do each job (a key, a title and a function of its folder) that has no row. Wait for others' last."""
+        for timeout in (0, -1):
+            for number, (key, title, job) in enumerate(jobs, 1):
+                if key not in self.rows():
+                    with suppress(Timeout), self._lock(key, timeout):
+                        if key not in self.rows():
+                            notice(f"Run {number} of {len(jobs)}: {title}")
+                            self.update({key: job(self.scratch / key)})

@@ -1,0 +1,57 @@
+import sys
+from types import ModuleType
+
+import pytest
+import torch
+
+from aspectgraph.training.code import described
+
+SOURCE = """
+import torch
+from torch_geometric.nn import MessagePassing
+from torch_geometric.transforms import BaseTransform
+SCALE, calls = 2, []
+def helper(x):
+    calls.append(1)
+    return x * SCALE
+class Conv(MessagePassing):
+    def forward(self, x, edge_index):
+        return self.propagate(edge_index, x=x)
+    def message(self, x_j):
+        return helper(x_j).relu()
+class Net(torch.nn.Module):
+    def __init__(self, width=4):
+        super().__init__()
+        self.conv = Conv()
+class Drop(BaseTransform):
+    def __init__(self, p):
+        self.p = p
+    def forward(self, data):
+        return data
+"""
+
+
+@pytest.fixture
+def written(monkeypatch):
+    def run(source):
+        monkeypatch.setitem(sys.modules, "users_file", module := ModuleType("users_file"))
+        exec(source, vars(module))
+        return module
+
+    return run
+
+
+@pytest.mark.parametrize(("old", "new"), [("relu", "tanh"), ("= 2,", "= 3,"), ("x * S", "x + S"), ("=4", "=5")])
+def test_an_edit_to_any_code_that_the_class_reaches_shows(written, old, new):
+    assert described(written(SOURCE).Net) != described(written(SOURCE.replace(old, new)).Net)
+
+
+def test_comments_other_code_and_use_do_not(written):
+    before, module = described(written(SOURCE).Net), written(f"# A note.\nother = 1\n{SOURCE}")
+    module.Net().conv(torch.ones(2, 1), torch.tensor([[0], [1]]))
+    assert described(module.Net) == before
+
+
+def test_a_transforms_arguments_show(written):
+    drop = written(SOURCE).Drop
+    assert described(drop(0.1)) == described(drop(0.1)) != described(drop(0.2))
