@@ -1,15 +1,15 @@
-"""Run the papers' experiments, skipping finished runs, and write docs/results.md from the result files.
+"""Run the papers' experiments, skipping finished runs, and write docs/results.md from the table of runs.
 
-Several copies can run at once, on one core each (OMP_NUM_THREADS=1); they share the work.
+A killed call goes on from its last epoch. Several copies can run at once, on one core each (OMP_NUM_THREADS=1); they
+share the work.
 """
 
 import argparse
+from functools import partial
 
-from filelock import FileLock, Timeout
 from reproduction import plan
 from reproduction.running import run
 
-from aspectgraph.environment import cache_root
 from aspectgraph.memory import keep_freed_memory
 
 
@@ -18,6 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiments", nargs="*", help=f"Any of: {', '.join(names)}. The default is all.")
     parser.add_argument("--seeds", type=int, help="Seeds per setup, in place of each experiment's own number.")
+    parser.add_argument("--only", default="", help="Just the setups whose name holds this, such as laptop14_cdt.")
     parser.add_argument("--bert", action="store_true", help="Use BERT-base wherever the small preset is the default.")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--write-only", action="store_true", help="Run nothing; just write the page.")
@@ -29,15 +30,12 @@ def main() -> None:
         setups = dict(plan.experiments(arguments.bert))[name]
         if any(not setup.seeds for setup in setups):
             print(f"Part of {name} waits for repwalk-tuning to finish.")
-        for setup in (setup for setup in setups if setup.seeds):
-            for seed in range(arguments.seeds or setup.seeds):
-                try:
-                    with FileLock(cache_root() / "experiments" / f"{setup.path(seed).stem}.lock", timeout=0):
-                        if not setup.path(seed).exists():
-                            print(f"{name}: {setup.name}, seed {seed}", flush=True)
-                            run(setup, seed, arguments.device)
-                except Timeout:
-                    continue
+        setups = [setup for setup in setups if setup.seeds and arguments.only in setup.name]
+        if outdated := [key for setup in setups for key in setup.outdated()]:
+            plan.LEDGER.update(dict.fromkeys(outdated))
+        # Seed by seed, so that a stopped call has treated all alike.
+        runs = sorted(((n, s) for s in setups for n in range(arguments.seeds or s.seeds)), key=lambda pair: pair[0])
+        plan.LEDGER.complete([(s.key(n), s.key(n), partial(run, s, n, arguments.device)) for n, s in runs])
     from reproduction.page import write_page
 
     write_page(arguments.bert)

@@ -7,27 +7,17 @@ from matplotlib.figure import Figure
 
 from reproduction import plan
 from reproduction.plan import SEMEVAL14
-from reproduction.tables import NOT_RUN, table, values, whole_models
+from reproduction.tables import values, whole_models
 
 
 def _points() -> dict[str, tuple[float, dict[str, float]]]:
     """Each model's aspects per second, and its test accuracy on the datasets where it has one."""
-    rates, bundled = (
-        json.loads((plan.RESULTS.parent / f"{name}.json").read_text()) for name in ("throughput", "bundled")
-    )
+    rates, bundled = (json.loads((plan.RESULTS / f"{name}.json").read_text()) for name in ("throughput", "bundled"))
     accuracy = {"Bundled": {dataset: 100 * bundled[dataset]["accuracy"] for dataset in SEMEVAL14}}
     for name, setup in whole_models(bert=False):
         if setup.results():
             accuracy.setdefault(name, {})[setup.dataset] = 100 * values(setup, "test", "accuracy").mean()
     return {name: (rate, accuracy.get(name, {})) for name, rate in rates["models"].items()}
-
-
-def choosing_table() -> str:
-    rows = (
-        [name, f"{rate:,.0f}", *(f"{accuracy[d]:.1f}" if d in accuracy else NOT_RUN for d in SEMEVAL14)]
-        for name, (rate, accuracy) in _points().items()
-    )
-    return table(["Model", "Aspects a second", *SEMEVAL14], rows)
 
 
 def plot_choosing(path: Path) -> None:

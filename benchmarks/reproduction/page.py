@@ -1,4 +1,4 @@
-"""docs/results.md: the words of page.md, filled with tables and plots from the result files."""
+"""docs/results.md: the words of page.md, filled with tables and plots from the table of runs."""
 
 from pathlib import Path
 from string import Template
@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from reproduction import plan
 from reproduction.analyses import SHARES
-from reproduction.choosing import choosing_table, plot_choosing
+from reproduction.choosing import plot_choosing
 from reproduction.tables import all_tables, values
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -20,7 +20,7 @@ def _has_curves() -> bool:
 def page_text(bert: bool = False) -> str:
     plot = "![Accuracy against the share of words dropped](images/dropping.png)" if _has_curves() else "(not run)"
     words = Template(Path(__file__).with_name("page.md").read_text(encoding="utf-8"))
-    return words.substitute(all_tables(bert), dropping=plot, choosing=choosing_table())
+    return words.substitute(all_tables(bert), dropping=plot)
 
 
 def _dropping(path: Path) -> None:

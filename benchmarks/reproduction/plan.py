@@ -1,12 +1,18 @@
 """Every experiment, as the runs that it needs. A run that two experiments share is made once."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-RESULTS = Path(__file__).parent.parent / "results" / "runs"
+from aspectgraph.environment import cache_root
+from aspectgraph.models.registry import module_class
+from aspectgraph.training.settings import all_settings, resolve
+from aspectgraph.training.trials import Ledger
+
+RESULTS = Path(__file__).parent.parent / "results"
+LEDGER = Ledger(RESULTS / "runs.jsonl", cache_root() / "experiments")
 SEMEVAL14 = ("rest14", "laptop14")
 REPWALK_SETS = ("rest14", "laptop14", "twitter", "rest16")
 # β and λ: the authors' values, then each ten times larger.
@@ -19,6 +25,13 @@ ABLATIONS = {
     "without the BiGRU": "use_gru",
 }
 PAPER = {"preset": "paper"}
+# `--preset paper` without its costliest and least tried parts. The runs' names call it `recipe=short`.
+SHORT = {"recipe": "short"}
+_SHORT = PAPER | {"epochs": 30, "patience": 8, "relation_dropout": 0.0, "xavier": False, "random_unknown": False}
+BASELINES = {"repwalk": "RepWalk", "asgcn": "ASGCN", "cdt": "CDT", "rgat": "R-GAT"}
+BASELINE_SETS = ("rest14", "laptop14", "twitter")
+_RGAT_ON_LAPTOPS = {"heads": 9, "dropout": 0.7, "embedding_dropout": 0.7, "gru_layers": 3, "highway_layers": 3}
+_RGAT_ON_LAPTOPS |= {"gru_size": 400, "hidden_size": 400, "batch_size": 64}
 DEPENDENT = {"selection": "head-dependent"}
 SELECTIONS: dict[str, dict[str, Any]] = {"head-independent": {}, "head-dependent": DEPENDENT}
 TABLE_3: dict[str, dict[str, Any]] = {
@@ -58,12 +71,43 @@ class Setup:
         flags = {"reparsed": self.reparse, "all": self.all_data, "shuffled": self.shuffled}
         return "_".join([self.dataset, self.arch, *parts, *(flag for flag, on in flags.items() if on)])
 
-    def path(self, seed: int) -> Path:
-        return RESULTS / f"{self.name}_seed{seed}.json"
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For `train`."""
+        own = {key: value for key, value in self.settings.items() if key not in SHORT}
+        return (_SHORT if SHORT.items() <= self.settings.items() else {}) | own
+
+    def key(self, seed: int) -> str:
+        return f"{self.name}_seed{seed}"
 
     def results(self) -> list[dict[str, Any]]:
-        paths = (path for path in RESULTS.iterdir() if path.stem.rpartition("_seed")[0] == self.name)
-        return [json.loads(path.read_text()) for path in sorted(paths)]
+        return [
+            row for key, row in sorted(_rows(LEDGER.path.stat().st_mtime_ns).items()) if key == self.key(row["seed"])
+        ]
+
+    def outdated(self) -> list[str]:
+        """The keys of the results whose settings are not those that this setup gives today."""
+        if not (results := self.results()):
+            return []
+        kind, given = module_class(self.arch), self.keywords
+        # Of the datasets that are run without a preset, only MAMS is past the size for small data's defaults.
+        now = all_settings(kind, *resolve(kind, given.pop("preset", None), given, 10_000 * (self.dataset == "mams")))
+        return [row["key"] for row in results if any(now.get(key) != value for key, value in row["settings"].items())]
+
+
+@cache
+def _rows(_modified: int) -> dict[str, dict[str, Any]]:
+    return LEDGER.rows()
+
+
+def _release(dataset: str) -> dict[str, Any]:
+    return {"release": "v1"} if dataset in SEMEVAL14 else {}
+
+
+def baseline(dataset: str, arch: str) -> Setup:
+    """A model with its authors' recipe."""
+    own = _RGAT_ON_LAPTOPS if (dataset, arch) == ("laptop14", "rgat") else {}
+    return Setup(dataset, arch, PAPER | _release(dataset) | own, seeds=5)
 
 
 def default(dataset: str) -> Setup:
@@ -71,24 +115,23 @@ def default(dataset: str) -> Setup:
 
 
 def candidates(dataset: str) -> list[Setup]:
-    release = {"release": "v1"} if dataset in SEMEVAL14 else {}
-    return [Setup(dataset, "repwalk", PAPER | release | point) for point in GRID]
+    return [Setup(dataset, "repwalk", SHORT | _release(dataset) | point) for point in GRID]
 
 
 def tuned(dataset: str, seeds: int = 3, **settings: Any) -> Setup:
     """RepWalk with the β and λ that validate best under seed 0. Until all are tried, it has no seeds."""
     setups = candidates(dataset)
-    if not all(setup.path(0).exists() for setup in setups):
+    if not all(setup.results() for setup in setups):
         return Setup(dataset, "untuned", seeds=0)
 
     def loss(setup: Setup) -> float:
-        return json.loads(setup.path(0).read_text())["validation"]["val_loss"]
+        return setup.results()[0]["validation"]["val_loss"]
 
     return Setup(dataset, "repwalk", min(setups, key=loss).settings | settings, seeds)
 
 
 def parser_pair(dataset: str) -> list[Setup]:
-    return [Setup(f"{dataset}-corenlp", "repwalk", PAPER, seeds=2, reparse=reparse) for reparse in (False, True)]
+    return [Setup(f"{dataset}-corenlp", "repwalk", SHORT, seeds=2, reparse=reparse) for reparse in (False, True)]
 
 
 def authors_protocol(dataset: str) -> list[Setup]:
@@ -105,14 +148,12 @@ def transformer(dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds:
     return Setup(dataset, arch, (BERT if bert else {"preset": "small"}) | settings, seeds)
 
 
-def table_2() -> list[tuple[str, Setup]]:
-    rows = [("SA-GCN, BERT-base", transformer(dataset, bert=True)) for dataset in SEMEVAL14]
-    return [
-        *rows,
-        ("at the paper's rates", Setup("laptop14", "sagcn", {"epochs": BERT["epochs"]})),
-        ("for six epochs", transformer("laptop14", bert=True, epochs=6)),
-        ("with the paper's placeholder", transformer("laptop14", bert=True, placeholder=True)),
-    ]
+def table_2() -> list[Setup]:
+    variants = [transformer("laptop14", bert=True, **change) for change in ({"epochs": 6}, {"placeholder": True})]
+    return [*(transformer(dataset, bert=True) for dataset in SEMEVAL14), PAPERS_RATES, *variants]
+
+
+PAPERS_RATES = Setup("laptop14", "sagcn", {"epochs": BERT["epochs"]})
 
 
 def unselected_bert(dataset: str) -> Setup:
@@ -120,16 +161,9 @@ def unselected_bert(dataset: str) -> Setup:
     return Setup(f"{dataset}-corenlp", "sagcn", BERT | {"epochs": 4}, all_data=True)
 
 
-def batchings() -> list[tuple[str, Setup]]:
-    """Each model on our batches and on random ones."""
-    models = [("RepWalk", tuned(dataset, 2)) for dataset in SEMEVAL14]
-    models += [("SA-GCN, small", transformer(dataset)) for dataset in SEMEVAL14]
-    kinds = {"our batches": False, "random batches": True}
-    return [(f"{name}, {kind}", replace(setup, shuffled=on)) for name, setup in models for kind, on in kinds.items()]
-
-
 def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     """Each experiment's name and setups. Later ones depend on the results of `repwalk-tuning`."""
+    yield "baselines", [baseline(dataset, arch) for dataset in BASELINE_SETS for arch in BASELINES]
     yield "repwalk-defaults", [default(dataset) for dataset in SEMEVAL14]
     yield (
         "sagcn-control",
@@ -144,10 +178,11 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     yield "repwalk-markers", [tuned(dataset, 2, markers=True) for dataset in SEMEVAL14]
     yield "repwalk-parsers", [setup for dataset in SEMEVAL14 for setup in parser_pair(dataset)]
     yield "repwalk-protocol", [setup for dataset in SEMEVAL14 for setup in authors_protocol(dataset)]
-    yield "sagcn-table2", [setup for _, setup in table_2()]
+    yield "sagcn-table2", table_2()
+    yield "sagcn-seeds", [transformer(d, arch, bert=True, seeds=3) for arch in ("pair", "sagcn") for d in SEMEVAL14]
     yield "sagcn-protocol", [unselected_bert(dataset) for dataset in SEMEVAL14]
     yield "sagcn-table3", [transformer("rest14", bert=bert, **settings) for settings in TABLE_3.values()]
-    yield "batching", [setup for _, setup in batchings()]
+    yield "batching", [replace(s, shuffled=True) for d in SEMEVAL14 for s in (tuned(d, 2), transformer(d))]
     yield "mams", [Setup("mams", "repwalk"), transformer("mams", bert=bert)]
     points = [each | {key: value} for each in SELECTIONS.values() for key in SWEEPS for value in SWEEPS[key]]
     yield "sagcn-sweeps", [transformer("rest14", bert=bert, **point) for point in points]

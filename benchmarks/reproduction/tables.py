@@ -1,213 +1,170 @@
-"""Result files as Markdown tables."""
+"""The table of runs as the page's tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
-from operator import getitem
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
+from aspectgraph.api.tables import markdown, p_text, percent, summary
 from reproduction import plan
 from reproduction.plan import REPWALK_SETS, SEMEVAL14, Setup
 
 NOT_RUN = "not run"
-_STEPS = ("Step", "Data", "Seeds", "Best-on-test accuracy", "Paper")
-# Accuracy and macro-F1 as the papers print them.
-REPWALK = {"rest14": "83.8 / 76.9", "laptop14": "78.2 / 74.3", "twitter": "74.4 / 72.6", "rest16": "89.6 / 71.2"}
-ABLATED = {
-    "use_words": ("81.8 / 73.2", "76.2 / 71.9"),
-    "use_tags": ("81.7 / 73.0", "75.4 / 71.7"),
-    "use_relations": ("80.9 / 71.3", "75.8 / 71.7"),
-    "use_graph": ("79.2 / 66.1", "74.1 / 70.0"),
-    "use_gru": ("79.3 / 67.6", "73.2 / 68.3"),
+Maker = Callable[[str], Setup]
+# Accuracies as the papers print them, on Rest14, Laptop14, Twitter and Rest16.
+PAPERS = {
+    "repwalk": (83.8, 78.2, 74.4, 89.6),
+    "asgcn": (80.77, 75.55, 72.15),
+    "cdt": (82.3, 77.19, 74.66),
+    "rgat": (83.3, 77.42, 75.57),
+    "sagcn": (85.8, 81.7),
 }
-TNET = {"rest14": 80.7, "laptop14": 76.5, "twitter": 75.0, "rest16": 86.2}
-SAGCN = {"rest14": "85.8 / 79.7", "laptop14": "81.7 / 78.8"}
-TABLE_3 = ("85.8 / 79.7", "85.7 / 79.2", "85.2 / 78.1", "84.5 / 76.2", "82.0 / 71.2", "81.8 / 71.2", "84.6 / 76.6")
+REPWALK_F1 = (76.9, 74.3, 72.6, 71.2)
+ABLATED = ((81.8, 76.2), (81.7, 75.4), (80.9, 75.8), (79.2, 74.1), (79.3, 73.2))
+TNET = (80.7, 76.5, 75.0, 86.2)
+TABLE_3 = (85.8, 85.7, 85.2, 84.5, 82.0, 81.8, 84.6)
 
 
 def values(setup: Setup, *path: str) -> np.ndarray:
-    """One figure from each of a setup's runs."""
-    return np.array([reduce(getitem, path, result) for result in setup.results()])
-
-
-def _summary(shares: Sequence[float] | np.ndarray) -> str:
-    found = 100 * np.asarray(shares)
-    return (
-        NOT_RUN if not len(found) else f"{found.mean():.1f}" + (f" ± {found.std(ddof=1):.1f}" if len(found) > 1 else "")
-    )
+    """One figure from each of a setup's runs that has it."""
+    found = (reduce(lambda part, key: part.get(key, {}), path, result) for result in setup.results())
+    return np.array([value for value in found if value != {}])
 
 
 def cell(setup: Setup, *path: str) -> str:
-    return _summary(values(setup, *path))
+    found = values(setup, *path)
+    return percent(found.mean(), found.std(ddof=1) if len(found) > 1 else np.nan) if len(found) else ""
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+def _scores(setup: Setup) -> list[object]:
+    """Seeds, accuracy, macro-F1 and best-on-test."""
+    figures = [
+        cell(setup, "test", "accuracy"),
+        cell(setup, "test", "macro_f1"),
+        cell(setup, "best_on_test", "accuracy"),
+    ]
+    return [len(setup.results()), *(figures if setup.results() else [NOT_RUN, "", ""])]
 
 
-def scores(rows: Iterable[tuple[str, Setup, str]], *, paper: bool = True) -> str:
-    def line(name: str, setup: Setup, printed: str) -> list[object]:
-        figures = [
-            cell(setup, "test", "accuracy"),
-            cell(setup, "test", "macro_f1"),
-            cell(setup, "best_on_test", "accuracy"),
-        ]
-        return [
-            name,
-            setup.dataset,
-            len(setup.results()),
-            *(figures if setup.results() else [NOT_RUN, "", ""]),
-            *[printed] * paper,
-        ]
-
-    header = ["Model", "Data", "Seeds", "Accuracy", "Macro-F1", "Best-on-test accuracy", *["Paper"] * paper]
-    return table(header, (line(*row) for row in rows))
+def _table(before: Sequence[str], after: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return markdown([[*before, "Seeds", "Accuracy", "Macro-F1", "Best-on-test", *after], *rows])
 
 
-def _tuning() -> str:
-    def loss(setup: Setup) -> str:
-        if not setup.path(0).exists():
-            return NOT_RUN
-        text = f"{values(setup, 'validation', 'val_loss')[0]:.3f}"
-        return f"**{text}**" if setup.name == plan.tuned(setup.dataset).name else text
+def _side_by_side(makers: Mapping[str, Maker], papers: Mapping[str, Sequence[float]]) -> str:
+    """A row for each variant, with both of SemEval-2014's datasets."""
 
-    names = [", ".join(f"`{key}={value}`" for key, value in point.items()) or "defaults" for point in plan.GRID]
-    return table(["Data", *names], ([dataset, *map(loss, plan.candidates(dataset))] for dataset in REPWALK_SETS))
+    def line(name: str, make: Maker) -> list[object]:
+        setups = [make(dataset) for dataset in SEMEVAL14]
+        pairs = (
+            [cell(s, key, "accuracy") for key in ("test", "best_on_test")] if s.results() else [NOT_RUN, ""]
+            for s in setups
+        )
+        seeds = max(len(setup.results()) for setup in setups)
+        return [name, seeds, *(text for pair in pairs for text in pair), ", ".join(map(str, papers.get(name, ())))]
 
-
-def _protocol() -> str:
-    def lines(dataset: str) -> Iterator[list[object]]:
-        stopped, (unstopped, closest) = plan.tuned(dataset), plan.authors_protocol(dataset)
-        epochs = {run["seed"]: len(run["by_epoch"]["test_accuracy"]) for run in stopped.results()}
-        as_long = [
-            max(run["by_epoch"]["test_accuracy"][: epochs[run["seed"]]])
-            for run in unstopped.results()
-            if run["seed"] in epochs
-        ]
-        steps = {
-            "Table 1's runs": values(stopped, "best_on_test", "accuracy"),
-            "+ the held-out tenth": as_long,
-            "+ all 30 epochs": values(unstopped, "best_on_test", "accuracy"),
-            "+ markers and CoreNLP's parses": values(closest, "best_on_test", "accuracy"),
-        }
-        return ([name, dataset, len(found), _summary(found), REPWALK[dataset]] for name, found in steps.items())
-
-    return table(_STEPS, (line for dataset in SEMEVAL14 for line in lines(dataset)))
+    header = ["Model", "Seeds", "Rest14", "Best-on-test", "Laptop14", "Best-on-test", "Paper"]
+    return markdown([header, *(line(*entry) for entry in makers.items())])
 
 
-def _bert_protocol() -> str:
-    def line(name: str, setup: Setup, dataset: str) -> list[object]:
-        return [name, dataset, len(setup.results()), cell(setup, "best_on_test", "accuracy"), SAGCN[dataset]]
-
-    steps = {
-        "Table 2's run": lambda dataset: plan.transformer(dataset, bert=True),
-        "+ the held-out tenth, CoreNLP's parses and a fourth epoch": plan.unselected_bert,
-    }
-    return table(_STEPS, (line(name, make(d), d) for d in SEMEVAL14 for name, make in steps.items()))
-
-
-def _if_run(setup: Setup, cells: Callable[[], list[str]], width: int) -> list[str]:
-    return cells() if setup.results() else [NOT_RUN] + [""] * (width - 1)
-
-
-def _recall() -> str:
-    def line(dataset: str, order: str, name: str) -> list[str]:
-        setup = plan.tuned(dataset)
-        found = 100 * values(setup, "analyses", "recall", order)
-        return [dataset, name, *_if_run(setup, lambda: [f"{x:.1f}" for x in found.mean(axis=0)], 3)]
-
-    kinds = {"highest": "RepWalk's weights", "random": "chance"}
-    return table(
-        ["Data", "Ranked by", "Top 1", "Top 2", "Top 3"], (line(d, *kind) for d in SEMEVAL14 for kind in kinds.items())
-    )
-
-
-def _spelling() -> str:
-    def line(dataset: str) -> list[str]:
-        setup = plan.tuned(dataset)
-
-        def cells() -> list[str]:
-            own = [cell(setup, "analyses", "spelling", key) for key in ("clean_accuracy", "other_accuracy")]
-            rate = values(setup, "analyses", "spelling", "error_rate").mean()
-            return [
-                f"{rate:.1%}",
-                *own,
-                f"{100 * values(setup, 'best_on_test', 'accuracy').mean() - TNET[dataset]:+.1f}",
-            ]
-
-        return [dataset, *_if_run(setup, cells, 4)]
-
-    header = ["Data", "Unknown words", "Accuracy without any", "Accuracy with some", "Best-on-test less TNet's"]
-    return table(header, map(line, REPWALK_SETS))
+def _baselines() -> str:
+    rows = []
+    for i, dataset in enumerate(plan.BASELINE_SETS):
+        setups = {arch: plan.baseline(dataset, arch) for arch in plan.BASELINES}
+        runs = [run for setup in setups.values() for run in setup.results()]
+        p = summary(runs).set_index("arch").p_value if setups["repwalk"].results() else {}
+        for arch, setup in setups.items():
+            rows.append([dataset, plan.BASELINES[arch], *_scores(setup), p_text(p.get(arch, np.nan)), PAPERS[arch][i]])
+    return _table(["Data", "Model"], ["p", "Paper"], rows)
 
 
 def whole_models(bert: bool) -> list[tuple[str, Setup]]:
     size = "BERT-base" if bert else "small"
     makers = {
         "RepWalk": plan.default,
-        f"SA-GCN, {size}": lambda dataset: plan.transformer(dataset, bert=bert),
-        f"No graph, {size}": lambda dataset: plan.transformer(dataset, "pair", bert=bert),
-    } | {"SA-GCN, BERT-base": lambda dataset: plan.transformer(dataset, bert=True)}
+        f"SA-GCN, {size}": partial(plan.transformer, bert=bert),
+        f"No graph, {size}": partial(plan.transformer, arch="pair", bert=bert),
+    } | {"SA-GCN, BERT-base": partial(plan.transformer, bert=True)}
     return [(name, make(dataset)) for dataset in SEMEVAL14 for name, make in makers.items()]
 
 
-def all_tables(bert: bool) -> dict[str, str]:
-    def small(dataset: str, arch: str = "sagcn", **settings: object) -> Setup:
-        return plan.transformer(dataset, arch, bert=bert, **settings)
-
-    size = "BERT-base" if bert else "small"
+def _defaults(bert: bool) -> str:
     models = whole_models(bert)
-    ablations, markers, parsers = [], [], []
-    for i, dataset in enumerate(SEMEVAL14):
-        ablations += [
-            (name, plan.tuned(dataset, **{key: False}), ABLATED[key][i]) for name, key in plan.ABLATIONS.items()
-        ]
-        markers += [
-            ("without markers", plan.tuned(dataset), ""),
-            ("with markers", plan.tuned(dataset, markers=True), ""),
-        ]
-        parsers += [
-            (name, setup, "") for name, setup in zip(("CoreNLP", "spaCy"), plan.parser_pair(dataset), strict=True)
-        ]
+    models += [(name, replace(setup, dataset="mams")) for name, setup in models[:2]]
+    extras = (("test", "int8_accuracy"), ("arts", "accuracy"), ("arts", "robustness"))
+    rows = ([s.dataset, name, *_scores(s), *(cell(s, *path) for path in extras)] for name, s in models)
+    return _table(["Data", "Model"], ["In int8", "ARTS", "ARTS robustness"], rows)
+
+
+def _table_1() -> str:
+    def line(i: int, dataset: str) -> list[object]:
+        setup = plan.tuned(dataset)
+        tuned = [f"`{key}={value}`" for point in plan.GRID for key, value in point.items() if key in setup.settings]
+        return [dataset, *_scores(setup), f"{PAPERS['repwalk'][i]} / {REPWALK_F1[i]}", ", ".join(tuned)]
+
+    return _table(["Data"], ["Paper's accuracy / F1", "Tuned"], (line(*entry) for entry in enumerate(REPWALK_SETS)))
+
+
+def _repwalk_variants() -> str:
+    makers: dict[str, Maker] = {"Table 1's model": plan.tuned}
+    makers |= {name: partial(plan.tuned, **{key: False}) for name, key in plan.ABLATIONS.items()}
+    papers = dict(zip(makers, (PAPERS["repwalk"][:2], *ABLATED), strict=True))
+    makers |= {
+        "with aspect markers": partial(plan.tuned, markers=True),
+        "on random batches": lambda dataset: replace(plan.tuned(dataset), shuffled=True),
+        "untuned, on CoreNLP's files and parses": lambda dataset: plan.parser_pair(dataset)[0],
+        "the same files, parsed by spaCy": lambda dataset: plan.parser_pair(dataset)[1],
+        "on all the training data, for all 30 epochs": lambda dataset: plan.authors_protocol(dataset)[0],
+        "that, with markers and CoreNLP's parses": lambda dataset: plan.authors_protocol(dataset)[1],
+    }
+    return _side_by_side(makers, papers)
+
+
+def _recall() -> str:
+    def line(dataset: str) -> list[str]:
+        found = (values(plan.tuned(dataset), "analyses", "recall", order) for order in ("highest", "random"))
+        shares = (100 * some.mean(axis=0) for some in found if len(some))
+        return [dataset, *([f"{ours:.1f} ({chance:.1f})" for ours, chance in zip(*shares, strict=True)] or [NOT_RUN])]
+
+    return markdown([["Data", "Top 1 (by chance)", "Top 2", "Top 3"], *map(line, SEMEVAL14)])
+
+
+def _spelling() -> str:
+    def line(dataset: str, tnet: float) -> list[str]:
+        if not (setup := plan.tuned(dataset)).results():
+            return [dataset, NOT_RUN]
+        own = [cell(setup, "analyses", "spelling", key) for key in ("clean_accuracy", "other_accuracy")]
+        rate = values(setup, "analyses", "spelling", "error_rate").mean()
+        return [dataset, f"{rate:.1%}", *own, f"{100 * values(setup, 'best_on_test', 'accuracy').mean() - tnet:+.1f}"]
+
+    header = ["Data", "Unknown words", "Accuracy without any", "Accuracy with some", "Best-on-test less TNet's"]
+    return markdown([header, *map(line, REPWALK_SETS, TNET)])
+
+
+def _table_2() -> str:
+    on_bert = partial(plan.transformer, bert=True)
+    makers: dict[str, Maker] = {
+        "SA-GCN": on_bert,
+        "No graph": partial(on_bert, arch="pair"),
+        "SA-GCN at the paper's rates": lambda dataset: replace(plan.PAPERS_RATES, dataset=dataset),
+        "for six epochs": partial(on_bert, epochs=6),
+        "with the paper's placeholder": partial(on_bert, placeholder=True),
+        "on all the training data and CoreNLP's parses, for four epochs": plan.unselected_bert,
+        "`--preset small`, on random batches": lambda dataset: replace(plan.transformer(dataset), shuffled=True),
+    }
+    return _side_by_side(makers, {"SA-GCN": PAPERS["sagcn"]})
+
+
+def all_tables(bert: bool) -> dict[str, str]:
     variants = zip(plan.TABLE_3.items(), TABLE_3, strict=True)
-    sweeps = [
-        (f"{key} = {value}, {name}", selection | {key: value})
-        for key, points in plan.SWEEPS.items()
-        for name, selection in plan.SELECTIONS.items()
-        for value in points
-    ]
+    rows = ([name, *_scores(plan.transformer("rest14", bert=bert, **own)), paper] for (name, own), paper in variants)
     return {
-        "defaults": scores(((name, setup, "") for name, setup in models if "BERT" not in name or bert), paper=False),
-        "table1": scores(("RepWalk", plan.tuned(dataset), REPWALK[dataset]) for dataset in REPWALK_SETS),
-        "tuning": _tuning(),
-        "ablations": scores(ablations),
-        "markers": scores(markers, paper=False),
-        "parsers": scores(parsers, paper=False),
-        "protocol": _protocol(),
+        "baselines": _baselines(),
+        "defaults": _defaults(bert),
+        "table1": _table_1(),
+        "variants": _repwalk_variants(),
         "recall": _recall(),
         "spelling": _spelling(),
-        "table2": scores((name, setup, SAGCN[setup.dataset]) for name, setup in plan.table_2()),
-        "bert_protocol": _bert_protocol(),
-        "table3": scores((name, small("rest14", **settings), printed) for (name, settings), printed in variants),
-        "sweeps": scores(((name, small("rest14", **point), "") for name, point in sweeps), paper=False),
-        "batching": scores(((name, setup, "") for name, setup in plan.batchings()), paper=False),
-        "mams": scores(
-            [("RepWalk", Setup("mams", "repwalk"), ""), (f"SA-GCN, {size}", small("mams"), "")], paper=False
-        ),
-        "arts": table(
-            ["Model", "Trained on", "Seeds", "Accuracy", "Robustness"],
-            (
-                [name, s.dataset, len(s.results()), cell(s, "arts", "accuracy"), cell(s, "arts", "robustness")]
-                for name, s in models
-            ),
-        ),
-        "int8": table(
-            ["Model", "Data", "Seeds", "float32", "int8"],
-            (
-                [name, s.dataset, len(s.results()), *(cell(s, "test", key) for key in ("accuracy", "int8_accuracy"))]
-                for name, s in models
-                if s.results() and all("int8_accuracy" in result["test"] for result in s.results())
-            ),
-        ),
+        "table2": _table_2(),
+        "table3": _table(["Model"], ["Paper"], rows),
     }

@@ -1,0 +1,20 @@
+import pytest
+from samples import ROOT
+
+
+@pytest.fixture
+def plan(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from reproduction import plan
+
+    return plan
+
+
+def test_every_stored_run_belongs_to_a_setup_that_still_has_its_settings(plan):
+    setups = [setup for bert in (False, True) for _, some in plan.experiments(bert) for setup in some]
+    assert {row["key"] for setup in setups for row in setup.results()} == set(plan.LEDGER.rows())
+    assert [key for setup in setups for key in setup.outdated()] == []
+
+
+def test_the_page_is_short(plan):
+    assert len((ROOT / "docs" / "results.md").read_text().splitlines()) < 200
