@@ -54,8 +54,8 @@ def explain(
     out: Annotated[Path | None, Option("--out", "-o", help="Draw the syntax graphs in this .svg file.")] = None,
     device: options.Device = "auto",
     parser: options.Pipeline = None,
-    implicit: Annotated[bool, Option("--implicit", help="Add the opinions that name no aspect.")] = False,
-    targets: Annotated[str, Option(metavar="KIND", help="What to find: mentions, opinions or both.")] = "both",
+    implicit: options.Implicit = False,
+    targets: options.Targets = None,
 ) -> None:
     """Show which words give each aspect its sentiment."""
     from aspectgraph import load
@@ -67,7 +67,7 @@ def explain(
             raise InputError(f"The drawing is SVG, so {out} should end in .svg.")
         check_output(out)
     predictions = load(model, device=device, parser=parser).predict(
-        text, aspect or None, implicit=implicit, targets=targets
+        text, aspect or None, implicit=implicit, targets=targets or "both"
     )
     if not predictions and aspect:
         raise InputError(f"The text doesn't hold {' or '.join(map(repr, aspect))} as whole words. Check the spelling.")

@@ -36,19 +36,19 @@ class _Gate:
     """
 
     def __init__(self) -> None:
-        self._owner: int | None = None
-        self.reset()
-
-    def reset(self) -> None:
         self._entry, self._idle, self._inside = threading.Lock(), threading.Condition(), 0
+        self._used = False
+
+    def after_fork(self) -> None:
+        """Runs in any child, such as those of spaCy's `n_process`."""
+        self._entry, self._idle, self._inside = threading.Lock(), threading.Condition(), 0
+        if self._used:
+            torch.set_num_threads(1)  # OpenMP would wait for ever on the parent's threads.
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Not re-entrant."""
-        if self._owner not in (None, os.getpid()):
-            # Someone forked us, as spaCy's `n_process` does, and OpenMP would wait for ever on the parent's threads.
-            torch.set_num_threads(1)
-        self._owner = os.getpid()
+        self._used = True
         with self._entry, self._idle:
             self._inside += 1
         try:
@@ -68,7 +68,7 @@ class _Gate:
 
 GATE = _Gate()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=GATE.reset)
+    os.register_at_fork(after_in_child=GATE.after_fork)
 
 
 def automatic_workers() -> int:

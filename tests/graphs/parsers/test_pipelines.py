@@ -70,8 +70,9 @@ def test_an_installed_pipeline_brings_its_own_code(tmp_path, monkeypatch):
     nlp.add_pipe("sentencizer", "flat")
     nlp.to_disk(package / "en_own_code-1.0")
     config = package / "en_own_code-1.0" / "config.cfg"
-    before, _, after = config.read_text().partition("[components.flat]")
-    config.write_text(f'{before}[components.flat]\nfactory = "own_flat_parser"\n\n{after[after.index("[corpora]") :]}')
+    settings = spacy.util.load_config(config)
+    settings["components"]["flat"] = {"factory": "own_flat_parser"}
+    settings.to_disk(config)
     (package / "__init__.py").write_text(
         "from spacy.language import Language\n"
         "@Language.component('own_flat_parser')\n"
