@@ -154,7 +154,7 @@ def repwalk_infer(work: Workload, dataset: str = "rest14") -> Case:
     def theirs(size: int) -> int:
         return sum(len(padded_logits(size)) for _ in range(rounds))
 
-    sizes = (32, 64, 128, 256) if work.scale == 1 else (256, 1024, 4096)
+    sizes = (64, 128, 256, 512) if work.scale == 1 else (256, 1024, 4096)
     notes = {"logit_gap": gap, "batch_size": inference_batch_size(model, device)}
     baseline: dict[int, Pass] = {size: partial(theirs, size) for size in sizes}
     return Case(_predicting(model, ours, device), baseline, int8=has_int8(device), notes=notes)
@@ -203,10 +203,10 @@ def _layer_passes(layer: nn.Module, inputs: tuple[Tensor, ...], graphs: int, ste
 
 
 def repwalk_conv(work: Workload) -> Case:
-    """At 128 channels, beside PyG's layer for typed edges. They compute different things."""
-    batch, relations = work.layer_batch, work.vocabulary.num_relations
-    x, graphs = torch.randn(batch.num_nodes, 128, device=work.device, requires_grad=True), batch.num_graphs
-    ours, theirs = RepWalkConv(128, relations).to(work.device), RGCNConv(128, 128, relations).to(work.device)
+    """Beside PyG's layer for typed edges. They compute different things."""
+    batch, relations, size = work.layer_batch, work.vocabulary.num_relations, work.channels
+    x, graphs = torch.randn(batch.num_nodes, size, device=work.device, requires_grad=True), batch.num_graphs
+    ours, theirs = RepWalkConv(size, relations).to(work.device), RGCNConv(size, size, relations).to(work.device)
     inputs = x, batch.edge_index, batch.edge_type
     return Case(
         partial(_layer_passes, ours, inputs, graphs, 20), {graphs: _layer_passes(theirs, inputs, graphs, work.scale)}
@@ -215,11 +215,11 @@ def repwalk_conv(work: Workload) -> Case:
 
 def selective_conv(work: Workload) -> Case:
     """Likewise, beside `DenseGATConv` on complete graphs."""
-    batch = work.layer_batch
+    batch, size = work.layer_batch, work.channels
     graph, graphs = batch.batch[~batch.stop_mask], batch.num_graphs
-    x, mask = to_dense_batch(torch.randn(len(graph), 128, device=work.device), graph)
+    x, mask = to_dense_batch(torch.randn(len(graph), size, device=work.device), graph)
     complete, x = (mask[:, None] & mask[:, :, None]).float(), x.requires_grad_()
-    ours, theirs = SelectiveAttentionConv(128).to(work.device), DenseGATConv(128, 32, heads=4).to(work.device)
+    ours, theirs = SelectiveAttentionConv(size).to(work.device), DenseGATConv(size, size // 4, heads=4).to(work.device)
     baseline = _layer_passes(theirs, (x, complete, mask), graphs, 10)
     return Case(partial(_layer_passes, ours, (x, mask), graphs, 10), {graphs: baseline})
 

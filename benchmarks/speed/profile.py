@@ -23,7 +23,7 @@ LENGTHS = (5, 10, 20, 40, 80, 160)
 
 def _product_rate(work: Workload) -> float:
     """FLOP/s of a large float32 product, in the fastest way that keeps every bit."""
-    size = 4096 if work.device.type == "cuda" else 1024
+    size = 128 if work.quick else 4096 if work.device.type == "cuda" else 1024
     a, b = torch.randn(2, size, size, device=work.device)
     rates = []
     for name, products in choices(work.device).items():

@@ -71,16 +71,18 @@ class Workload:
         device: Where they run.
         repeats: The timed passes of each side.
         real: Use Rest14 and Twitter if they can be had. The attribute says whether they could.
-        quick: Shrink the data and the transformer, to check the benchmark itself.
+        quick: Shrink the data and the models, to check the benchmark itself.
 
     Attributes:
         scale: How much more a pass handles than on a CPU.
+        channels: The width of a layer that is timed alone.
         workers: As for `Analyzer.pipe`.
     """
 
     def __init__(self, device: torch.device, repeats: int, real: bool = True, quick: bool = False) -> None:
         self.device, self.repeats, self.quick = device, repeats, quick
         self.scale = 10 if device.type == "cuda" else 1
+        self.channels = 16 if quick else 128
         self.workers: int | None = None
         found = _real_examples(_FEW if quick else None) if real else None
         self.real = found is not None
@@ -121,7 +123,7 @@ class Workload:
     def repwalk(self) -> RepWalk:
         """The paper's sizes. Speed doesn't depend on the vectors' values, so they are random, and fixed."""
         torch.manual_seed(0)
-        model = RepWalk(self.vocabulary, vectors=None)
+        model = RepWalk(self.vocabulary, vectors=None, **{"gru_size": 8, "word_size": 8} if self.quick else {})
         model.encoder.words.weight.requires_grad_(False).mul_(0.4)
         return model.to(self.device)
 

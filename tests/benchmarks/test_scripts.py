@@ -43,9 +43,8 @@ def bare(tmp_path):
     hidden = {module for module, names in owners if not kept & set(map(canonicalize_name, names))}
     assert {"spacy", "pandas", "platformdirs", "defusedxml", "matplotlib"} <= hidden
 
-    def run(script, *arguments, start_up="", also_hidden=()):
-        modules = sorted(hidden | set(also_hidden))
-        (tmp_path / "sitecustomize.py").write_text(START_UP.format(hidden=modules) + start_up)
+    def run(script, *arguments, start_up=""):
+        (tmp_path / "sitecustomize.py").write_text(START_UP.format(hidden=sorted(hidden)) + start_up)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("ASPECTGRAPH")}
         command = [sys.executable, SCRIPTS / script, *map(str, arguments)]
         return subprocess.run(
@@ -56,7 +55,7 @@ def bare(tmp_path):
 
 
 def test_the_benchmark_runs_from_a_plain_checkout(bare, tmp_path):
-    done = bare("throughput.py", "--quick", "--repeats", 1, "--json", "out.json", also_hidden=["resource"])
+    done = bare("throughput.py", "--quick", "--repeats", 1, "--json", "out.json")
     assert done.returncode == 0 and "Skipped text-to-label" in done.stderr, done.stderr
     results, table = json.loads((tmp_path / "out.json").read_text()), (tmp_path / "out.md").read_text("utf-8")
     assert results["data"] == "synthetic" and results["machine"]["device"] == "cpu" and table in done.stdout
