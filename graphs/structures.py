@@ -68,11 +68,22 @@ def word_edges(graphs: SyntaxGraphs, edge_index: Tensor, dropped: Tensor | None 
     return torch.stack([source, source.where(at_stop if dropped is None else at_stop | dropped, target)])
 
 
-def word_tree(graphs: SyntaxGraphs, without: int | None = None, num_relations: int = 0) -> tuple[Tensor, Tensor]:
-    """The undirected tree of the words with its self-loops, less any relation `without`: edges and 0/1 weights.
+class WordTree(NamedTuple):
+    """The undirected tree of the words, with self-loops.
 
-    An edge counts once however often it is given. On a GPU the repeats stay, with weight 0.
+    Attributes:
+        edge_index: `[2, edges]`, numbered by word.
+        counted: `[edges]`. An edge counts once however often it is given; on a GPU the repeats stay, as false.
+        degree: `[words]`, the edges that count at each word.
     """
+
+    edge_index: Tensor
+    counted: Tensor
+    degree: Tensor
+
+
+def word_tree(graphs: SyntaxGraphs, without: int | None = None, num_relations: int = 0) -> WordTree:
+    """The edges of the relation `without`, one of `num_relations`, are left out in both directions."""
     edge_index, count = graphs.edge_index(), len(graphs.words)
     dropped = None if without is None else graphs.edge_type(edge_index, num_relations) // 2 == without // 2
     source, target = word_edges(graphs, edge_index, dropped)
@@ -81,7 +92,10 @@ def word_tree(graphs: SyntaxGraphs, without: int | None = None, num_relations: i
     counted = cells.diff(prepend=cells.new_full((1,), -1)) > 0
     if cells.is_cpu:
         cells, counted = cells[counted], counted[counted]
-    return torch.stack([cells % count, cells // count]), counted
+    source, target = cells % count, cells // count
+    return WordTree(
+        torch.stack([source, target]), counted, torch.zeros_like(loops).index_add(0, target, counted.long())
+    )
 
 
 class Contracted(NamedTuple):

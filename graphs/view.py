@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
-from torch_geometric.utils import segment
+from torch_geometric.utils import segment, softmax
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.batch import NODE_FIELDS, known_of
@@ -49,6 +49,10 @@ class Words:
         """From a row per word to a row per graph."""
         return segment(values, self.ptr)
 
+    def softmax(self, scores: Tensor) -> Tensor:
+        """Over each graph's words."""
+        return softmax(scores, self.graph, num_nodes=len(self.ptr) - 1)
+
     def count(self, mask: Tensor) -> Tensor:
         """For each word, how many of its graph's words are marked."""
         return torch.zeros_like(self.ptr).index_add(0, self.graph, mask.long()).index_select(0, self.graph)
@@ -61,6 +65,9 @@ class Words:
     def shares(self, mask: Tensor, dtype: torch.dtype) -> Tensor:
         """The weights that make `sum` a mean over the marked words."""
         return mask.to(dtype) / self.count(mask)
+
+    def term_mean(self, x: Tensor) -> Tensor:
+        return self.sum(x * self.shares(self.in_term, x.dtype)[:, None])
 
 
 def _sizes(data: Data, reads: bool) -> np.ndarray:

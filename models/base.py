@@ -72,12 +72,15 @@ class AspectClassifier(nn.Module):
 
     def _start(self) -> None:
         """With `xavier`, redraw the weights as RepWalk's and ASGCN's authors do. Pre-trained ones stay."""
-        for name, weight in self.named_parameters():
-            if self.config.xavier and weight.requires_grad and weight.dim() and ".transformer." not in name:
-                if weight.dim() == 1:
-                    nn.init.uniform_(weight, -(len(weight) ** -0.5), len(weight) ** -0.5)
-                else:
-                    nn.init.xavier_uniform_(weight.view(-1, weight.size(-1)))
+        for name, weight in self.named_parameters() if self.config.xavier else ():
+            if not weight.requires_grad or ".transformer." in name:
+                continue
+            if weight.dim() == 1:
+                nn.init.uniform_(weight, -(len(weight) ** -0.5), len(weight) ** -0.5)
+            elif weight.dim() > 1:
+                nn.init.xavier_uniform_(weight.view(-1, weight.size(-1)))
+                if getattr(self.get_submodule(name.rpartition(".")[0]), "padding_idx", None) == 0:
+                    nn.init.zeros_(weight[0])
 
     def transform(self, graphs: SyntaxGraphs) -> object:
         """The structure that the model reads, worked out on the device. It checks the edges that it needs."""

@@ -21,6 +21,8 @@ FOR_TRANSFORMERS: dict[str, object] = {
     "clip": 1.0,
     "average": 0.0,
 }
+# What the baselines' authors share: no averaging of weights, and the epoch with the best accuracy.
+PLAIN_TRAINING: dict[str, object] = {"average": 0.0, "select": "accuracy", "weight_decay": 0.0, "batch_size": 32}
 PRESETS: dict[str, dict[str, object]] = {
     "paper": {"average": 0.0, "select": "accuracy", "patience": 8, "clip": 0.0},
     "small": {

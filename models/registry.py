@@ -5,16 +5,22 @@ from collections.abc import Mapping
 from torch import nn
 
 from aspectgraph.errors import InputError
+from aspectgraph.models.asgcn import ASGCN
 from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.cdt import CDT
 from aspectgraph.models.config import PRESETS
 from aspectgraph.models.pair import PairClassifier
 from aspectgraph.models.repwalk import RepWalk
+from aspectgraph.models.rgat import RGAT
 from aspectgraph.models.sagcn import SAGCN
 
 ARCHITECTURES: dict[str, type[AspectClassifier]] = {
     "repwalk": RepWalk,
     "sagcn": SAGCN,
     "pair": PairClassifier,
+    "asgcn": ASGCN,
+    "cdt": CDT,
+    "rgat": RGAT,
 }
 
 

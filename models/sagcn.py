@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.nn import DenseGCNConv
-from torch_geometric.utils import softmax
 
 from aspectgraph.checking import Count, Size
 from aspectgraph.graphs.structures import Contracted, contracted_tree
@@ -78,5 +77,4 @@ class SAGCN(AspectClassifier):
 
     def _aspect_node(self, x: Tensor, term: Words) -> Tensor:
         scores = self.term_scorer(x).to(x.dtype).masked_fill(~term.in_term[:, None], -math.inf)
-        weights = softmax(scores, term.graph, num_nodes=len(term.ptr) - 1)  # eq. 1
-        return term.sum(weights * x)  # eq. 2
+        return term.sum(term.softmax(scores) * x)  # eqs. 1 and 2

@@ -44,7 +44,7 @@ class Encoded(NamedTuple):
     def term_mean(self, words: Words) -> Tensor:
         """`[graphs, channels]`."""
         x, term = self.term(words)
-        return term.sum(x * term.shares(term.in_term, x.dtype)[:, None])
+        return term.term_mean(x)
 
 
 class Encoder(nn.Module):

@@ -5,94 +5,137 @@ import copy
 import numpy as np
 import pytest
 import torch
-from forests import FOOD, TWO_ROOTS
+from forests import FOOD, sample_store, small_model
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+from torch_geometric.data import Batch
 
 import aspectgraph
-from aspectgraph.graphs import Vocabulary
-from aspectgraph.graphs.contexts import contexts_of
-from aspectgraph.graphs.store import GraphStore
-from aspectgraph.models import SAGCN, PairClassifier, RepWalk
-from aspectgraph.training.distributed import Team
-from aspectgraph.training.loop import Task, Trainer
+from aspectgraph.models import RepWalk, RepWalkPooling
+from aspectgraph.models.registry import ARCHITECTURES
+from aspectgraph.models.running import logits_of
 from aspectgraph.training.settings import TrainConfig
 
-GRAPHS = np.arange(3)
+GRAPHS = np.arange(5)
 each_model = pytest.mark.parametrize("on_bert", [False, True])
-each_head = pytest.mark.parametrize("kind", [RepWalk, SAGCN, PairClassifier])
+each_head = pytest.mark.parametrize("kind", ARCHITECTURES.values())
 
 
 @pytest.fixture
 def made(kind, on_bert, tiny_bert):
-    vocabulary = Vocabulary().add([FOOD, TWO_ROOTS])
-    contexts = contexts_of(FOOD, [(4, 8), (25, 34)]) + contexts_of(TWO_ROOTS, [None])
-    settings = {"encoder": tiny_bert} if on_bert else {"encoder": "gru", "vectors": None, "gru_size": 8}
-    return kind(vocabulary, **settings), GraphStore(contexts, vocabulary, vocabulary.label_names)
+    vocabulary, store = sample_store()
+    return small_model(kind, vocabulary, **({"encoder": tiny_bert} if on_bert else {})), store
 
 
-def step(model, store, **settings):
-    task = Task("test", model, store.lengths, store.sentence, lambda graphs: model.loss(store.batch(graphs)), dict)
-    trainer = Trainer(task, TrainConfig(clip=1.0, **settings), Team(store.device), 0)
-    return lambda: trainer.step(GRAPHS, 0)
+def step(model, optimizer, batch):
+    optimizer.zero_grad()
+    (loss := model.loss(batch)).backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    optimizer.step()
+    return loss.detach()
 
 
-class HostWork(TorchDispatchMode):
-    """Lists the operations that compute with floating-point arrays on the CPU, or index with a CPU tensor."""
+class Watch(TorchDispatchMode):
+    """Counts operations and copies from the host, and lists any that compute on the CPU or index with a CPU tensor."""
 
     def __init__(self):
         super().__init__()
-        self.found = []
+        self.operations, self.copies, self.on_host = 0, 0, []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         tensors = [t for t in tree_leaves((args, kwargs)) if torch.is_tensor(t) and t.dim()]
         on_host = [t for t in tensors if t.is_cpu]
         if any(t.is_floating_point() for t in on_host) or 0 < len(on_host) < len(tensors):
-            self.found.append(operation)
-        return operation(*args, **(kwargs or {}))
+            self.on_host.append(operation)
+        result = operation(*args, **(kwargs or {}))
+        on_device = any(torch.is_tensor(t) and t.is_meta for t in tree_leaves(result))
+        self.operations += on_device and not operation.is_view
+        self.copies += bool(on_host) and on_device
+        return result
 
 
 @each_model
 @each_head
-def test_a_step_reads_nothing_back_and_leaves_nothing_on_the_host(made):
-    model, store = made[0].to("meta"), made[1].to("meta")
-    assert all(value.is_meta for _, value in store.batch(GRAPHS).items() if torch.is_tensor(value))
-    run = step(model, store)
-    with HostWork() as watch:
-        assert run().is_meta
+def test_a_step_reads_nothing_back_and_copies_only_a_transformers_pieces(made, on_bert):
+    model, batches = made[0].to("meta"), made[1].to("meta").batches([GRAPHS, GRAPHS[1:3]])
+    with Watch() as watch:
+        model.loss(next(batches)).backward()
         with torch.no_grad():
-            assert model.eval()(store.batch(GRAPHS)).shape == (3, 3)
-    assert watch.found == []
+            assert model.eval()(next(batches)).shape == (2, 3)
+    assert (watch.on_host, watch.copies) == ([], 4 * on_bert)
+
+
+def test_repwalks_forward_pass_is_few_operations():
+    vocabulary, store = sample_store()
+    model, batches = small_model(RepWalk, vocabulary).to("meta"), store.to("meta").batches([GRAPHS])
+    # One call of cuDNN's stands for the many operations that the GRU takes on `meta`.
+    model.encoder.gru.layers[0].forward = lambda packed: [packed._replace(data=packed.data[:, :8])]
+    with Watch() as watch:
+        model.loss(next(batches))
+    assert watch.operations <= 0
+
+
+@each_head
+@pytest.mark.parametrize("on_bert", [False])
+def test_the_checks_of_a_collated_or_edited_batch_read_nothing_in_training(made):
+    model, store = made[0].to("meta"), made[1]
+    collated, edited = Batch.from_data_list(store.batch(GRAPHS).to_data_list()), store.batch(GRAPHS).to("meta")
+    edited.edge_index, edited.edge_type = edited.edge_index[:, 2:], edited.edge_type[2:]
+    # A term that is read apart needs its length on the host.
+    for batch in [edited] + [collated.to("meta")] * (not model.config.term_apart):
+        assert model.loss(batch).is_meta
+    assert model.eval()(store.batch(GRAPHS).to("meta")).is_meta
+
+
+def test_pooling_reads_nothing_when_it_is_given_the_sizes():
+    x, edges, batch = (torch.zeros(*shape, device="meta") for shape in ((6, 4), (2, 9), (6,)))
+    pool = RepWalkPooling(4).to("meta")
+    assert pool(x, edges.long(), None, batch.bool(), batch.long(), max_depth=3, dim_size=2).shape == (2, 4)
 
 
 @pytest.mark.cuda
 @each_model
 @each_head
-def test_cuda_gives_the_cpus_logits_and_gradients(made):
-    model, store = made
-    for module in model.train().modules():  # cuDNN's backward pass needs training mode.
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0.0
-    results = []
-    for device in ("cpu", "cuda"):
-        moved, batch = copy.deepcopy(model).to(device), store.to(device).batch(GRAPHS)
+def test_cuda_gives_the_cpus_logits_and_gradients_in_eval_mode(made, gpu):
+    (model, store), results = made, []
+    for device in ("cpu", gpu):
+        moved, batch = copy.deepcopy(model).eval().to(device), store.to(device).batch(GRAPHS)
         results.append([moved(batch), *torch.autograd.grad(moved.loss(batch), list(moved.parameters()))])
     assert_close(*results, check_device=False, atol=2e-3, rtol=2e-2)
+    assert_close(logits_of(moved, store.to(gpu)), results[0][0], atol=0.05, rtol=0.05)
 
 
 @pytest.mark.cuda
 @each_model
 @each_head
 def test_a_cuda_step_never_synchronises(made):
-    run = step(made[0].cuda(), made[1].to("cuda"))
-    run()
+    model, store = made[0].cuda(), made[1].to("cuda")
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    step(model, optimizer, store.batch(GRAPHS))
     torch.cuda.set_sync_debug_mode("error")
     try:
-        loss = run()
+        loss = step(model, optimizer, store.batch(GRAPHS))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert loss.isfinite()
+
+
+@pytest.mark.cuda
+@each_head
+@pytest.mark.parametrize("on_bert", [False])
+def test_a_cuda_graph_captures_a_step(made):
+    model, batch = made[0].cuda().eval(), made[1].to("cuda").batch(GRAPHS)
+    optimizer = torch.optim.Adam(model.parameters(), 0.01, capturable=True)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        first = [step(model, optimizer, batch) for _ in range(3)][0]
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        loss = step(model, optimizer, batch)
+    for _ in range(30):
+        graph.replay()
+    assert loss < first
 
 
 @pytest.mark.cuda

@@ -1,7 +1,13 @@
+import copy
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
-from forests import FOOD, sample_batch, sample_graphs
+from forests import FOOD, GRU, sample_batch, sample_graphs, sample_store, small_model
+from plain import plain_logits
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 from torch_geometric.explain import Explainer, GNNExplainer
@@ -9,33 +15,143 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import Parse, SyntaxGraphBuilder
-from aspectgraph.graphs.layout import Layout
-from aspectgraph.models import SAGCN, PairClassifier, RepWalk
+from aspectgraph.models import ASGCN, CDT, RGAT, SAGCN, PairClassifier, RepWalk
 from aspectgraph.models.kernels.compiled import compiled_layers
+from aspectgraph.models.registry import ARCHITECTURES, with_defaults
 
-GRU = {"encoder": "gru", "vectors": None, "word_size": 6, "tag_size": 3, "gru_size": 4}
 ABLATIONS = ["use_words", "use_tags", "use_relations", "use_graph", "use_gru"]
 VARIANTS = [
     (RepWalk, {}),
     (RepWalk, {"markers": True, "gru_layers": 2}),
     *((RepWalk, {switch: False}) for switch in ABLATIONS),
     (SAGCN, {}),
-    (SAGCN, {"selection": "head-dependent", "k": 1, "blocks": 1}),
+    (SAGCN, {"selection": "head-dependent", "k": 1, "blocks": 1, "hidden_size": 128}),
     (SAGCN, {"tree_layers": 0}),
     (SAGCN, {"tree_layers": 2, "blocks": 0}),
     (PairClassifier, {}),
+    (RepWalk, {"read_aspect": True, "encoder": "lstm", "markers": True}),
+    (RepWalk, {"position_size": 2, "highway_layers": 1, "xavier": True}),
+    (SAGCN, {"term_apart": True}),
+    (ASGCN, {}),
+    (CDT, {}),
+    (RGAT, {}),
 ]
+each_architecture = pytest.mark.parametrize("kind", ARCHITECTURES.values())
 
 
-@pytest.mark.parametrize("on_bert", [False, True])
 @pytest.mark.parametrize(("kind", "settings"), VARIANTS)
-def test_each_variant_ignores_its_company_and_trains_every_weight(kind, settings, on_bert, tiny_bert):
+def test_each_variant_is_its_plain_form_with_its_gradients(kind, settings):
+    vocabulary, store = sample_store()
+    model, batch = small_model(kind, vocabulary, **settings).double().eval(), store.batch(np.arange(5))
+    ours, plain, upstream = model(batch), plain_logits(model, batch), torch.randn(5, 3).double()
+    assert_close(ours, plain)
+    assert_close(model(Batch.from_data_list(batch.to_data_list())), plain)
+    found, expected = (torch.autograd.grad(out, list(model.parameters()), upstream) for out in (ours, plain))
+    assert_close(found, expected)
+    assert all(gradient.any() for gradient in found)
+
+
+@each_architecture
+def test_on_a_transformer_each_ignores_its_company_and_trains_every_weight(kind, tiny_bert):
     vocabulary, graphs = sample_graphs()
-    model = kind(vocabulary, **({"encoder": tiny_bert} if on_bert else GRU), **settings).double().eval()
-    batch = Batch.from_data_list(graphs)
+    model, batch = small_model(kind, vocabulary, encoder=tiny_bert).double().eval(), Batch.from_data_list(graphs)
     assert_close(model(batch), torch.cat([model(graph) for graph in graphs]))
-    model.train().loss(batch).backward()
-    assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters())
+    model.loss(batch).backward()
+    assert all(
+        p.grad.isfinite().all() and p.grad.any() for name, p in model.named_parameters() if "key.bias" not in name
+    )
+
+
+@each_architecture
+def test_each_learns_under_autocast_with_the_settings_that_it_declares(kind):
+    vocabulary, batch = sample_batch()
+    assert with_defaults(kind, "paper", {"epochs": 2})["epochs"] == 2
+    no_dropout = {name: 0 for name in ("dropout", "embedding_dropout") if hasattr(kind.config_class, name)}
+    model = small_model(kind, vocabulary, **no_dropout)
+    optimizer, losses = torch.optim.Adam(model.parameters(), 0.03), []
+    for _ in range(25):
+        optimizer.zero_grad()
+        with torch.autocast("cpu"):
+            losses.append(model.loss(batch))
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < 0.7 * losses[0]
+
+
+@each_architecture
+@pytest.mark.parametrize("on_bert", [False, True])
+def test_a_pickle_or_a_copy_predicts_the_same(kind, on_bert, tiny_bert):
+    vocabulary, batch = sample_batch()
+    model = small_model(kind, vocabulary, **({"encoder": tiny_bert} if on_bert else {})).eval()
+    model.loss(batch).backward()
+    model.encoder.use_int8()
+    with torch.no_grad():
+        for other in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+            assert torch.equal(other(batch), model(batch))
+
+
+@pytest.mark.slow
+def test_a_pickle_opens_in_a_new_process(tiny_bert, tmp_path):
+    vocabulary, store = sample_store()
+    models, batch = [RepWalk(vocabulary, encoder=tiny_bert), small_model(ASGCN, vocabulary)], store.batch(np.arange(5))
+    torch.save([(model.eval(), batch, model(batch).detach()) for model in models], tmp_path / "all.pt")
+    code = "import torch; assert all(m(b).allclose(y) for m, b, y in torch.load('all.pt', weights_only=False))"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.slow
+@each_architecture
+@pytest.mark.parametrize("on_bert", [False, True])
+def test_torch_compile_gives_the_same_logits(kind, on_bert, tiny_bert):
+    vocabulary, store = sample_store()
+    model = small_model(kind, vocabulary, **({"encoder": tiny_bert} if on_bert else {})).eval()
+    torch.compiler.reset()
+    compiled = torch.compile(model, backend="aot_eager")
+    for batch in (store.batch(np.arange(5)), Batch.from_data_list(store.batch(np.arange(1, 4)).to_data_list())):
+        assert_close(compiled(batch), model(batch))
+
+
+def test_the_opinion_loss_is_a_mean_over_the_other_words_of_graphs_that_have_one():
+    vocabulary, batch = sample_batch()
+    model = RepWalk(vocabulary, **GRU, opinion_weight=1.5).double().eval()
+    without, alpha = model.loss(batch), model.trace(batch).weights
+    batch.opinion_mask = torch.zeros_like(batch.stop_mask)
+    assert_close(model.loss(batch), without)
+    batch.opinion_mask[3] = True
+    others = [0, *range(2, 11)]
+    entropy = torch.nn.functional.binary_cross_entropy(alpha[others], batch.opinion_mask[others].double())
+    assert_close(model.loss(batch), without + 1.5 * entropy)
+
+
+@pytest.mark.parametrize("max_depth", [None, 4])
+def test_the_walk_alone_gives_the_models_trace(max_depth):
+    vocabulary, batch = sample_batch()
+    model, is_word = RepWalk(vocabulary, **GRU, read_aspect=True).eval(), ~batch.stop_mask
+    inner = is_word[batch.edge_index[1]]
+    source, target = (is_word.cumsum(0) - 1)[batch.edge_index[:, inner]]
+    heads = torch.full((int(is_word.sum()),), -1).index_copy(0, target, source)
+    relations = torch.zeros_like(heads).index_copy(0, target, batch.edge_type[inner])
+    x, in_aspect = model.node_features(batch)[is_word], batch.aspect_mask[is_word]
+    assert_close(model.walk(x, heads, relations, in_aspect, batch.ptr // 2, max_depth)[:2], model.trace(batch)[:2])
+
+
+def test_the_paper_preset_starts_as_the_authors_do(vectors):
+    vocabulary, batch = sample_batch()
+    vocabulary.words.extend(["novel"])
+    settings = with_defaults(RepWalk, "paper", {"vectors": vectors, "gru_size": 64})
+    assert (settings["epochs"], settings["patience"]) == (100, 100)
+    model = RepWalk(vocabulary, **{key: value for key, value in settings.items() if hasattr(RepWalk.config_class, key)})
+    plain = RepWalk(vocabulary, vectors=vectors).encoder.words.weight
+    table, known = model.encoder.words.weight, plain.any(dim=1)
+    assert torch.equal(table[known], plain[known]) and 0.2 < table[~known].abs().max() <= 0.25
+    assert model.conv.dropout.p == 0.5 and not model.encoder.tags.weight[0].any()
+    assert model.encoder.gru.layers[0].weight_hh_l0.abs().max().item() == pytest.approx((6 / 256) ** 0.5, rel=0.01)
+
+
+@pytest.mark.parametrize(("settings", "message"), [({"k": 0}, "`k=` is 0"), ({"size": 1}, "no setting 'size'")])
+def test_a_bad_setting_is_named(settings, message):
+    with pytest.raises(InputError, match=message):
+        SAGCN(sample_graphs()[0], **GRU, **settings)
 
 
 def test_repwalk_is_eqs_2_to_7():
@@ -67,12 +183,6 @@ def test_an_ablation_is_blind_to_what_it_removes(switch, field):
     for kept in (True, False):
         model = RepWalk(vocabulary, **GRU, **{switch: kept}).eval()
         assert torch.allclose(model(batch), model(changed), atol=1e-6) is not kept
-
-
-def test_aspects_of_one_sentence_share_the_encoder():
-    vocabulary, batch = sample_batch()
-    encoded = RepWalk(vocabulary, **GRU).encoder(batch, Layout.of(batch))
-    assert (len(set(encoded.word_rows)), len(encoded.word_rows)) == (11 + 1 + 4, 2 * 11 + 1 + 2 * 4)
 
 
 def test_sagcn_is_eqs_1_to_3_and_12(tiny_bert):
@@ -111,9 +221,13 @@ def test_sagcn_starts_with_eq_12_unsaturated_at_any_depth(settings, reset, tiny_
     assert 0.02 < seen[0].abs().mean() < 0.4
 
 
-def test_sagcn_hangs_a_null_target_from_the_root():
-    graph = sample_graphs()[1][4]
-    assert SAGCN._adjacency(graph.edge_index, Layout.of(graph), 5)[0, 0].tolist() == [True, True, False, False, False]
+def test_rgat_labels_each_word_by_its_path_to_the_aspect():
+    heads, relations = [1, -1, 1, 2, 3, 4, 5, 6, 2], ["amod", "root", "x", "conj", "y", "y", "y", "y", "punct"]
+    build = SyntaxGraphBuilder()
+    graph = build(Parse(list("abcdefghi"), heads, relations), (2, 5))
+    model = small_model(RGAT, build.vocabulary)
+    amod, conj = (6 + build.vocabulary.relations[name] // 2 for name in ("amod", "conj"))
+    assert model.transform(model.read(graph)).tolist() == [amod, 0, 0, conj, 2, 3, 4, 5, 0]
 
 
 def test_graphs_with_other_ids_are_refused_but_older_ones_are_not():
@@ -134,6 +248,7 @@ def test_masking_an_edge_lowers_the_weights_below_it_alone():
     assert_close(after, before * torch.tensor([1] * 5 + [0.25] * 5 + [1]))
 
 
+@pytest.mark.slow
 def test_gnn_explainer_finds_the_path_to_the_opinion(trained):
     import aspectgraph
 
@@ -150,6 +265,7 @@ def test_gnn_explainer_finds_the_path_to_the_opinion(trained):
     assert model.vocabulary.label_names[model(graph).argmax()] == "negative"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [RepWalk, SAGCN])
 def test_compiled_buckets_give_the_same_and_compile_once(kind):
     vocabulary, graphs = sample_graphs()

@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
-from aspectgraph import matmul
-from aspectgraph.models.kernels.dropout import Dropout
-from aspectgraph.models.kernels.gru import BiGRU, Packing
+from aspectgraph.models.kernels.gru import BiGRU
 
 LENGTHS = [[1], [5], [3, 7, 1, 7], list(range(1, 20)) * 2]
 
@@ -52,9 +49,17 @@ def test_frozen_columns_skip_only_their_own_gradient():
 
 @pytest.mark.parametrize("lengths", LENGTHS)
 def test_the_gpus_packing_gives_the_same(lengths):
-    gru, x = BiGRU(6, 5), torch.randn(sum(lengths), 6)
-    out = gru._library(0, x, np.arange(len(x)), Packing(np.array(lengths), rounded=False))
-    torch.testing.assert_close(out, plain(gru, x, lengths))
+    gru, x, sizes = BiGRU(6, 5, 2), torch.randn(sum(lengths), 6), torch.tensor([0, *lengths])
+    torch.testing.assert_close(gru._library(x, torch.arange(len(x)), sizes.numpy(), sizes), plain(gru, x, lengths))
+
+
+def test_a_layer_is_in_training_mode_whenever_a_backward_pass_may_follow():
+    gru, modes, sizes = BiGRU(6, 5).eval(), [], torch.tensor([3])
+    gru.layers[0].register_forward_pre_hook(lambda layer, _: modes.append(layer.training))
+    for learning in (True, False):
+        with torch.set_grad_enabled(learning):
+            gru._library(torch.randn(3, 6), torch.arange(3), sizes.numpy(), sizes)
+    assert modes == [True, False] and not gru.layers[0].training
 
 
 def test_int8_is_close_but_not_the_same():
@@ -64,24 +69,3 @@ def test_int8_is_close_but_not_the_same():
         gru.use_int8()
         error = (gru(x, np.arange(90), np.array([30] * 3)) - exact).abs().max()
     assert 0 < error < 0.05
-
-
-def test_linear_equals_torchs_with_its_gradients():
-    inputs = [torch.randn(*shape, requires_grad=True) for shape in ((3, 7, 8), (5, 8), (5,))]
-    ours, theirs = matmul.linear(*inputs), functional.linear(*inputs)
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(out.square().sum(), inputs) for out in (ours, theirs)))
-
-
-def test_buckets_are_few_and_tight():
-    sizes = [matmul.bucket(count) for count in range(1, 5000)]
-    assert all(count <= size <= count * 1.125 for count, size in enumerate(sizes, 1))
-    assert len(set(sizes)) < 90
-
-
-@pytest.mark.parametrize("p", [0.1, 0.5])
-def test_dropout_drops_its_share_and_keeps_the_mean(p):
-    out = Dropout(p)(torch.ones(333, 1001))
-    assert (out == 0).float().mean() == pytest.approx(p, abs=0.005)
-    assert out.mean() == pytest.approx(1, abs=0.01)
-    assert Dropout(p).eval()(out) is out

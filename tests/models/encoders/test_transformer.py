@@ -7,7 +7,6 @@ from torch_geometric.data import Batch
 
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs import Parse, SyntaxGraphBuilder, Vocabulary
-from aspectgraph.graphs.layout import Layout
 from aspectgraph.models import SAGCN
 from aspectgraph.models.encoders.unpadded import attend
 
@@ -20,7 +19,7 @@ FAMILIES = {
 }
 
 
-@pytest.fixture(scope="module", params=FAMILIES)
+@pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.slow) for name in FAMILIES])
 def folder(request, tmp_path_factory):
     """The family's real tokenizer, with a tiny random model."""
     from transformers import AutoConfig, AutoModel, AutoTokenizer
@@ -43,7 +42,7 @@ def graph_of(words, aspect):
 
 
 def pieces_of(model, graph):
-    return model.encoder.pairs([graph.text], Layout.of(graph))
+    return model.encoder.pairs(model.read(graph))
 
 
 def test_a_word_is_the_mean_of_its_pieces_in_the_stock_model(folder):
@@ -66,7 +65,7 @@ def test_gradients_are_the_padded_stock_models(folder):
 
     model = SAGCN(Vocabulary(), encoder=folder).double().eval()
     stock = copy.deepcopy(model)
-    stock.encoder.transformer, stock.encoder._unpadded = AutoModel.from_pretrained(folder).double(), False
+    stock.encoder.transformer, stock.encoder.unpadded = AutoModel.from_pretrained(folder).double(), False
     batch = Batch.from_data_list([graph_of(["good", "tea"], 1), graph_of(["long"] * 20, 0), graph_of(["a"] * 6, 3)])
     for side in (model, stock):
         side.loss(batch).backward()

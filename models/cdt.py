@@ -1,0 +1,67 @@
+"""CDT (Sun, Zhang, Mensah, Mao and Liu, EMNLP 2019), as its authors' code has it."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+from torch_geometric.nn import GCNConv
+
+from aspectgraph.checking import Count, Name, Share, Size
+from aspectgraph.graphs.structures import WordTree, word_tree
+from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.config import LSTM, PLAIN_TRAINING, EncoderConfig
+from aspectgraph.models.kernels.dropout import Dropout
+
+
+@dataclass
+class CDTConfig(EncoderConfig):
+    encoder: Name = LSTM
+    gru_size: Size = 50
+    position_size: Count = 30
+    embedding_dropout: Share = 0.7
+    hidden_size: Size = 50
+    tree_layers: Size = 2
+    dropout: Share = 0.1
+
+
+class CDT(AspectClassifier):
+    """A GCN on the tree, and the mean of its output over the aspect. It has no weights to cite."""
+
+    config_class = CDTConfig
+    config: CDTConfig
+    recipe = PLAIN_TRAINING | {"optimizer": "adamax", "lr": 0.01, "epochs": 100, "patience": 100}
+
+    def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
+        super().__init__(vocabulary, **settings)
+        size = self.config.hidden_size
+        inputs = [self.channels, *[size] * (self.config.tree_layers - 1)]
+        self.convs = nn.ModuleList(_like_linear(GCNConv(channels, size, normalize=False)) for channels in inputs)
+        self.dropout = Dropout(self.config.dropout)
+        self.classifier = nn.Linear(size, self.num_classes)
+        self._start()
+
+    @torch.compiler.disable
+    def transform(self, graphs: SyntaxGraphs) -> WordTree:
+        return word_tree(graphs)
+
+    def forward(self, batch: Data) -> Tensor:
+        return self.trace(batch).logits
+
+    def trace(self, batch: Data) -> Trace:
+        graphs = self.read(batch)
+        edge_index, counted, degree = self.transform(graphs)
+        encoded = self.encode(graphs)
+        g = encoded.words
+        for conv in self.convs:
+            g = (conv(self.dropout(g), edge_index, counted.to(g.dtype)) / (degree + 1)[:, None]).relu()
+        return Trace(self.classifier(graphs.term_mean(g)), windowed=encoded.windowed)
+
+
+def _like_linear(conv: GCNConv) -> GCNConv:
+    """Start as `nn.Linear` does, which the authors use, rather than from PyG's Glorot weights."""
+    for parameter in conv.parameters():
+        nn.init.uniform_(parameter, -(conv.in_channels**-0.5), conv.in_channels**-0.5)
+    return conv
