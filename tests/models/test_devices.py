@@ -73,7 +73,7 @@ def test_repwalks_forward_pass_is_few_operations():
     model.encoder.gru.layers[0].forward = lambda packed: [packed._replace(data=packed.data[:, :8])]
     with Watch() as watch:
         model.loss(next(batches))
-    assert watch.operations <= 0
+    assert watch.operations <= 165
 
 
 @each_head

@@ -31,7 +31,6 @@ ARGUMENTS = {
     "SIGN": [1],
     "SVDFeatureReduction": [2],
     "ToDevice": ["cpu"],
-    "TwoHop": [],
 }
 # These need positions, meshes, kinds of node, a label per node, a model or another package, or are no transform.
 NOT_FOR_OUR_GRAPHS = [

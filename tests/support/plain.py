@@ -31,7 +31,7 @@ def walk(conv, x, edge_index, edge_type, roots=None):
 
 
 def search(edges, roots):
-    """Breadth-first over `(source, target, ...)`: each node's depth, and the lowest of the edges that first reach it."""
+    """Breadth-first over `(source, target, ...)`: each node's depth, and the lowest edge that first reaches it."""
     depth, into, level = dict.fromkeys(roots, 0), {}, set(roots)
     while level:
         for edge in sorted(edge for edge in edges if edge[0] in level):
