@@ -4,11 +4,17 @@ import functools
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterator
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from dataclasses import is_dataclass
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+
+from numpy import ndarray
+from torch import Tensor
 
 _PLAIN = int | float | str | bytes | None
+_VALUES = _PLAIN | tuple | frozenset | dict | Tensor | ndarray | ModuleType | Namespace | SimpleNamespace
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
@@ -30,46 +36,48 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _used_by(function: FunctionType) -> list[object]:
-    """Its defaults, and the constants and code that it names. Other objects are state, which changes by itself."""
-    named = [function.__globals__.get(name) for name in _names(function.__code__)]
-    named += [cell.cell_contents for cell in function.__closure__ or ()]
-    kept = _PLAIN | tuple | dict | type | FunctionType | ModuleType | functools.partial
-    return [function.__defaults__, function.__kwdefaults__, *(value for value in named if isinstance(value, kept))]
+    """Its defaults, and the code and values that it names. Loggers, files and lists that it fills are only state."""
+    names = list(_names(function.__code__))
+    named = [function.__globals__.get(name) for name in names] + [c.cell_contents for c in function.__closure__ or ()]
+    kept = [v for v in named if isinstance(v, _VALUES) or callable(v) or is_dataclass(v)]
+    kept += [v for v in named if isinstance(v, list | set) and {"append", "add", "extend"}.isdisjoint(names)]
+    return [function.__defaults__, function.__kwdefaults__, *kept]
+
+
+def _parts(item: object) -> Iterable[object]:
+    if isinstance(item, list | tuple):
+        return item
+    if isinstance(item, dict):
+        return item.items()
+    if isinstance(item, set | frozenset):
+        return sorted(item, key=repr)
+    if isinstance(item, Tensor | ndarray):
+        return item.flatten().tolist()
+    if isinstance(item, CodeType):
+        return item.co_code, item.co_names, item.co_consts
+    if isinstance(item, ModuleType):
+        file = Path(getattr(item, "__file__", None) or "")
+        return [file.read_bytes() if _is_users(item.__name__) and file.is_file() else item.__name__]
+    if isinstance(item, type | FunctionType) and not _is_users(item.__module__ or ""):
+        return item.__qualname__, getattr(item, "__wrapped__", None)
+    if isinstance(item, FunctionType):
+        return item.__code__, *_used_by(item)
+    if isinstance(item, type):
+        members = [v for k, v in vars(item).items() if not k.startswith("_") or inspect.isroutine(v)]
+        return *item.__bases__, *(member for member in members if not _added_by_pyg(member))
+    if isinstance(item, functools.partial):
+        return item.func, item.args, item.keywords
+    return type(item), *(getattr(item, name, None) for name in ("__func__", "fget", "__name__", "__dict__"))
 
 
 def described(value: object) -> list[str]:
     """The user's own code that `value` reaches, and the values in it. What is installed counts by its name."""
-    found, waiting, seen = [], [value], {}
+    found, waiting = [], [value]
+    seen: dict[int, object] = {}  # Each is held, so that its id isn't given to another.
     while waiting:
-        item = waiting.pop()
-        if isinstance(item, _PLAIN):
+        if isinstance(item := waiting.pop(), _PLAIN):
             found.append(repr(item))
-        elif isinstance(item, list | tuple | dict | frozenset) and id(item) not in seen:
-            waiting += (
-                item.items()
-                if isinstance(item, dict)
-                else sorted(item, key=repr)
-                if isinstance(item, frozenset)
-                else item
-            )
-        elif id(item) in seen:
-            continue
-        elif isinstance(item, CodeType):
-            waiting += [item.co_code, item.co_names, item.co_consts]
-        elif isinstance(item, ModuleType):
-            file = Path(getattr(item, "__file__", None) or "")
-            waiting.append(file.read_bytes() if _is_users(item.__name__) and file.is_file() else item.__name__)
-        elif isinstance(item, type | FunctionType) and not _is_users(item.__module__ or ""):
-            waiting += [item.__qualname__, getattr(item, "__wrapped__", None)]
-        elif isinstance(item, FunctionType):
-            waiting += [item.__code__, *_used_by(item)]
-        elif isinstance(item, type):
-            members = [v for k, v in vars(item).items() if not k.startswith("_") or inspect.isroutine(v)]
-            waiting += [*item.__bases__, *(member for member in members if not _added_by_pyg(member))]
-        elif isinstance(item, functools.partial):
-            waiting += [item.func, item.args, item.keywords]
-        else:
-            inner = [getattr(item, name, None) for name in ("__func__", "fget", "__name__", "__dict__")]
-            waiting += [type(item), *inner]
-        seen[id(item)] = item  # Held, so that its id isn't given to another.
+        elif isinstance(item, tuple) or id(item) not in seen:
+            seen[id(item)] = item
+            waiting += _parts(item)
     return found

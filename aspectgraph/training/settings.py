@@ -59,7 +59,7 @@ def model_config(kind: type[nn.Module], settings: Mapping[str, object]) -> Any:
 def all_settings(kind: type[nn.Module], config: TrainConfig, for_module: Mapping[str, object]) -> dict[str, object]:
     """What `resolve` gave, with the model's own defaults too."""
     own = model_config(kind, for_module)
-    return {**asdict(config), **for_module, **(asdict(own) if own else {})}
+    return {**asdict(config), **(asdict(own) if own else {}), **for_module}
 
 
 def resolve(

@@ -10,10 +10,11 @@ SOURCE = """
 import torch
 from torch_geometric.nn import MessagePassing
 from torch_geometric.transforms import BaseTransform
-SCALE, calls = 2, []
+from argparse import Namespace
+SCALE, calls, args, SHIFT = 2, [], Namespace(bias=7), torch.tensor([8])
 def helper(x):
     calls.append(1)
-    return x * SCALE
+    return x * SCALE + args.bias + SHIFT
 class Conv(MessagePassing):
     def forward(self, x, edge_index):
         return self.propagate(edge_index, x=x)
@@ -41,7 +42,9 @@ def written(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize(("old", "new"), [("relu", "tanh"), ("= 2,", "= 3,"), ("x * S", "x + S"), ("=4", "=5")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("relu", "tanh"), ("= 2,", "= 3,"), ("x * S", "x + S"), ("=4", "=5"), ("7", "6"), ("8", "9")]
+)
 def test_an_edit_to_any_code_that_the_class_reaches_shows(written, old, new):
     assert described(written(SOURCE).Net) != described(written(SOURCE.replace(old, new)).Net)
 
