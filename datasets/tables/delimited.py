@@ -41,10 +41,16 @@ def _grid(source: Source, separator: str, spaced: bool = False, *, trial: bool =
         unread = ((n, re.sub(r'\\(["\\])', lambda m: m[1].replace('"', '""'), line)) for n, line in unread)
     returned: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
+    ran_out = False
 
     def take() -> str | None:
+        nonlocal ran_out
+        # Once a quote has stayed open to the end of the file, so would each later one.
+        if ran_out and taken:
+            return None
         if entry := returned.popleft() if returned else next(unread, None):
             taken.append(entry)
+        ran_out = ran_out or (entry is None and len(taken) > 100)
         return entry and entry[1]
 
     row = width = strays = 0

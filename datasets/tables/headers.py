@@ -40,18 +40,26 @@ def _follows_titles(sample: Sequence["Row"], at: int, options: ReadOptions) -> b
     """Whether a later row that names a text column is the header, rather than data that holds the word "review"."""
     row, above = sample[at], [_filled(row.cells) or [""] for row in sample[:at]]
     cells = _filled(row.cells)
+    below = [later.cells for later in sample[at + 1 :]]
+    if all(len(later) == 1 for later in below[:3]) and any(cell_text(cell).startswith(" ") for cell in row.cells[1:]):
+        return False  # Prose, cut at its own commas or semicolons.
     if len(cells) > 1 and all(len(title) == 1 for title in above):
         return True
-    figures = _filled(_over_figures(row.cells, [below.cells for below in sample[at + 1 :]]))
-    if options.text_column or (figures and not any(map(is_figure, figures)) and not is_figure(cells[0])):
-        return True
-    if any(is_figure(cell) or re.search(r"\s.*[.!]$", cell[-200:]) for cell in cells):
+    if is_figure(cells[0]):
+        return False
+    if options.text_column:
+        return len(above[0]) == 1 or not _rank(above[0], options)
+    if any(cell.endswith((".", "!")) and len(cell.split()) > 2 for cell in cells):
+        return False
+    if figures := _filled(_over_figures(row.cells, below)):
+        return not any(map(is_figure, figures))
+    if any(map(is_figure, cells)):
         return False
     titles = all(len(title) < len(cells) or ":" in title[0] or title[0].startswith("#") for title in above)
     gaps = [b.number - a.number for a, b in pairwise(sample[at - 1 : at + 2])]
     set_apart = gaps[0] > max(gaps[1:], default=1)
     roles = sum(any(plain(cell) in tier for tier in role for cell in cells) for role in NAMES.values())
-    return titles or set_apart or roles > 1 or at == len(cells) == 1 or any(map(is_figure, above[0]))
+    return titles or set_apart or roles > 1 or at == len(cells) == len(above[0]) == 1 or any(map(is_figure, above[0]))
 
 
 def find_header(sample: Sequence["Row"], options: ReadOptions) -> tuple[tuple[int, int, bool], int] | None:

@@ -54,6 +54,7 @@ HEAD = "text,aspect,label\nGood tea,tea,positive\n"
         ("<table>\n<tr><th>Review</th></tr><tr><td>Good tea</td></tr></table>", "HTML table"),
         ("Good_Review,Bad_Review\nThe tea was hot.,The cup was dirty.\n", "in 'Good_Review' and 'Bad_Review'"),
         ("id,type,message\n1,praise,Good tea\n2,comment,Bad tea\n", "columns are: 'id', 'type', 'message'"),
+        ("type,message\ncomment,\npraise,Fine\n", "columns are: 'type', 'message'"),
         ("type,message\npraise,Good tea\ncomment,Nice\npraise,Fine\n", "columns are: 'type', 'message'"),
         ('{"text": "Good tea", "aspects": ["tea"], "labels": ["a", "b"]}', "1 aspects, but 2 values"),
         (SAMPLES["csv in gzip"][:-12], "cut short"),

@@ -39,6 +39,7 @@ def test_a_stray_byte_is_never_silent(file, caplog):
         cells(file(("text\n" + "café\n" * 20_000).encode() + b"rude\xa0\n"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: zipped({"a.csv": content})])
 def test_memory_does_not_grow_with_the_file(file, pack):
     def peak(rows):

@@ -44,11 +44,20 @@ from aspectgraph.errors import InputError
         ("id,text\n1,Good\nid,text\n2,Bad\n", [["1", "Good"], ["2", "Bad"]]),
         ("n,text\nN/A,Is it good?\n2,Bad\n", [["N/A", "Is it good?"], ["2", "Bad"]]),
         ("Made by:,Ann\nname,review\nBo,Good\n", [["Bo", "Good"]]),
+        ("id,text\n1,Good\n2,Hot; review; more\n", [["1", "Good"], ["2", "Hot; review; more"]]),
         ("Author,Ann\nid,review\n1,Good\n", [["1", "Good"]]),
     ],
 )
 def test_awkward_tables_lose_nothing(file, content, rows):
     assert cells(file(content)) == rows
+
+
+def test_quotes_that_never_close_lose_no_line(file):
+    assert cells(file("id,text\n" + 'x","y\n' * 500)) == [['x"', '"y']] * 500
+
+
+def test_a_named_column_is_not_found_again_in_the_data(file):
+    assert len(cells(file(",source,feedback\n0,mail,Good\n1,feedback,Bad\n"), text_column="feedback")) == 2
 
 
 def test_two_sheets_of_reviews_need_a_choice(tmp_path):
