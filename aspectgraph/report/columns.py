@@ -3,13 +3,15 @@
 import calendar
 import datetime
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from aspectgraph.datasets.tables.columns import NO_COLUMN, cell_text, plain
+from aspectgraph.datasets.tables.columns import NO_COLUMN
 from aspectgraph.datasets.tables.dates import read_dates
+from aspectgraph.datasets.tables.marks import cell_text, plain
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import excerpt
 from aspectgraph.progress import notice
@@ -25,7 +27,7 @@ _MONTHS, _DAYS = (
 _LIKE_A_DATE = re.compile(
     rf"(19|20)\d\d[-/.]\d\d?\b|\d[-/.](19|20)\d\d\b|\d/\d\d?/\d\d|\b({'|'.join(_MONTHS)})\W+\d", re.IGNORECASE
 )
-_RATING = re.compile(r"(?:rated )?([-+]?\d{1,9}(?:[.,]\d+)?) ?(?:(?:/|out of|of) ?(\d+))? ?(?:stars?|[★⭐*%])?")
+_RATING = re.compile(r"(?:rated )?([-+]?\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d\d?)?) ?(?:(?:/|out of|of) ?(\d+))? ?(?:stars?|[★⭐*%])?")
 
 
 class Grouping(NamedTuple):
@@ -91,10 +93,14 @@ def _trend(name: str, dates: list[str | None], period: str) -> Grouping:
     return _grouping(title, [date and periods[date][0] for date in dates], list(times), list(times.values()))
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("\ufe0f", "").rstrip(".")
+
+
 def _in_order(values: list[str]) -> list[str]:
     for names in (_MONTHS, _DAYS):
-        if all(value.lower().rstrip(".") in names for value in values):
-            return sorted(values, key=lambda value: names[value.lower().rstrip(".")])
+        if all(_folded(value) in names for value in values):
+            return sorted(values, key=lambda value: names[_folded(value)])
     with suppress(ValueError):
         return sorted(values, key=float)
     return sorted(values, key=lambda value: re.sub(r"\d+", lambda digits: digits[0].zfill(20), value.casefold()))
@@ -117,14 +123,14 @@ def group_by(name: str, cells: Sequence[object], period: str | None, date_order:
                 return _trend(name, dates, {4: "year", 7: "month", 10: "day"}[min(sizes)])
     spellings = defaultdict(list)
     for text, _ in counts.most_common():
-        spellings[text.casefold()].append(text)
-    labels = [text and spellings[text.casefold()][0] for text in texts]
+        spellings[_folded(text)].append(text)
+    labels = [text and spellings[_folded(text)][0] for text in texts]
     return _grouping(name, labels, _in_order([same[0] for same in spellings.values()]))
 
 
 def read_ratings(name: str, cells: Sequence[object]) -> list[float | None]:
     """Numbers, as in `4`, `4,5`, `4/5`, `4 stars`, `4.0 out of 5 stars` or `★★★★☆`."""
-    texts = [" ".join(cell_text(cell).lower().replace("\ufe0f", "").split()) for cell in cells]
+    texts = [" ".join(_folded(cell_text(cell)).split()) for cell in cells]
     ratings: dict[str, float] = {}
     scales = set()
     for text in set(texts):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from aspectgraph.datasets.tables.columns import cell_text
+from aspectgraph.datasets.tables.marks import cell_text
 from aspectgraph.datasets.tables.table import Row
 from aspectgraph.inference.judging import Result
 from aspectgraph.inference.requests import Request
@@ -56,7 +56,7 @@ def _joined(reviews: list[Review], cells: list[list[object]]) -> dict[int, Revie
     for i, review in enumerate(reviews):
         known = joined[first].mentions if i else []
         if known and (review.text, cells[i]) == (joined[first].text, cells[first]) and review.mentions != known:
-            joined[first] = joined[first]._replace(status=OK, mentions=known + review.mentions)
+            joined[first] = joined[first]._replace(status=OK, mentions=list(dict.fromkeys(known + review.mentions)))
         else:
             first, joined[i] = i, review
     return joined

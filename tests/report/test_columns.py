@@ -12,6 +12,7 @@ from aspectgraph.report.columns import group_by, read_ratings
         (["October", "april", "Sept.", "Feb"], ["Feb", "april", "Sept.", "October"]),
         (["Friday", "Mon", "Tues"], ["Mon", "Tues", "Friday"]),
         (["Shop 10", "shop 9", "", "Shop 9 ", "Shop  9"], ["Shop 9", "Shop 10", "(blank)"]),
+        (["Café", "Cafe\u0301", "CAFÉ."], ["Café"]),
         ([10, 9.5, -1, None], ["-1", "9.5", "10", "(blank)"]),
         (["1.10.2", "1.9.12"], ["1.9.12", "1.10.2"]),
         (["2023-24", "2011-12"], ["2011-12", "2023-24"]),
@@ -42,8 +43,8 @@ def test_a_month_is_not_given_a_week():
 
 
 def test_ratings_are_read_as_people_write_them(caplog):
-    cells = [4, "4,5", " 4/5", "1 Star", "4.0 out of 5 stars", "★★★☆☆", "⭐️⭐️", "", None, float("nan"), "n/a"]
-    assert read_ratings("x", cells) == [4, 4.5, 4, 1, 4, 3, 2, None, None, None, None]
+    cells = [4, "4,5", "４.０e+00", " 4/5", "1 Star", "4.0 out of 5 stars", "★★★☆☆", "⭐️⭐️", "", None, float("nan"), "n/a"]
+    assert read_ratings("x", cells) == [4, 4.5, 4, 4, 1, 4, 3, 2, None, None, None, None]
     assert "'n/a'" in caplog.text
     with pytest.raises(InputError, match="both 5 and 10"):
         read_ratings("x", ["4/5", "8/10"])

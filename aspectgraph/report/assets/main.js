@@ -50,7 +50,11 @@ function reveal(element) {
 // A search that is being typed is one step of the history, not one for each letter.
 function remember(searching) {
   const address = `#${new URLSearchParams(controls.filter(control => control.value).map(control => [control.id, control.value]))}`;
-  history[searching && wasTyping ? "replaceState" : "pushState"](null, "", address);
+  try {
+    history[searching && wasTyping ? "replaceState" : "pushState"](null, "", address);
+  } catch {
+    // A preview inside another page may have no history of its own. The controls work without it.
+  }
   wasTyping = searching;
 }
 
@@ -77,8 +81,8 @@ function showAspect(aspect, label) {
 
 function changed(searching) {
   clearTimeout(typing);
-  redraw(searching);
   remember(searching);
+  redraw(searching);
 }
 
 for (const box of [...boxes, byId("label")]) box.onchange = () => changed(false);
