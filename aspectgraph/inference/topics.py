@@ -13,6 +13,7 @@ from aspectgraph.errors import InputError, ModelError
 from aspectgraph.graphs.parsers.inflecting import stem
 from aspectgraph.graphs.vocabulary import Index
 from aspectgraph.inference.predictions import Prediction
+from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.recurrent import GRUEncoder
 from aspectgraph.models.encoders.transformer import TransformerEncoder
 from aspectgraph.progress import notice
@@ -61,9 +62,10 @@ def _embeddings(module: nn.Module) -> tuple[Embed, Iterable[str]]:
         # In RoBERTa and its kin, a whole word begins with a space.
         embed = partial(_means, table, lambda phrase: pieces.encode(f" {phrase}", add_special_tokens=False).ids)
         return embed, (token.lstrip("Ġ▁") for token in pieces.get_vocab())
-    if isinstance(encoder, GRUEncoder) and encoder.words is not None and not encoder.words.weight.requires_grad:
-        words = module.vocabulary.words
-        return partial(_means, encoder.words.weight, partial(_content_ids, words)), words
+    if isinstance(module, AspectClassifier) and isinstance(encoder, GRUEncoder):
+        words, vectors = module.vocabulary.words, encoder.words
+        if vectors is not None and not vectors.weight.requires_grad:
+            return partial(_means, vectors.weight, partial(_content_ids, words)), words
     raise ModelError(
         "Topics need pre-trained word embeddings, and this model has none. "
         "Use the bundled model, one trained with `vectors=` or a transformer; or list the terms with `synonyms=`."

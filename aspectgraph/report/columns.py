@@ -27,7 +27,9 @@ _MONTHS, _DAYS = (
 _LIKE_A_DATE = re.compile(
     rf"(19|20)\d\d[-/.]\d\d?\b|\d[-/.](19|20)\d\d\b|\d/\d\d?/\d\d|\b({'|'.join(_MONTHS)})\W+\d", re.IGNORECASE
 )
-_RATING = re.compile(r"(?:rated )?([-+]?\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d\d?)?) ?(?:(?:/|out of|of) ?(\d+))? ?(?:stars?|[★⭐*%])?")
+_RATING = re.compile(
+    r"(?:rated )?([-+]?\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d\d?)?) ?(?:(?:/|out of|of) ?(\d+))? ?(?:stars?|[★⭐*%])?"
+)
 
 
 class Grouping(NamedTuple):

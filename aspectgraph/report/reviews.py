@@ -9,11 +9,12 @@ from aspectgraph.inference.predictions import Prediction
 
 _LONGEST_PHRASE = 60
 _FILLER = re.compile(
-    "an?|the|and|but|or|of|to|in|on|at|for|with|is|are|was|were|be|been|its?|i|we|my|our|this|that|very|so|really"
+    "an?|the|and|but|or|of|to|in|on|at|for|with|its?|i|we|my|our|this|that|any|very|so|really"
+    "|is|are|was|were|be|been|have|has|had|do|does|did"
 )
 # Evidence comes word by word, and "good" would be a strange complaint without its "not", as "too" would alone.
 _PHRASE = re.compile(
-    r"(?:(?:not|never|no|too|\w+n['’]t) (?:(?:very|so|too|really|that|as|at all|the|a) )?)?[\w'’-]+", re.IGNORECASE
+    r"(?:(?:not|never|no|too|\w*n['’]t) (?:(?:very|so|too|really|that|as|at all|the|a) )?)?[\w'’-]+", re.IGNORECASE
 )
 
 

@@ -43,7 +43,20 @@ def test_a_month_is_not_given_a_week():
 
 
 def test_ratings_are_read_as_people_write_them(caplog):
-    cells = [4, "4,5", "４.０e+00", " 4/5", "1 Star", "4.0 out of 5 stars", "★★★☆☆", "⭐️⭐️", "", None, float("nan"), "n/a"]
+    cells = [
+        4,
+        "4,5",
+        "４.０e+00",
+        " 4/5",
+        "1 Star",
+        "4.0 out of 5 stars",
+        "★★★☆☆",
+        "⭐️⭐️",
+        "",
+        None,
+        float("nan"),
+        "n/a",
+    ]
     assert read_ratings("x", cells) == [4, 4.5, 4, 4, 1, 4, 3, 2, None, None, None, None]
     assert "'n/a'" in caplog.text
     with pytest.raises(InputError, match="both 5 and 10"):

@@ -10,11 +10,8 @@ function groupsOf(grouping, scope, mentions, shown) {
   })).filter(group => group.size);
 }
 
-// A small group's share may be anything, so it doesn't set the scale unless all are small.
-function highestShare(groups, shown) {
-  const judged = groups.every(group => group.small) ? groups : groups.filter(group => !group.small);
-  return judged.reduce((most, { counts, size }) => Math.max(most, ...shown.map(label => counts[label] / size)), 0) || 1;
-}
+const highestShare = (groups, shown) =>
+  groups.reduce((most, { counts, size }) => Math.max(most, ...shown.map(label => counts[label] / size)), 0) || 1;
 
 function groupRows(key, groups, shown, remark) {
   const full = highestShare(groups, shown);
@@ -35,9 +32,9 @@ function shape(tag, attributes, text = "") {
 // Across is in percent, so the whole of time fits any width. Each label has a chart of its own, on one scale.
 function trend(groups, label, shown, title) {
   const [first, last] = [groups[0], groups.at(-1)], share = group => group.counts[label] / group.size;
-  const few = last.time - first.time < 12, top = highestShare(few ? groups.map(group => ({ ...group, small: false })) : groups, shown);
+  const few = last.time - first.time < 12, top = highestShare(groups, shown);
   const x = group => `${last === first ? 50 : 6 + (88 * (group.time - first.time)) / (last.time - first.time)}%`;
-  const y = group => 110 - 85 * Math.min(share(group) / top, 1.2);
+  const y = group => 110 - (85 * share(group)) / top;
   const told = group => `${group.name}: ${percent(share(group))} of ${plural(group.size, "review")}${group.small ? `, ${TOO_FEW}` : ""}`;
   const chart = shape("svg", { class: "trend", role: "img", "aria-label": `${labels[label]}, by ${title}. Latest, ${told(last)}` });
   chart.append(shape("line", { class: "axis", x1: 0, x2: "100%", y1: 110, y2: 110 }));
@@ -48,7 +45,7 @@ function trend(groups, label, shown, title) {
     const point = shape("circle", { class: group.small ? "small" : "", cx: x(group), cy: y(group), r: groups.length > 40 && group !== last ? 2 : 4 });
     point.append(shape("title", {}, told(group)));
     chart.append(point);
-    if (few || group === last) chart.append(shape("text", { class: "share", x: x(group), y: Math.max(y(group) - 9, 11) }, percent(share(group))));
+    if (few || group === last) chart.append(shape("text", { class: "share", x: x(group), y: y(group) - 9 }, percent(share(group))));
   }
   if (last !== first) chart.append(shape("text", { x: 0, y: 128 }, first.name));
   const middle = groups.find(group => 2 * group.time >= first.time + last.time);

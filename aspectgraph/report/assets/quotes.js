@@ -38,13 +38,14 @@ function inTurns(mentions) {
     .map(mention => [seen[mention.label]++, mention]).sort((a, b) => a[0] - b[0] || a[1].label - b[1].label).map(pair => pair[1]);
 }
 
-// A sure quote of a readable length, with the commonest phrase if it can be.
+// A sure quote of a readable length, with the commonest phrase and term if it can be.
 function typical(mentions, phrase) {
+  const [[term]] = commonest(mentions, "term");
   let best, most = -Infinity;
   for (const mention of mentions) {
     if (mention.quote < 0) continue;
     const length = marks[6 * mention.quote + 1] - marks[6 * mention.quote];
-    const score = confidence[mention.quote] + 15 * (mention.phrase === phrase) - Math.max(40 - length, 0, length - 120) / 2;
+    const score = confidence[mention.quote] + 15 * (mention.phrase === phrase) + 15 * (mention.term === term) - Math.max(40 - length, 0, length - 120) / 2;
     if (score > most) [best, most] = [mention, score];
   }
   return best;
