@@ -11,7 +11,6 @@ from torch_geometric.nn import DenseGCNConv
 from torch_geometric.utils import to_dense_batch
 
 from aspectgraph.errors import InputError
-from aspectgraph.matmul import linear
 
 SELECTIONS = ("head-independent", "head-dependent")
 
@@ -105,7 +104,7 @@ class SelectiveAttentionConv(nn.Module):
         x = x.masked_fill(~mask[..., None], 0)
         attention = self._attend(x, mask)
         # Eqs. 10 and 11, with all heads' W in one product.
-        own = self._split(linear(x, torch.cat([conv.lin.weight for conv in self.convs]))).contiguous()  # type: ignore[union-attr, misc]
+        own = self._split(functional.linear(x, torch.cat([conv.lin.weight for conv in self.convs]))).contiguous()  # type: ignore[union-attr, misc]
         out = (attention @ own + own).relu() + own
         return out.transpose(1, 2).flatten(2).to(torch.promote_types(out.dtype, torch.float32)), attention
 

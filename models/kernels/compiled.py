@@ -64,8 +64,8 @@ def compiled_layers(
     """Within the block, the graph layers of a `RepWalk` or `SAGCN` are compiled."""
     mode, backend = ("reduce-overhead", "inductor") if device.type == "cuda" else (None, backend)
     # A user's model may call the same layers in other ways than these wrappers take.
-    ours = enabled and type(model) in (RepWalk, SAGCN)
-    layers = [m for m in model.modules() if ours and isinstance(m, RepWalkConv | SelectiveAttentionConv)]
+    ours = [part for part in model.modules() if enabled and type(part) in (RepWalk, SAGCN)]
+    layers = [m for part in ours for m in part.modules() if isinstance(m, RepWalkConv | SelectiveAttentionConv)]
     for layer in layers:
         compiled = torch.compile(layer.forward, dynamic=False, mode=mode, backend=backend)
         vars(layer)["forward"] = partial(_walk if isinstance(layer, RepWalkConv) else _select, compiled)

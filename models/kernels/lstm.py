@@ -5,7 +5,6 @@ import torch
 from torch import Tensor, nn
 
 from aspectgraph.graphs.layout import places
-from aspectgraph.matmul import linear
 from aspectgraph.models.kernels.gru import for_cudnn
 
 
@@ -47,6 +46,6 @@ class Highway(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         for step in self.steps:
-            change, gate = linear(x, step.weight, step.bias).to(x.dtype).chunk(2, dim=-1)  # type: ignore[arg-type]
+            change, gate = step(x).to(x.dtype).chunk(2, dim=-1)
             x = torch.lerp(x, change.relu(), gate.sigmoid())
         return x

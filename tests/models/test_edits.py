@@ -33,40 +33,12 @@ ARGUMENTS = {
     "ToDevice": ["cpu"],
 }
 # These need positions, meshes, kinds of node, a label per node, a model or another package, or are no transform.
-NOT_FOR_OUR_GRAPHS = [
-    "AddGPSE",
-    "AddMetaPaths",
-    "AddRandomMetaPaths",
-    "BaseTransform",
-    "Cartesian",
-    "Center",
-    "ComposeFilters",
-    "Delaunay",
-    "Distance",
-    "FaceToEdge",
-    "FixedPoints",
-    "GenerateMeshNormals",
-    "GridSampling",
-    "KNNGraph",
-    "LinearTransformation",
-    "LocalCartesian",
-    "NormalizeRotation",
-    "NormalizeScale",
-    "PointPairFeatures",
-    "Polar",
-    "RadiusGraph",
-    "RandomFlip",
-    "RandomJitter",
-    "RandomRotate",
-    "RandomScale",
-    "RandomShear",
-    "RandomTranslate",
-    "RemoveTrainingClasses",
-    "RootedRWSubgraph",
-    "SamplePoints",
-    "Spherical",
-    "ToSLIC",
-]
+NOT_FOR_OUR_GRAPHS = """
+AddGPSE AddMetaPaths AddRandomMetaPaths BaseTransform Cartesian Center ComposeFilters Delaunay Distance FaceToEdge
+FixedPoints GenerateMeshNormals GridSampling KNNGraph LinearTransformation LocalCartesian NormalizeRotation
+NormalizeScale PointPairFeatures Polar RadiusGraph RandomFlip RandomJitter RandomRotate RandomScale RandomShear
+RandomTranslate RemoveTrainingClasses RootedRWSubgraph SamplePoints Spherical ToSLIC
+"""
 
 
 def with_edges(function):
@@ -105,7 +77,7 @@ def without_root_mask(graph):
     return graph
 
 
-EDITS = {name: stock(name) for name in transforms.__all__ if name not in NOT_FOR_OUR_GRAPHS} | {
+EDITS = {name: stock(name) for name in transforms.__all__ if name not in NOT_FOR_OUR_GRAPHS.split()} | {
     "coalesce()": lambda graph: graph.coalesce(),
     "sort()": lambda graph: graph.sort(),
     "stored without root_mask": without_root_mask,

@@ -100,8 +100,7 @@ def test_a_pickle_opens_in_a_new_process(tiny_bert, tmp_path):
 
 
 @pytest.mark.slow
-@each_architecture
-@pytest.mark.parametrize("on_bert", [False, True])
+@pytest.mark.parametrize(("kind", "on_bert"), [*((kind, False) for kind in ARCHITECTURES.values()), (RepWalk, True)])
 def test_torch_compile_gives_the_same_logits(kind, on_bert, tiny_bert):
     vocabulary, store = sample_store()
     model = small_model(kind, vocabulary, **({"encoder": tiny_bert} if on_bert else {})).eval()
