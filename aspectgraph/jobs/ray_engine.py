@@ -69,6 +69,8 @@ def _connected(address: str | None) -> Iterator[Any]:
             ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **local)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"Ray at {address} can't be reached ({error}). Check `ray_address=`.") from error
+    except Exception as error:  # Ray has no type for a start that times out, as on a busy machine.
+        raise WorkerError(f'Ray did not start ({error}). Try again, or pass `engine="local"`.') from error
     try:
         yield ray
     finally:
