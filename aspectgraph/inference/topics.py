@@ -109,7 +109,9 @@ class Topics:
     @torch.no_grad()
     def _vectors(self, phrases: Sequence[str]) -> np.ndarray:
         """Unit vectors; zeros for a phrase of unknown words."""
-        return _unit(self._embed([phrase.lower() for phrase in phrases]).float().cpu().numpy())
+        # A tokenizer refuses half an emoji.
+        vectors = self._embed([phrase.lower().encode(errors="replace").decode() for phrase in phrases])
+        return _unit(vectors.float().cpu().numpy())
 
     def _widened(self, groups: list[list[str]], lexicon: np.ndarray) -> np.ndarray:
         centres = _unit(np.stack([self._vectors(words).sum(axis=0) for words in groups]))

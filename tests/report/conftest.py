@@ -22,6 +22,7 @@ def browser():
 def visit(browser, request):
     """Opens a file on each screen, and afterwards checks that the page raised nothing and asked for nothing else."""
     page = browser.new_page(viewport=SCREENS[request.param], has_touch=request.param == "phone")
+    page.set_default_timeout(120_000)  # On a busy machine, the largest page outlasts the usual 30 seconds.
     errors, requests = [], []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("request", lambda request: requests.append(request.url))

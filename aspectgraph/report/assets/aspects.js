@@ -61,7 +61,7 @@ function drawAspects(scope, typed, label) {
     paged("sentences", loose, 10, ({ review, text }) => make("blockquote", make("p", text), make("small", citation(review).join(" · "))))) : "");
   const counted = [rows.length && plural(rows.length, "aspect"), loose.length && `other sentences in ${plural(loose.length, "review")}`];
   byId("count").textContent = [
-    rows.length || loose.length ? `Found ${counted.filter(Boolean).join(", and ")}.` : "Nothing matches.",
+    rows.length || loose.length ? `Found ${counted.filter(Boolean).join(", and ")}${words && ` for ${inQuotes(typed.trim())}`}.` : "Nothing matches.",
     rows.length && "Open an aspect to read its quotes.",
     words && isSample && `Only a sample of ${plural(excerpts.size, "review")} is searched for words that are not an aspect's name.`,
   ].filter(Boolean).join(" ");
