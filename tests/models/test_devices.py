@@ -140,7 +140,9 @@ def test_a_cuda_graph_captures_a_step(made):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("mode", ["deterministic", "compile"])
-def test_cuda_training_learns_from_ready_parses(mode, tmp_path):
+def test_cuda_training_learns_from_ready_parses(mode, gpu, tmp_path, monkeypatch):
+    if mode == "compile" and gpu.type == "cpu":
+        pytest.skip("on a CPU, this needs a C++ compiler and minutes")
     from aspectgraph.graphs import Aspect, Example
     from aspectgraph.graphs.parsers.parsing import Parser
     from aspectgraph.training.data import TrainingData
@@ -148,9 +150,9 @@ def test_cuda_training_learns_from_ready_parses(mode, tmp_path):
 
     examples = [Example(FOOD.text, (Aspect((4, 8), "positive"), Aspect((25, 34), "negative")), FOOD)] * 64
     parser = Parser()
-    parser.meta = {"version": "0", "lang": "en"}  # Nothing is parsed, so spaCy need not be installed.
+    monkeypatch.setattr(Parser, "meta", {"version": "0", "lang": "en"})  # So spaCy need not be installed.
     run = Run(
         RepWalk, {"vectors": None}, TrainConfig(epochs=8, **{mode: True}), TrainingData(examples, examples, {}), parser
     )
-    run.finish(tmp_path / "model", "cuda", resume=False, overwrite=False)
+    run.finish(tmp_path / "model", gpu, resume=False, overwrite=False)
     assert aspectgraph.load(tmp_path / "model", device="cpu").pipeline.training["validation"]["val_accuracy"] == 1

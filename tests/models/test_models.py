@@ -25,7 +25,7 @@ VARIANTS = [
     (RepWalk, {"markers": True, "gru_layers": 2}),
     *((RepWalk, {switch: False}) for switch in ABLATIONS),
     (SAGCN, {}),
-    (SAGCN, {"selection": "head-dependent", "k": 1, "blocks": 1, "hidden_size": 128}),
+    (SAGCN, {"selection": "head-dependent", "k": 2, "blocks": 1, "hidden_size": 128}),
     (SAGCN, {"tree_layers": 0}),
     (SAGCN, {"tree_layers": 2, "blocks": 0}),
     (PairClassifier, {}),
