@@ -70,6 +70,13 @@ class Words:
         return self.sum(x * self.shares(self.in_term, x.dtype)[:, None])
 
 
+def word_ptr(data: Data) -> Tensor:
+    """`[graphs + 1]`, where each graph's words start among those of the batch."""
+    if "ptr" in data:
+        return data.ptr // 2
+    return torch.arange(2, device=data.stop_mask.device) * (len(data.stop_mask) // 2)
+
+
 def _sizes(data: Data, reads: bool) -> np.ndarray:
     """The nodes in each graph. PyG keeps them on the host when it collates a batch."""
     if "ptr" not in data:
@@ -111,7 +118,7 @@ class SyntaxGraphs(Words):
         self.max_depth = self._known.max_depth if self._known and edges_known else None
         self.lengths = self._known.lengths if self._known else self._read_lengths()
 
-        ptr = data.ptr // 2 if "ptr" in data else torch.arange(2, device=self.device) * (self.num_nodes // 2)
+        ptr = word_ptr(data)
         self.sizes, order = ptr.diff(), torch.arange(self.num_nodes // 2, device=self.device)
         graph = torch.repeat_interleave(self.sizes, output_size=len(order))
         first = ptr.index_select(0, graph)
@@ -154,9 +161,8 @@ class SyntaxGraphs(Words):
     def span(self) -> tuple[Tensor, Tensor]:
         """Per graph, the position of the aspect's first word, and the one after its last; 0 and 0 for a NULL target."""
         end = torch.zeros_like(self.sizes).scatter_reduce(0, self.graph, (self.position + 1) * self.in_aspect, "amax")
-        return end.scatter_reduce(
-            0, self.graph, self.position.masked_fill(~self.in_aspect, self.num_nodes), "amin"
-        ), end
+        inside = self.position.masked_fill(~self.in_aspect, self.num_nodes)
+        return end.scatter_reduce(0, self.graph, inside, "amin"), end
 
     def distance(self) -> Tensor:
         """`[words]`: negative before the aspect and positive after it; 0 inside it, and for a NULL target."""

@@ -102,7 +102,8 @@ class AspectClassifier(nn.Module):
     def encode(self, graphs: SyntaxGraphs) -> Encoded:
         """Run the encoder. This comes after `transform`, so that it carries the outcome of every check."""
         encoded = self.encoder(graphs)
-        return encoded._replace(x=graphs.guard(encoded.x))
+        windowed = np.zeros(len(graphs.lengths), bool) if encoded.windowed is None else encoded.windowed
+        return encoded._replace(x=graphs.guard(encoded.x), windowed=windowed)
 
     def node_features(self, batch: Data) -> Tensor:
         """`[nodes, channels]`: the encoder's output at each word, and zeros at the stop nodes."""

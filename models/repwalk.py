@@ -11,7 +11,7 @@ from torch_geometric.utils import segment
 from aspectgraph.checking import Rate, Share, Size
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.structures import Tree, syntax_tree
-from aspectgraph.graphs.view import SyntaxGraphs, Words
+from aspectgraph.graphs.view import SyntaxGraphs, Words, word_ptr
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import project
 from aspectgraph.models.base import AspectClassifier, Trace
@@ -86,9 +86,7 @@ class RepWalk(AspectClassifier):
         return self._walk(graphs.guard(graphs.of_words("x")), None, graphs, tree).logits
 
     def trace(self, batch: Data) -> Trace:
-        return self._trace(self.read(batch))
-
-    def _trace(self, graphs: SyntaxGraphs) -> Trace:
+        graphs = self.read(batch)
         tree = self.transform(graphs)
         q = self.encode(graphs)  # eq. 4
         return self._walk(q.x, q.word_rows, graphs, tree)._replace(windowed=q.windowed)
@@ -138,12 +136,14 @@ class RepWalk(AspectClassifier):
             tree = tree._replace(edge_type=torch.zeros_like(tree.edge_type))
         return self._walk(x, rows, Words.of(ptr, in_aspect), tree)
 
-    def walk_loss(self, trace: Trace, ptr: Tensor, in_aspect: Tensor, opinion_mask: Tensor | None = None) -> Tensor:
+    def walk_loss(
+        self, trace: Trace, ptr: Tensor, in_aspect: Tensor | None = None, opinion_mask: Tensor | None = None
+    ) -> Tensor:
         """The terms of the loss beside the cross-entropy. The masks have an entry per word."""
         if (alpha := trace.weights) is None:
             return trace.logits.new_zeros(())
         loss = self.config.beta * segment(alpha, ptr).square().mean()  # eq. 6
-        if opinion_mask is None or not self.config.opinion_weight:
+        if in_aspect is None or opinion_mask is None or not self.config.opinion_weight:
             return loss
         counted = ~in_aspect & (Words.of(ptr, in_aspect).count(opinion_mask) > 0)
         # Written out, since a GPU refuses torch's binary cross-entropy under autocast.
@@ -152,6 +152,7 @@ class RepWalk(AspectClassifier):
 
     def loss(self, batch: Data) -> Tensor:
         """Eq. 7, as a mean over the batch. Its L2 term is the optimiser's weight decay."""
-        trace = self._trace(graphs := self.read(batch))
-        opinions = graphs.of_words("opinion_mask") if self.config.opinion_weight and "opinion_mask" in batch else None
-        return self._cross_entropy(trace.logits, batch) + self.walk_loss(trace, graphs.ptr, graphs.in_aspect, opinions)
+        trace, masks = self.trace(batch), []
+        if self.config.opinion_weight and "opinion_mask" in batch:
+            masks = [(graphs := self.read(batch)).in_aspect, graphs.of_words("opinion_mask").bool()]
+        return self._cross_entropy(trace.logits, batch) + self.walk_loss(trace, word_ptr(batch), *masks)
