@@ -50,6 +50,17 @@ def _timed_logits(pipeline: Pipeline, test: Labelled) -> tuple[torch.Tensor, flo
     return logits, min(seconds)
 
 
+def _by_epoch(pipeline: Pipeline) -> Record:
+    epochs = [line for line in map(json.loads, pipeline.metrics.splitlines()) if line["stage"] == "classifier"]
+    curves = [key for key in ("val_accuracy", "val_loss", "test_accuracy") if key in epochs[0]]
+    record: Record = {"by_epoch": {key: [round(line[key], 5) for line in epochs] for key in curves}}
+    if "test_accuracy" in curves:
+        best = max(epochs, key=lambda line: line["test_accuracy"])
+        scores = {key: best[f"test_{key}"] for key in ("accuracy", "macro_f1")}
+        record["best_on_test"] = {"epoch": best["epoch"], **scores}
+    return record
+
+
 @dataclass
 class Trial:
     """One architecture on one dataset, under any seed.
@@ -82,7 +93,18 @@ class Trial:
         setup = [replace(run, seed=0).identity(), self.settings, _files_named(self.settings), self.best_on_test]
         return digest([setup, code, base, [digest_of(part) for part in parts], parses, opinions])
 
-    def perform(self, seed: int, device: torch.device, folder: Path | None) -> tuple[Record, Pipeline]:
+    def _tested(self, pipeline: Pipeline, test: Labelled) -> Record:
+        scores, (logits, seconds) = scores_of(pipeline, test), _timed_logits(pipeline, test)
+        texts = [example.text for example in self.test for aspect in example.aspects if aspect.is_learnable]
+        _, sentence = np.unique(np.array(texts, object), return_inverse=True)
+        right = np.bincount(sentence, (logits.argmax(dim=1) == test.labels).numpy())
+        return {
+            "test": {"n": scores.n, "accuracy": scores.accuracy, "macro_f1": scores.macro_f1},
+            "graphs_per_second": round(scores.n / seconds, 1),
+            "right_by_sentence": right.astype(int).tolist(),
+        }
+
+    def perform(self, seed: int, device: torch.device, folder: Path) -> tuple[Record, Pipeline]:
         """Train, going on from the checkpoints in `folder`, and score."""
         started, run = time.perf_counter(), replace(self.run, seed=seed, base=copy.deepcopy(self.run.base))
         made: list[Labelled] = []
@@ -95,33 +117,13 @@ class Trial:
             scores = scores_of(pipeline, test(pipeline))
             return {"test_accuracy": scores.accuracy, "test_macro_f1": scores.macro_f1}
 
-        if folder:
-            claim(folder, run.identity(), resume=True, overwrite=True)
+        claim(folder, run.identity(), resume=True, overwrite=True)
         pipeline = run.execute(Team(device), folder, watch if self.best_on_test else lambda _: {})
-        graphs, scores = test(pipeline), scores_of(pipeline, test(pipeline))
-        logits, seconds = _timed_logits(pipeline, graphs)
-        right = (logits.argmax(dim=1) == graphs.labels).numpy()
-        texts = [example.text for example in self.test for aspect in example.aspects if aspect.is_learnable]
-        epochs = [line for line in map(json.loads, pipeline.metrics.splitlines()) if line["stage"] == "classifier"]
-        record = {"data": self.data, "arch": self.arch, "seed": seed, "settings": self.settings}
+        record = {"data": self.data, "arch": self.arch, "seed": seed, "settings": self.settings, "device": str(device)}
         record |= {key: pipeline.training[key] for key in ("epoch", "validation")}
-        record["test"] = {"n": scores.n, "accuracy": scores.accuracy, "macro_f1": scores.macro_f1}
-        if self.best_on_test:
-            best = max(epochs, key=lambda line: line["test_accuracy"])
-            record["best_on_test"] = {
-                key: best.get(f"test_{key}", best["epoch"]) for key in ("epoch", "accuracy", "macro_f1")
-            }
-        curves = [key for key in ("val_accuracy", "val_loss", "test_accuracy") if key in epochs[0]]
-        return record | {
-            "by_epoch": {key: [round(line[key], 5) for line in epochs] for key in curves},
-            "parameters": sum(p.numel() for p in pipeline.module.parameters() if p.requires_grad),
-            "graphs_per_second": round(scores.n / seconds, 1),
-            "device": str(device),
-            "seconds": round(time.perf_counter() - started),
-            "right_by_sentence": np.bincount(np.unique(np.array(texts, object), return_inverse=True)[1], right)
-            .astype(int)
-            .tolist(),
-        }, pipeline
+        record["parameters"] = sum(p.numel() for p in pipeline.module.parameters() if p.requires_grad)
+        record |= _by_epoch(pipeline) | self._tested(pipeline, test(pipeline))
+        return record | {"seconds": round(time.perf_counter() - started)}, pipeline
 
 
 @dataclass

@@ -37,7 +37,7 @@ def test_the_table_holds_what_train_and_evaluate_give(labelled_rows, small, tmp_
 
 
 def test_a_stopped_call_goes_on_from_its_last_epoch(labelled, tmp_path, epochs, monkeypatch):
-    counted, options = Trainer.epoch, {"seeds": 2, "epochs": 2, "device": "cpu"}
+    counted, options = Trainer.epoch, {"seeds": 2, "epochs": 2, "device": "cpu", "best_on_test": True}
 
     def stopping(self, number):
         if (self.seed, number) == (1, 1):
@@ -49,10 +49,17 @@ def test_a_stopped_call_goes_on_from_its_last_epoch(labelled, tmp_path, epochs, 
         aspectgraph.compare(labelled, Bag, out=tmp_path, **options)
     tables = [aspectgraph.compare(labelled, Bag, out=tmp_path, **options) for _ in range(2)]
     assert epochs == [(0, 0), (0, 1), (1, 0), (1, 1)]
+    for run in records(tmp_path / "runs.jsonl"):
+        curve = run["by_epoch"]["test_accuracy"]
+        assert (run["test"]["accuracy"], run["best_on_test"]["accuracy"]) == pytest.approx(
+            (curve[run["epoch"] - 1], max(curve)), abs=1e-5
+        )
+        assert sum(run["right_by_sentence"]) / run["test"]["n"] == run["test"]["accuracy"]
     again = aspectgraph.compare(labelled, Bag, out=tmp_path, overwrite=True, **options)
     assert len(epochs) == 8 and again.accuracy[0] == tables[0].accuracy[0] == tables[1].accuracy[0]
 
 
+@pytest.mark.slow
 def test_two_calls_share_the_work(labelled, tmp_path, epochs):
     with ThreadPoolExecutor(2) as pool:
         calls = [pool.submit(aspectgraph.compare, labelled, Bag, seeds=3, epochs=1, out=tmp_path) for _ in range(2)]

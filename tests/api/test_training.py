@@ -67,6 +67,7 @@ def test_a_frame_gives_the_files_model(labelled, labelled_rows, small):
     )
 
 
+@pytest.mark.slow
 def test_a_pyg_dataset_trains_a_model_that_takes_its_graphs_and_raw_text(dataset, small, tmp_path):
     seen = []
     aspectgraph.train(dataset, out=tmp_path / "m", epochs=12, on_epoch=seen.append, **small)

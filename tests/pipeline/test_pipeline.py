@@ -31,6 +31,7 @@ def test_an_argument_that_it_does_not_keep_is_pointed_out_and_a_function_rebuild
     assert_close(load_pipeline(tmp_path / "m", lambda ids: Bag(ids, 7)).module.state_dict(), module.state_dict())
 
 
+@pytest.mark.slow
 def test_a_compiled_module_is_saved_as_itself():
     module = RepWalk(VOCABULARY, vectors=None, gru_size=2)
     assert Pipeline.of_module(torch.compile(module), Parser()).module is module

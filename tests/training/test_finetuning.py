@@ -38,6 +38,7 @@ def test_fine_tuning_that_does_harm_says_so_and_keeps_the_start(trained, labelle
     assert_close(model.module.state_dict(), aspectgraph.load(trained).module.state_dict())
 
 
+@pytest.mark.slow
 def test_fine_tuning_that_helps_is_kept(trained, labelled_rows, tmp_path, caplog):
     opposite = {"positive": "negative", "negative": "positive", "neutral": "neutral"}
     flipped = relabelled(labelled_rows, tmp_path / "a.csv", opposite)
