@@ -63,8 +63,10 @@ def passages_of(parse: Parse) -> list[Span]:
     ]
 
 
-def _is_fragment(parse: Parse, first: int, last: int) -> bool:
+def is_fragment(parse: Parse, first: int, last: int) -> bool:
     """Whether a sentence is too slight to judge alone: a few words with no verb or adjective."""
+    if last - first > 3 * FRAGMENT_WORDS:
+        return False
     if sum(any(map(str.isalnum, word)) for word in parse.words[first:last]) > FRAGMENT_WORDS:
         return False
     asks = "?" in parse.words[last - 1]
@@ -86,7 +88,7 @@ def contexts_of(parse: Parse, spans: Sequence[Span | None], whole_words: int = W
         if end - start > BLOCK_WORDS:
             raise InputError(f"The aspect at {span} has {end - start} words; the limit is {BLOCK_WORDS}. Shorten it.")
         low, high = bisect_right(bounds, start) - 1, bisect_right(bounds, end - 1)
-        if bounds[high] - bounds[low] <= 3 * FRAGMENT_WORDS and _is_fragment(parse, bounds[low], bounds[high]):
+        if is_fragment(parse, bounds[low], bounds[high]):
             # What follows a fragment answers it; only the last one of a text looks back.
             low, high = (low, high + 1) if high + 1 < len(bounds) else (max(low - 1, 0), high)
         first, last = bounds[low], bounds[high]

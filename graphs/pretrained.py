@@ -105,7 +105,7 @@ def names_transformer(source: str | PathLike[str]) -> bool:
 @torch.no_grad()
 def _in_context(encoder: Pretrained, parses: Sequence[Parse]) -> np.ndarray:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    model, probe = encoder.model.eval().to(device), encoder.tokenizer.encode("a")  # type: ignore[arg-type]
+    model, probe = encoder.model.eval().to(device), encoder.tokenizer.encode("a")
     own = [i for i, part in enumerate(probe.sequence_ids) if part == 0]
     before, after = probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
     room = encoder.limit - len(before) - len(after)

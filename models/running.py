@@ -55,6 +55,11 @@ def autocast(module: nn.Module, device: torch.device, precision: str) -> Abstrac
     return torch.autocast(device.type, torch.bfloat16) if wanted else nullcontext()
 
 
+def inference_precision(module: nn.Module, device: torch.device) -> str:
+    """float32, but for a transformer on a GPU, where that would leave the tensor cores idle."""
+    return "bfloat16" if device.type == "cuda" and has_transformer(module) and has_bfloat16(device) else "float32"
+
+
 def inference_batch_size(module: nn.Module, device: torch.device) -> int:
     return (32 if has_transformer(module) else 512) * (8 if device.type == "cuda" else 1)
 
@@ -73,16 +78,12 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 def traces(
     module: nn.Module, store: Graphs, batch_size: int | None = None, precision: str = "auto"
 ) -> list[tuple[np.ndarray, Trace]]:
-    """Each batch's graphs and its trace, still on the device, so that the host runs ahead of a GPU.
-
-    `auto` is float32, but for a transformer on a GPU, where that would leave the tensor cores idle.
-    """
+    """Each batch's graphs and its trace, still on the device, so that the host runs ahead of a GPU."""
     size = inference_batch_size(module, store.device) if batch_size is None else batch_size
     plan = plan_batches(store.lengths, store.sentence, size)
     batches = store.batches(plan) if isinstance(store, GraphStore) else map(store.batch, plan)
     trace = module.trace if isinstance(module, AspectClassifier) else lambda batch: Trace(module(batch))
-    if precision == "auto" and not (store.device.type == "cuda" and has_transformer(module)):
-        precision = "float32"
+    precision = inference_precision(module, store.device) if precision == "auto" else precision
     with evaluating(module), autocast(module, store.device, precision):
         return list(zip(plan, map(trace, batches), strict=True))
 

@@ -114,6 +114,10 @@ class Parser:
             self._string_limit, self._loaded = len(nlp.vocab.strings) + _MAX_NEW_STRINGS, nlp
         return nlp
 
+    def warm_up(self) -> None:
+        """Load now what the first text would, so that forked workers share it."""
+        _ = self.nlp
+
     def _load(self) -> Language:
         try:
             import spacy

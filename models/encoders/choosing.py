@@ -3,6 +3,7 @@
 from aspectgraph.models.config import FEATURES, GRU, LSTM
 from aspectgraph.models.encoders.encoded import Encoder
 from aspectgraph.models.encoders.features import FeatureEncoder
+from aspectgraph.models.encoders.pieces import PieceGRU, PieceTransformer
 from aspectgraph.models.encoders.recurrent import GRUEncoder, LSTMEncoder
 from aspectgraph.models.encoders.transformer import TransformerEncoder
 
@@ -10,6 +11,8 @@ ENCODERS: dict[str, type[Encoder]] = {
     GRU: GRUEncoder,
     LSTM: LSTMEncoder,
     FEATURES: FeatureEncoder,
+    "pieces": PieceTransformer,
+    "pieces-gru": PieceGRU,
 }
 
 

@@ -27,9 +27,9 @@ def any_shape_attention(device: torch.device) -> AbstractContextManager[None]:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scaling: float, dropout: float = 0) -> Tensor:
-    if not (dropout and query.is_cpu):
+    if not (query.is_cpu and (dropout or query.requires_grad)):
         return functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scaling)
-    # With dropout, torch has no fused kernel on a CPU, and its fallback draws the mask slowly.
+    # On a CPU, torch's fused kernel has no dropout, and its backward pass is slow for short sentences.
     with torch.autocast("cpu", enabled=False):
         precise = torch.promote_types(query.dtype, torch.float32)
         scores = (query * scaling).to(precise) @ key.to(precise).transpose(-1, -2)

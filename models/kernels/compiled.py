@@ -7,6 +7,7 @@ cuDNN's GRU can't be compiled, and a transformer's time is in its matrix product
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -67,7 +68,7 @@ def compiled_layers(
     ours = [part for part in model.modules() if enabled and type(part) in (RepWalk, SAGCN)]
     layers = [m for part in ours for m in part.modules() if isinstance(m, RepWalkConv | SelectiveAttentionConv)]
     for layer in layers:
-        compiled = torch.compile(layer.forward, dynamic=False, mode=mode, backend=backend)
+        compiled: Callable[..., Any] = torch.compile(layer.forward, dynamic=False, mode=mode, backend=backend)
         vars(layer)["forward"] = partial(_walk if isinstance(layer, RepWalkConv) else _select, compiled)
     try:
         yield

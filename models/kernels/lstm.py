@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from aspectgraph.graphs.layout import places
+from aspectgraph.matmul import has_bfloat16
 from aspectgraph.models.kernels.gru import for_cudnn
 
 
@@ -27,11 +28,13 @@ class BiLSTM(nn.Module):
         steps, count = int(lengths.max()), int(np.count_nonzero(lengths))
         column = ((sizes > 0).cumsum(0) - 1).index_select(0, sequence)
         cells = step * count + column, (sizes.index_select(0, sequence) - 1 - step) * count + column
+        # oneDNN's LSTM can't emulate bfloat16.
+        halved = torch.is_autocast_enabled("cpu") and has_bfloat16(x.device)
         for pair in zip(self.forwards, self.backwards, strict=True):
             parts = []
             for lstm, own in zip(pair, cells, strict=True):
                 padded = x.new_zeros(steps * count, x.size(1)).index_copy(0, own, x).view(steps, count, -1)
-                with for_cudnn(lstm):  # type: ignore[arg-type]
+                with for_cudnn(lstm), torch.autocast("cpu", enabled=halved):  # type: ignore[arg-type]
                     parts.append(lstm(padded.to(lstm.weight_ih_l0.dtype))[0].flatten(0, 1).index_select(0, own))  # type: ignore[arg-type]
             x = torch.cat(parts, dim=1)
         return x

@@ -15,6 +15,8 @@ import aspectgraph
 from aspectgraph.models import RepWalk, RepWalkPooling
 from aspectgraph.models.registry import ARCHITECTURES
 from aspectgraph.models.running import logits_of
+from aspectgraph.pipeline.folder import load_pipeline
+from aspectgraph.pipeline.locating import BUNDLED_MODELS
 from aspectgraph.training.settings import TrainConfig
 
 GRAPHS = np.arange(5)
@@ -104,6 +106,16 @@ def test_cuda_gives_the_cpus_logits_and_gradients_in_eval_mode(made, gpu):
         results.append([moved(batch), *torch.autograd.grad(moved.loss(batch), list(moved.parameters()))])
     assert_close(*results, check_device=False, atol=2e-3, rtol=2e-2)
     assert_close(logits_of(moved, store.to(gpu)), results[0][0], atol=0.05, rtol=0.05)
+
+
+@pytest.mark.cuda
+def test_cuda_gives_the_cpus_targets_and_labels_from_token_ids(shipped_name, gpu):
+    model, results = load_pipeline(BUNDLED_MODELS[shipped_name]).one_pass.eval(), []
+    ids = model.encoder.tokenize([FOOD.words, ["Lovely", "staff", "."]])
+    for device in ("cpu", gpu):
+        targets, trace = model.to(device)(ids)
+        results.append([targets.tolist(), trace.logits.argmax(1).tolist()])
+    assert results == [[[[0, 1, 2], [0, 6, 8], [1, 1, 2]], [2, 0, 2]]] * 2
 
 
 @pytest.mark.cuda

@@ -1,0 +1,1 @@
+"""One encoder pass for the tree, the targets, the walk and the implicit opinions."""
