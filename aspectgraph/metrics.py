@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from aspectgraph.graphs.examples import Span
+
+Judged = tuple[Span, str | None]
 _CALIBRATION_BINS = 10
 
 
@@ -23,6 +26,12 @@ class Scores:
         robustness: For ARTS, the share of test cases whose variants are all right.
         span_f1: For a model with a tagger, the F1 of exact spans over all sentences, `conflict` terms included.
         span_sentiment_f1: The same, where the label must be right too. A `conflict` term counts as missed.
+        targets: For a one-pass model, the kind of target that it was asked to find.
+        overlap_f1: The F1 of positive and negative targets from raw text, where spans overlap and labels agree.
+        complaints_found: The share of the negative targets that were found so.
+        opinion_overlap: Given a target, how often its opinion phrase overlaps a labelled one.
+        implicit_f1: The F1 of the labels of each sentence's opinions that name no aspect.
+        triplet_f1: The F1 of exact triplets from raw text: the target, the opinion phrase and the label.
     """
 
     n: int
@@ -36,6 +45,12 @@ class Scores:
     robustness: float | None = None
     span_f1: float | None = None
     span_sentiment_f1: float | None = None
+    targets: str | None = None
+    overlap_f1: float | None = None
+    complaints_found: float | None = None
+    opinion_overlap: float | None = None
+    implicit_f1: float | None = None
+    triplet_f1: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -90,3 +105,29 @@ def paired_p_value(ours: np.ndarray, theirs: np.ndarray) -> float:
         return 0.0 if gaps.any() and len(gaps) > 1 else 1.0
     freedom = terms.sum() ** 2 / (terms**2 / (sizes - 1)).sum()  # Welch and Satterthwaite's.
     return float(2 * t.sf(abs(gaps.mean()) / np.sqrt(terms.sum()), freedom))
+
+
+def overlaps(first: Span, second: Span) -> bool:
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def overlap_scores(found: Sequence[Sequence[Judged]], true: Sequence[Sequence[Judged]]) -> tuple[float, float | None]:
+    """For the positive and negative targets of each text: their F1, and the share of the negative that were found.
+
+    A target counts as found where the spans overlap and the labels agree.
+    """
+
+    def matched(these: Sequence[Sequence[Judged]], those: Sequence[Sequence[Judged]], labels: Set[str]) -> list[bool]:
+        return [
+            any(label == other and overlaps(span, place) for place, other in others)
+            for own, others in zip(these, those, strict=True)
+            for span, label in own
+            if label in labels
+        ]
+
+    polar, complaints = {"negative", "positive"}, matched(true, found, {"negative"})
+    precision, recall = (
+        sum(hits) / max(len(hits), 1) for hits in (matched(found, true, polar), matched(true, found, polar))
+    )
+    f1 = 2 * precision * recall / max(precision + recall, 1e-9)
+    return f1, sum(complaints) / len(complaints) if complaints else None

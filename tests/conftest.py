@@ -79,6 +79,22 @@ def bundled():
 
 
 @pytest.fixture(scope="session")
+def fast():
+    return aspectgraph.load("bundled-fast", device="cpu")
+
+
+@pytest.fixture(params=["bundled", "bundled-fast"])
+def shipped_name(request):
+    return request.param
+
+
+@pytest.fixture
+def shipped(request, shipped_name):
+    """Each bundled model in turn."""
+    return request.getfixturevalue("bundled" if shipped_name == "bundled" else "fast")
+
+
+@pytest.fixture(scope="session")
 def labelled_rows():
     """Model-written sentences in which each of two aspects has its own adjective."""
     words = [(word, label) for label, some in OPINIONS.items() for word in some]

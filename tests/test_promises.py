@@ -1,23 +1,31 @@
 """Programs keep working, and stored models keep opening. Add to what is in promises/; never change it."""
 
 import inspect
+import io
 import json
+import subprocess
+import tarfile
 from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 import typer.main
+from samples import ROOT
 
 import aspectgraph
 from aspectgraph.cli import app
 from aspectgraph.datasets.options import ReadOptions
+from aspectgraph.graphs import SyntaxGraphBuilder
 from aspectgraph.models.registry import ARCHITECTURES
 from aspectgraph.pipeline.manifest import FORMAT
 from aspectgraph.training.settings import TrainConfig
 
 PROMISES = Path(__file__).parent / "promises"
-MODULES = ["aspectgraph", *(f"aspectgraph.{name}" for name in ("datasets", "errors", "graphs", "models"))]
+MODULES = [
+    "aspectgraph",
+    *(f"aspectgraph.{name}" for name in ("datasets", "errors", "graphs", "graphs.parsers", "models")),
+]
 STORED = sorted(path.parent for path in PROMISES.glob("format-*/*/config.json"))
 
 
@@ -58,6 +66,38 @@ def public_surface():
 
 def test_the_public_names_and_arguments_are_the_listed_ones():
     assert sorted(set(public_surface())) == (PROMISES / "public.txt").read_text().splitlines()
+
+
+def parts(line):
+    """A name, its positional arguments and its others."""
+    name, _, listed = line.removesuffix(")").partition("(")
+    names = [argument for argument in listed.split(", ") if argument]
+    end = next((i for i, argument in enumerate(names) if argument.startswith("*")), len(names))
+    return name, names[:end], set(names[end:]) - {"*"}
+
+
+def test_every_released_call_still_binds():
+    now = {name: rest for name, *rest in map(parts, public_surface())}
+    for name, positional, keywords in map(parts, (PROMISES / "released.txt").read_text().splitlines()):
+        ours, our_keywords = now[name]
+        assert len(ours) >= len(positional) and keywords <= our_keywords | set(ours), name
+        assert all(new in (old, f"{old}=") for old, new in zip(positional, ours, strict=False)), name
+        added = {*ours[len(positional) :], *our_keywords - keywords}
+        assert all(argument.endswith("=") or argument.startswith("**") for argument in added), name
+
+
+@pytest.mark.slow
+def test_the_first_bundled_model_still_opens_and_its_graphs_run_on_the_new_ones(tmp_path, shipped):
+    kept = subprocess.run(["git", "archive", "2d7cd3b:aspectgraph/bundled"], capture_output=True, cwd=ROOT)
+    if kept.returncode:
+        pytest.skip("needs the repository's history")
+    with tarfile.open(fileobj=io.BytesIO(kept.stdout)) as archive:
+        archive.extractall(tmp_path, filter="data")
+    first, text = aspectgraph.load(tmp_path), "The food is good but the service is slow."
+    assert [(p.aspect, round(p.confidence, 2)) for p in first.predict(text)] == [("food", 0.93), ("service", 0.92)]
+    graph = SyntaxGraphBuilder(first.vocabulary)(text, (25, 32))
+    del graph.root_mask
+    assert shipped.labels[shipped.module(graph).argmax()] == "negative"
 
 
 def test_each_architecture_is_stored_in_the_current_format():

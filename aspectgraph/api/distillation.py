@@ -14,6 +14,7 @@ from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.splits import all_keys, sentence_key
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.rows import Query
@@ -78,7 +79,12 @@ def student_run(
     options, settings = split_options(settings)
     config, _ = resolve(RepWalk, None, settings)
     model = load(teacher, device=device)
-    loader = Loader(model.predictor.parser, options, config.release)
+    # The student has no heads to parse with, so it learns on the trees of the parser that it will use.
+    loader = Loader(
+        Parser(model.pipeline.parser["name"]) if model.pipeline.heads else model.predictor.parser,
+        options,
+        config.release,
+    )
     labelled = training_data(loader, data, validation, model.labels)
     if unknown := [name for name in label_names(labelled.fit + labelled.val) if name not in model.labels]:
         raise InputError(
@@ -118,7 +124,7 @@ def distill(
 
     Args:
         data: Labelled data, as for `train` but not as graphs. Its validation part selects and calibrates.
-        teacher: The teacher's folder, or ``hf://owner/name``.
+        teacher: The teacher's folder, ``bundled``, ``bundled-fast`` or ``hf://owner/name``.
         out: The folder to save in.
         reviews: Files of unlabelled reviews. The teacher's tagger, or else the bundled one, finds their aspects.
         gold_weight: The true label's share of the target, where there is one.
@@ -128,7 +134,7 @@ def distill(
     folder, device = checked_folder(out, seed, resume=resume, overwrite=overwrite), own_device(device)
     if not 0 <= gold_weight <= 1:
         raise InputError(f"The gold weight is {gold_weight}. Give a share from 0 to 1.")
-    if folder is not None and folder.resolve() == Path(teacher).resolve():
+    if folder is not None and folder.resolve() == locate(teacher).resolve():
         raise InputError(f"{folder} is the teacher's own folder. Give the student another.")
     run = student_run(data, teacher, reviews, gold_weight, seed, device, validation, settings)
     return Analyzer(run.finish(folder, device, resume=resume, overwrite=overwrite), device, run.parser)

@@ -1,47 +1,44 @@
 """`evaluate`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from torch import nn
 
+from aspectgraph.api.findings import with_findings
+from aspectgraph.datasets.catalog import CATALOG
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.graphs.examples import Example
 from aspectgraph.inference.analyzer import Analyzer, load
-from aspectgraph.inference.requests import Request
-from aspectgraph.metrics import Scores, set_f1
+from aspectgraph.inference.requests import check_targets
+from aspectgraph.metrics import Scores
 from aspectgraph.pipeline.pipeline import Pipeline, vocabulary_of
-from aspectgraph.training.data import Data, Loader, sources_of, title_of
+from aspectgraph.training.data import Data, Loader, is_named, sources_of, title_of
 from aspectgraph.training.planning import parser_for
 from aspectgraph.training.ready import Ready, attribute_of
 from aspectgraph.training.scoring import in_labels, scores_of
-from aspectgraph.training.tasks import by_text, labelled_graphs, span_f1
+from aspectgraph.training.tasks import by_text, labelled_graphs
 
 
-def _span_sentiment_f1(model: Analyzer, examples: Sequence[Example]) -> float:
-    examples = by_text(examples)
-    requests = [Request(example.text, None, example.parse) for example in examples]
-    results = enumerate(model.predictor.judge(requests, pictures=False))
-    found = {(i, (p.start, p.end), p.label) for i, result in results if isinstance(result, list) for p in result}
-    return set_f1(
-        found, {(i, a.span, a.label) for i, example in enumerate(examples) for a in example.aspects if a.span}
-    )
-
-
-def evaluate_examples(model: Analyzer, examples: Sequence[Example], *, spans: bool = True) -> Scores:
+def evaluate_examples(
+    model: Analyzer, examples: Sequence[Example], *, spans: bool = True, targets: str = "both"
+) -> Scores:
     pipeline = model.pipeline
     scores = scores_of(pipeline, labelled_graphs(pipeline, examples, model.predictor.parser))
     # ARTS labels one aspect of each sentence, and so does a graph, so neither can score a tagger.
-    if pipeline.tagger is None or scores.robustness is not None or isinstance(examples[0], Ready) or not spans:
+    if pipeline.finder is None or scores.robustness is not None or isinstance(examples[0], Ready) or not spans:
         return scores
-    found = span_f1(pipeline.tagger, examples)
-    return replace(scores, span_f1=found, span_sentiment_f1=_span_sentiment_f1(model, examples))
+    return with_findings(scores, model, by_text(examples), targets)
 
 
 def evaluate(
-    model: Analyzer | nn.Module | str | PathLike[str] | None, data: Data, *, split: str = "test", **options: Any
+    model: Analyzer | nn.Module | str | PathLike[str] | None,
+    data: Data,
+    *,
+    split: str = "test",
+    targets: str | None = None,
+    **options: Any,
 ) -> Scores:
     """Score a model on a named dataset's split, or on the whole of any other data.
 
@@ -50,8 +47,13 @@ def evaluate(
             and in its mode. Without a `vocabulary` attribute, it is taken to use the PyG dataset's.
         data: A dataset's name, a file or a DataFrame, or several; or a PyG dataset of our graphs.
         split: Which split of a named dataset.
+        targets: What a one-pass model is to find. The default is a named dataset's own kind, or else ``both``.
         **options: How to read a file, as in `docs/formats.md`.
     """
+    if targets is None:
+        kinds = {CATALOG[source].targets if is_named(source) else None for source in sources_of(data)}
+        targets = (kinds.pop() if len(kinds) == 1 else None) or "both"
+    check_targets(targets)
     if isinstance(model, nn.Module):
         ids = None if hasattr(model, "vocabulary") else attribute_of(data, "vocabulary")
         pipeline, parser = Pipeline(model, ids or vocabulary_of(model), {}), parser_for(data, None)
@@ -63,5 +65,5 @@ def evaluate(
     for source in sources_of(data):
         examples += in_labels(loader.parsed(source, split), pipeline.vocabulary.label_names, title_of(source))
     if isinstance(model, Analyzer):
-        return evaluate_examples(model, examples)
+        return evaluate_examples(model, examples, targets=targets)
     return scores_of(pipeline, labelled_graphs(pipeline, examples, parser))

@@ -15,7 +15,8 @@ def summary(runs: Iterable[Record]) -> pandas.DataFrame:
     groups: dict[tuple[str, str], list[Record]] = {}
     for run in runs:
         groups.setdefault((run["data"], run["arch"]), []).append(run)
-    rows, firsts = [], {}
+    rows = []
+    firsts: dict[str, np.ndarray] = {}
     for (data, arch), group in groups.items():
         found = pandas.json_normalize(group)
         right = np.array([run["right_by_sentence"] for run in group])

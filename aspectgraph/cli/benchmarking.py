@@ -77,10 +77,10 @@ def benchmark(
     from aspectgraph.inference.analyzer import load
     from aspectgraph.models.running import choose_device
 
-    place, sources = choose_device(device), model or [None] * bool(data or sizes)
+    place, sources = choose_device(device), model or ["bundled"] * bool(data or sizes)
     names = suite.chosen(cases) if cases is not None or not sources else []
     # All are opened first, so that a wrong name doesn't show after minutes of timing.
-    models = {source or "bundled": load(source, device=place) for source in sources}
+    models = {source: load(source, device=place) for source in sources}
     measured = {name: measure(one, data, place, sizes, seconds, reading, baseline=True) for name, one in models.items()}
     results: dict[str, Any] = {"machine": machine(place), "cases": {}}
     if names:

@@ -27,7 +27,7 @@ Preset = Annotated[
     str | None, Option(help="`small`: a transformer that trains in minutes. `paper`: the authors' recipe.")
 ]
 Encoder = Annotated[str | None, Option(help="A Hugging Face name or folder, `gru` or `lstm`.")]
-From = Annotated[str | None, Option("--from", metavar="DIR", help="Fine-tune this model, or `bundled`.")]
+From = Annotated[str | None, Option("--from", metavar="DIR", help="Fine-tune this model, `bundled` or `bundled-fast`.")]
 Validation = Annotated[list[str] | None, Option(metavar="DATA", help="Select on this, not on a tenth of DATA.")]
 
 
@@ -150,6 +150,8 @@ def _print_scores(scores: Any) -> None:
         if isinstance(value, float):
             over = f"  over {', '.join(scores.macro_f1_classes)}" if name == "macro_f1" else ""
             print(printable(f"{name:<19}{value:.4f}{over}"))
+    if scores.targets:
+        print(f"{'targets':<19}{scores.targets}  (what the model was asked to find; --targets chooses)")
     lines = [["\ntrue label", "\nprecision", "\nrecall", "\nF1", *(f"predicted\n{label}" for label in scores.labels)]]
     for (label, own), counts in zip(scores.per_class.items(), scores.confusion, strict=True):
         lines.append([label, *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts)])
@@ -165,12 +167,16 @@ def evaluate(
     int8: options.Int8 = False,
     device: options.Device = "auto",
     parser: options.Pipeline = None,
+    targets: Annotated[
+        str | None,
+        Option(metavar="KIND", help="Find mentions, opinions or both.", show_default="a named dataset's own, or both"),
+    ] = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Score a model on labelled data."""
     loaded = aspectgraph.load(model, device=device, int8=int8, parser=parser)
-    scores = aspectgraph.evaluate(loaded, data, split=split, **reading)
+    scores = aspectgraph.evaluate(loaded, data, split=split, targets=targets, **reading)
     if as_json:
         print(json.dumps(scores.to_dict()))
     else:

@@ -37,8 +37,9 @@ def query_of(
     terms = None if aspects is None else [term.strip() for term in aspects.split(",") if term.strip()]
     if terms == []:
         raise InputError("--aspects names nothing. Write --aspects price,service, or leave it out.")
-    wanted = terms if synonyms is None else {term: [] for term in terms or ()} | read_synonyms(synonyms)
-    return Query(wanted, inflections, implicit, targets or "both", topics and read_synonyms(topics))
+    alone: dict[str, list[str]] = {term: [] for term in terms or ()}
+    wanted = terms if synonyms is None else alone | read_synonyms(synonyms)
+    return Query(wanted, inflections, implicit, targets or "both", read_synonyms(topics) if topics else None)
 
 
 @options.reads_files

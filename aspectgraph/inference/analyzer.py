@@ -223,10 +223,10 @@ def load(
     """Open a model.
 
     Args:
-        source: A model folder, or ``hf://owner/name``. The default is the bundled model.
+        source: A model folder, ``bundled`` (the default), ``bundled-fast`` or ``hf://owner/name``.
         device: ``auto`` takes a CUDA GPU if there is one.
         int8: Multiply in int8, which is faster on a CPU with AVX-512 VNNI.
-        parser: A spaCy pipeline in place of the one that the model names.
+        parser: A spaCy pipeline in place of the one that the model names, or of a bundled model's own trees.
         arch: For a folder that holds your own module: its class, or a function from the vocabulary to it.
     """
     analyzer = Analyzer(load_pipeline(locate(source), arch), device, None if parser is None else Parser(parser))

@@ -1,9 +1,10 @@
-"""From parsed requests to predictions."""
+"""From a text's targets to predictions."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
+import torch
 
 from aspectgraph.drawing.picture import Picture
 from aspectgraph.errors import InputError
@@ -11,88 +12,96 @@ from aspectgraph.graphs.contexts import Context, contexts_of, with_placeholders
 from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
-from aspectgraph.inference.predictions import Evidence, Prediction
+from aspectgraph.inference.phrases import evidence_of, opinion_of
+from aspectgraph.inference.predictions import Prediction
 from aspectgraph.inference.requests import Request
 from aspectgraph.models.running import traces
 from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.pipeline.reading import Walk, parts_of
 
 Result = list[Prediction] | InputError
-# Evidence leaves out a word that has less than this share of the heaviest one's weight.
-_NEGLIGIBLE = 0.05
+# A term that is merely mentioned has no opinion, so a neutral one is given a phrase only where that weighs much.
+_LEAST_IF_NEUTRAL = 0.5
 
 
-def _evidence(context: Context, weights: np.ndarray | None, count: int | None) -> list[Evidence]:
-    if weights is None:
-        return []
-    parse, shift, values = context.parse, context.shift, weights.tolist()
-    typed = (word for word in range(len(values)) if values[word] > 0 and not parse.is_added(word))
-    heaviest = sorted(typed, key=values.__getitem__, reverse=True)[:count]
-    places = ((parse.starts[w], parse.ends[w], values[w]) for w in heaviest)
-    return [
-        Evidence(parse.text[start:end], start + shift, end + shift, weight)
-        for start, end, weight in places
-        if weight >= _NEGLIGIBLE * values[heaviest[0]]
-    ]
+@dataclass(slots=True)
+class Target:
+    """A span to judge, or `None` for a NULL target. It gains a context, and then the model's result there."""
+
+    span: Span | None
+    group: str | None = None
+    context: Context | None = None
+    walk: Walk | None = None
 
 
-def _split(values: Tensor | None, sizes: np.ndarray) -> list[np.ndarray] | list[None]:
-    if values is None:
-        return [None] * len(sizes)
-    flat, ends = values.float().cpu().numpy(), np.cumsum(sizes).tolist()
-    return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+def _place(requests: Sequence[Request], targets: Sequence[list[Target]], pipeline: Pipeline, parser: Parser) -> None:
+    """Give a context to each target that has none. A request that has a bad span loses its targets."""
+    pending = [(r, own) for r, own in zip(requests, targets, strict=True) if any(t.context is None for t in own)]
+    unparsed = [request for request, _ in pending if request.parse is None]
+    for request, parse in zip(unparsed, parser([request.text for request in unparsed]), strict=True):
+        request.parse = parse
+    for request, own in pending:
+        placeless = [target for target in own if target.context is None]
+        try:
+            assert request.parse is not None, "it was parsed above"
+            contexts = contexts_of(request.parse, [target.span for target in placeless], pipeline.whole_words)
+            for target, context in zip(placeless, contexts, strict=True):
+                target.context = context
+        except InputError as error:
+            request.error = error
+            own.clear()
+
+
+def _walk(targets: Sequence[Target], pipeline: Pipeline, parser: Parser, batch_size: int | None) -> None:
+    """Run the model on a graph of each target's context."""
+    contexts = [target.context for target in targets if target.context]
+    contexts = with_placeholders(contexts, parser) if pipeline.placeholder else contexts
+    store = GraphStore(contexts, pipeline.vocabulary).to(pipeline.device)
+    for graphs, trace in traces(pipeline.module, store, batch_size):
+        lengths, logits = store.lengths[graphs], trace.logits.float().cpu().numpy()
+        weights, edges = parts_of(trace.weights, lengths), parts_of(trace.edge_probabilities, 2 * lengths - 1)
+        for row, graph in enumerate(graphs.tolist()):
+            is_cut = trace.windowed is not None and trace.windowed[row]
+            targets[graph].context = contexts[graph]._replace(windowed=True) if is_cut else contexts[graph]
+            targets[graph].walk = Walk(logits[row], weights[row], edges[row])
 
 
 def judge(
     requests: Sequence[Request],
-    parts: Pipeline,
+    targets: Sequence[list[Target]],
+    pipeline: Pipeline,
     parser: Parser,
-    device: object,
     batch_size: int | None,
     pictures: bool,
 ) -> list[Result]:
-    """One result per request, with its predictions in the order of its spans."""
-    results: list[Result] = [request.error or [] for request in requests]
-    contexts: list[Context] = []
-    owners: list[tuple[int, Span | None, str | None]] = []
-    for number, request in enumerate(requests):
-        if request.parse and request.found:
-            try:
-                contexts += contexts_of(request.parse, list(request.found), parts.whole_words)
-                owners += [(number, span, group) for span, group in request.found.items()]
-            except InputError as error:
-                results[number] = error
-    if not contexts:
-        return results
-    if parts.placeholder:
-        contexts = with_placeholders(contexts, parser)
+    """One result per request, with a prediction for each of its targets, in order."""
+    _place(requests, targets, pipeline, parser)
+    if unwalked := [target for own in targets for target in own if target.walk is None]:
+        _walk(unwalked, pipeline, parser, batch_size)
+    labels, cited = pipeline.vocabulary.label_names, getattr(pipeline.module, "evidence_words", None)
+    logits = np.array([target.walk.logits for own in targets for target in own if target.walk], np.float32)
+    shares = iter(pipeline.calibrated(torch.from_numpy(logits).view(-1, len(labels))).tolist())
+    quotes = pipeline.quotes_opinions
 
-    store = GraphStore(contexts, parts.vocabulary).to(str(device))
-    labels, cited = parts.vocabulary.label_names, getattr(parts.module, "evidence_words", None)
-    made: dict[int, Prediction] = {}
-    for graphs, trace in traces(parts.module, store, batch_size):
-        lengths = store.lengths[graphs]
-        weights = _split(trace.weights, lengths)
-        edges = _split(trace.edge_probabilities if pictures else None, 2 * lengths - 1)
-        probabilities = (trace.logits.float() / parts.temperature).softmax(dim=1).tolist()
-        for row, graph in enumerate(graphs.tolist()):
-            context, (number, span, group) = contexts[graph], owners[graph]
-            confidence = max(probabilities[row])
-            start, end = span or (None, None)
-            made[graph] = Prediction(
-                requests[number].text[start:end] if span else "NULL",
-                start,
-                end,
-                labels[probabilities[row].index(confidence)],
-                confidence,
-                dict(zip(labels, probabilities[row], strict=True)),
-                _evidence(context, weights[row], cited),
-                (context.shift + context.parse.starts[0], context.shift + context.parse.ends[-1]),
-                context.windowed or (trace.windowed is not None and bool(trace.windowed[row])),
-                group,
-                None,
-                Picture(context.parse, context.words, weights[row], edges[row]) if pictures else None,
-            )
-    for graph, (number, _, _) in enumerate(owners):
-        if isinstance(result := results[number], list):
-            result.append(made[graph])
-    return results
+    def prediction(text: str, target: Target) -> Prediction:
+        context, walk, probabilities = target.context, target.walk, next(shares)
+        assert context is not None and walk is not None, "every target was walked"
+        weights, confidence = [] if walk.weights is None else walk.weights.tolist(), max(probabilities)
+        label, (start, end) = labels[probabilities.index(confidence)], target.span or (None, None)
+        return Prediction(
+            text[start:end] if target.span else "NULL",
+            start,
+            end,
+            label,
+            confidence,
+            dict(zip(labels, probabilities, strict=True)),
+            evidence_of(context, weights, cited),
+            (context.shift + context.parse.starts[0], context.shift + context.parse.ends[-1]),
+            context.windowed,
+            target.group,
+            opinion_of(context, weights, _LEAST_IF_NEUTRAL * (label == "neutral")) if quotes and weights else None,
+            Picture(context.parse, context.words, walk.weights, walk.edges) if pictures else None,
+        )
+
+    pairs = zip(requests, targets, strict=True)
+    return [request.error or [prediction(request.text, target) for target in own] for request, own in pairs]

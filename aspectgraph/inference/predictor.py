@@ -12,16 +12,17 @@ import torch
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import identifier, other_language
 from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.inference.judging import Result, judge
+from aspectgraph.inference.judging import Result, Target, judge
+from aspectgraph.inference.one_pass import walked_targets
 from aspectgraph.inference.requests import Request, TopicSeeds, index_terms, parse_requests
 from aspectgraph.inference.topics import Topics
 from aspectgraph.inference.workers import GATE, automatic_workers, ordered_map
 from aspectgraph.models.running import has_transformer, inference_batch_size
-from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.folder import load_pipeline
-from aspectgraph.pipeline.locating import BUNDLED
+from aspectgraph.pipeline.locating import BUNDLED_MODELS
 from aspectgraph.pipeline.pipeline import Pipeline
-from aspectgraph.pipeline.tagging import find_aspects
+from aspectgraph.pipeline.reading import OwnParser
+from aspectgraph.pipeline.tagging import Finder, find_targets
 from aspectgraph.progress import notice
 
 T = TypeVar("T")
@@ -50,7 +51,7 @@ def chunks_of(
 
 def _graphs_in(chunk: list[Request]) -> int:
     """About how many aspects there will be to judge. Before the tagger has looked, say one in twenty words."""
-    return sum(len(r.found) if r.found is not None else len(r.parse or ()) // 20 + 1 for r in chunk)
+    return sum(len(r.found) if r.found is not None else len(r.text) // 100 + 1 for r in chunk)
 
 
 class Predictor:
@@ -59,14 +60,14 @@ class Predictor:
     def __init__(self, pipeline: Pipeline, device: torch.device, parser: Parser | None = None) -> None:
         self.pipeline, self.device = pipeline, device
         self.languages: list[str] = pipeline.training.get("languages") or [pipeline.parser["language"]]
-        self._parser = parser or Parser(pipeline.parser["name"])
-        self._tagger = pipeline.tagger
+        self._parser = parser or pipeline.default_parser()
+        self._tagger = pipeline.finder
         self._topics: tuple[TopicSeeds, Topics] | None = None
         self._said: set[str] = set()
         with GATE.in_use():
-            pipeline.module.to(device).eval()
-            if pipeline.tagger is not None:
-                pipeline.tagger.to(device).eval()
+            pipeline.to(device).module.eval()
+            if self._tagger is not None:
+                self._tagger.eval()
 
     def _say_once(self, message: str) -> None:
         if message not in self._said:
@@ -81,15 +82,15 @@ class Predictor:
         return self._parser
 
     @property
-    def tagger(self) -> AspectTagger:
+    def tagger(self) -> Finder:
         if self._tagger is None:
-            bundled = load_pipeline(BUNDLED)
-            if bundled.tagger is None or bundled.parser["language"] != self.pipeline.parser["language"]:
+            bundled = load_pipeline(BUNDLED_MODELS["bundled-fast"]).to(self.device)
+            if bundled.finder is None or bundled.parser["language"] != self.pipeline.parser["language"]:
                 raise InputError(
                     "This model can't find aspects. Name them with `aspects=`, or train it with `tagger=True`."
                 )
-            notice("This model has no aspect tagger, so the bundled one finds the aspects. `tagger=True` trains one.")
-            self._tagger = bundled.tagger.to(self.device)
+            notice("This model has no aspect tagger, so a bundled one finds the aspects. `tagger=True` trains one.")
+            self._tagger = bundled.finder
         return self._tagger
 
     def topics(self, seeds: TopicSeeds) -> Topics:
@@ -100,37 +101,49 @@ class Predictor:
         return kept[1]
 
     def _tell_of_missing_heads(self, requests: Sequence[Request]) -> None:
-        if any(request.implicit for request in requests):
+        if self.pipeline.heads is None and any(request.implicit for request in requests):
             self._say_once("This model can't find opinions that name no aspect, so it goes on without them.")
-        if any(request.targets != "both" and request.asks is None for request in requests):
+        if self.pipeline.tagger and any(request.targets != "both" and request.asks is None for request in requests):
             self._say_once(
                 "This model finds one kind of target, the kind that it learned, so `targets=` has no effect."
             )
 
     def _index_terms(self, requests: Sequence[Request], inflections: bool) -> None:
-        lemmatiser = self.parser if inflections else None
+        lemmatiser = self.parser if inflections and not isinstance(self._parser, OwnParser) else None
         index_terms(requests, english_endings=inflections and "en" in self.languages, lemmatiser=lemmatiser)
 
     def read(self, requests: list[Request], *, inflections: bool = False, lemmas: bool = False) -> list[Request]:
         """Check the requests' language, parse them, and locate what they ask for."""
         with GATE.in_use():
+            self._tell_of_missing_heads(requests)
             for request in requests:
+                request.implicit &= self.pipeline.heads is not None
                 if request.checks_language:
                     request.other_language = other_language(request.text, self.languages)
             self._index_terms(requests, inflections)
             parse_requests(requests, self.parser, inflections=inflections, lemmas=lemmas)
         return requests
 
+    def _targets_in_parses(self, requests: Sequence[Request]) -> list[list[Target]]:
+        targets = [[Target(*asked) for asked in r.found.items()] if r.parse and r.found else [] for r in requests]
+        open_ended = {
+            number: (request.parse, request.targets if request.asks is None else None, request.implicit)
+            for number, request in enumerate(requests)
+            if request.parse and (request.asks is None or request.implicit)
+        }
+        found = find_targets(self.tagger, list(open_ended.values())) if open_ended else []
+        for number, (spans, sentences) in zip(open_ended, found, strict=True):
+            targets[number] += [*map(Target, spans), *(Target(None, None, sentence) for sentence in sentences)]
+        return targets
+
     def judge(self, requests: list[Request], batch_size: int | None = None, pictures: bool = True) -> list[Result]:
         """One result for each request that has been read."""
         with GATE.in_use():
-            self._tell_of_missing_heads(requests)
-            open_ended = [(request, request.parse) for request in requests if request.asks is None and request.parse]
-            if open_ended:
-                found = find_aspects(self.tagger, [parse for _, parse in open_ended])
-                for (request, _), spans in zip(open_ended, found, strict=True):
-                    request.found = dict.fromkeys(spans)
-            results = judge(requests, self.pipeline, self._parser, self.device, batch_size, pictures)
+            if isinstance(self._parser, OwnParser):
+                targets = walked_targets(self._parser.model, requests, batch_size)
+            else:
+                targets = self._targets_in_parses(requests)
+            results = judge(requests, targets, self.pipeline, self._parser, batch_size, pictures)
             for request, result in zip(requests, results, strict=True):
                 if request.topics is not None and isinstance(result, list):
                     self.topics(request.topics).place(request.text, result)
@@ -139,7 +152,7 @@ class Predictor:
     def _before_fork(self, requests: list[Request], inflections: bool) -> None:
         """Load and say now what each worker otherwise would."""
         with GATE.in_use():
-            _ = self.parser.nlp
+            self.parser.warm_up()
             self._tell_of_missing_heads(requests)
             self._index_terms(requests, inflections)
             if any(request.asks is None and request.text for request in requests):

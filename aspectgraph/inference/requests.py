@@ -9,7 +9,9 @@ from numbers import Integral
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Parse, Span, check_span, check_text, excerpt
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.splitting import Words, split
 from aspectgraph.graphs.terms import Terms
+from aspectgraph.pipeline.reading import OwnParser
 
 Aspects = Iterable[str | Span | None] | Mapping[str, Sequence[str]] | str | None
 TopicSeeds = Mapping[str, Sequence[str]]
@@ -80,6 +82,7 @@ class Request:
         topics: Names with their seed words, under which to group the aspects.
         checks_language: Whether a text in another language is left unjudged.
         other_language: That language, once it has been seen.
+        words: In place of `parse`, for a model that parses as it judges.
     """
 
     text: str
@@ -92,6 +95,7 @@ class Request:
     topics: TopicSeeds | None = None
     checks_language: bool = False
     other_language: str | None = None
+    words: Words | None = None
 
 
 def request_for(text: str, aspects: Aspects | Asks, *, implicit: bool = False, targets: str = "both") -> Request:
@@ -121,10 +125,14 @@ def parse_requests(requests: Sequence[Request], parser: Parser, *, inflections: 
     for request in () if inflections else live:
         if request.asks is not None:
             request.found = request.asks.locate(request.text)
-    pending = [request for request in live if request.parse is None and request.found != {}]
-    parses = parser([request.text for request in pending], lemmas=lemmas or inflections)
-    for request, parse in zip(pending, parses, strict=True):
-        request.parse = parse
+    pending = [request for request in live if request.parse is None and (request.found != {} or request.implicit)]
+    texts = [request.text for request in pending]
+    if isinstance(parser, OwnParser):
+        for request, words in zip(pending, split(texts), strict=True):
+            request.words = words
+    else:
+        for request, parse in zip(pending, parser(texts, lemmas=lemmas or inflections), strict=True):
+            request.parse = parse
     for request in live if inflections else ():
         if request.asks is not None:
             request.found = request.asks.locate(request.text, request.parse)

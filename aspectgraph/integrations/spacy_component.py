@@ -15,6 +15,7 @@ from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.inference.requests import Request, asks_of, check_targets, request_for
 from aspectgraph.pipeline.folder import is_model
+from aspectgraph.pipeline.locating import locate
 
 # Values must be plain, so that a Doc can still be serialised.
 _EXTENSIONS = ("confidence", "probabilities", "evidence", "opinion")
@@ -53,7 +54,7 @@ class AspectComponent:
             if not Span.has_extension(name):
                 Span.set_extension(name, default=None)
         # While a saved pipeline is being loaded, the model's own folder may be long gone.
-        if model is None or model.startswith("hf://") or Path(model).exists():
+        if model is None or model.startswith("hf://") or locate(model).exists():
             _ = self.model
 
     @property

@@ -21,8 +21,11 @@ from aspectgraph.errors import AspectGraphError, InputError, ModelError
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.encoded import Encoder
+from aspectgraph.models.encoders.pieces import PieceEncoder
 from aspectgraph.models.encoders.recurrent import word_embedding
+from aspectgraph.models.one_pass.heads import Heads
 from aspectgraph.models.registry import ARCHITECTURES
+from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline import weights
 from aspectgraph.pipeline.manifest import FORMAT, Manifest, PairLimits, check_counts
@@ -72,6 +75,7 @@ def save_pipeline(pipeline: Pipeline, folder: Path, *, compact: bool = False) ->
             "settings": pipeline.settings | (asdict(module.config) if isinstance(module, AspectClassifier) else {}),
             **{name: getattr(pipeline, name) for name in ("parser", "whole_words", "placeholder", "temperature")},
             "tagger": tagger and {"size": tagger.size, "word_size": tagger.words.embedding_dim},
+            "heads": pipeline.heads and asdict(pipeline.heads.config),
             "training": pipeline.training,
             "weights_sha256": sha256_of(fresh / WEIGHTS),
             "vocabulary_stamp": pipeline.vocabulary.stamp,
@@ -159,6 +163,10 @@ def _blank(folder: Path, saved: Manifest, make: Maker, vocabulary: Vocabulary, t
         if words is None or weights.SHARED_WORDS in tensors:
             words = word_embedding(vocabulary, "saved", saved.tagger.word_size, blank=True)
         pipeline.tagger = AspectTagger(vocabulary, words, saved.tagger.size)
+    if saved.heads:
+        if not (isinstance(module, RepWalk) and module.conv and isinstance(module.encoder, PieceEncoder)):
+            raise ValueError("only a RepWalk that reads each sentence once can have heads")
+        pipeline.heads = Heads(vocabulary, module.channels, saved.heads)
     return pipeline
 
 

@@ -5,14 +5,18 @@ from pathlib import Path
 
 from aspectgraph.environment import offline
 from aspectgraph.errors import ResourceError
+from aspectgraph.pipeline.folder import is_model
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
+BUNDLED_MODELS = {"bundled": BUNDLED / "default", "bundled-fast": BUNDLED / "fast"}
 
 
 def locate(source: str | PathLike[str] | None) -> Path:
-    """The folder of the bundled model, of a local one, or of one on the Hugging Face Hub."""
+    """The folder of a bundled model, of a local one, or of one on the Hugging Face Hub. A local model wins."""
     if source is None:
-        return BUNDLED
+        return BUNDLED_MODELS["bundled"]
+    if str(source) in BUNDLED_MODELS and not is_model(Path(source)):
+        return BUNDLED_MODELS[str(source)]
     if not str(source).startswith("hf://"):
         return Path(source).expanduser()
     from huggingface_hub import snapshot_download

@@ -8,7 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
-FORMAT = 1
+from aspectgraph.models.one_pass.heads import HeadsConfig
+
+FORMAT = 2
 _MOST_PARTS = 1000
 
 
@@ -56,6 +58,7 @@ class Manifest(BaseModel):
     placeholder: bool
     temperature: float = Field(ge=1e-6, le=1e6)
     tagger: TaggerRecord | None
+    heads: HeadsConfig | None = None  # Format 1 has none.
     training: TrainingRecord
     weights_sha256: str
     vocabulary_stamp: str

@@ -13,8 +13,12 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import WHOLE_WORDS
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.one_pass.heads import Heads
+from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.registry import arch_name
+from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
+from aspectgraph.pipeline.reading import OwnParser
 from aspectgraph.progress import notice
 
 
@@ -31,6 +35,7 @@ class Pipeline:
         placeholder: Whether each text is parsed again with one word in place of its aspect.
         temperature: Divides the logits, so that confidences are calibrated.
         training: How it was trained, for the record.
+        heads: With these, the module's encoder also parses and finds targets, in place of spaCy and a tagger.
     """
 
     module: nn.Module
@@ -44,6 +49,7 @@ class Pipeline:
     training: dict[str, Any] = field(default_factory=dict)
     card: str = ""
     metrics: str = ""
+    heads: Heads | None = None
 
     @classmethod
     def of_module(cls, module: nn.Module, parser: Parser) -> Pipeline:
@@ -74,9 +80,26 @@ class Pipeline:
         words = getattr(getattr(self.module, "encoder", None), "words", None)
         return words if isinstance(words, nn.Embedding) and not words.weight.requires_grad else None
 
+    @property
+    def one_pass(self) -> OnePass | None:
+        return OnePass(self.module, self.heads) if self.heads and isinstance(self.module, RepWalk) else None
+
+    @property
+    def finder(self) -> AspectTagger | OnePass | None:
+        """What finds this model's targets."""
+        return self.one_pass or self.tagger
+
+    @property
+    def quotes_opinions(self) -> bool:
+        """Whether the words' weights were trained towards the opinions."""
+        return isinstance(self.module, RepWalk) and self.module.config.opinion_weight > 0
+
+    def default_parser(self) -> Parser:
+        return OwnParser(model, self.parser) if (model := self.one_pass) else Parser(self.parser["name"])
+
     def to(self, device: torch.device) -> Pipeline:
         """Move the weights, in place."""
-        nn.ModuleList([self.module, *filter(None, [self.tagger])]).to(device)
+        nn.ModuleList([self.module, *filter(None, [self.tagger, self.heads])]).to(device)
         return self
 
     def calibrated(self, logits: Tensor) -> Tensor:

@@ -11,7 +11,8 @@ SHARED_WORDS = "tagger.words.weight"
 
 
 def _whole(pipeline: Pipeline) -> nn.Module:
-    return nn.ModuleDict({"model": pipeline.module} | ({} if pipeline.tagger is None else {"tagger": pipeline.tagger}))
+    parts = {"model": pipeline.module, "tagger": pipeline.tagger, "heads": pipeline.heads}
+    return nn.ModuleDict({name: part for name, part in parts.items() if part is not None})
 
 
 def _tensors(pipeline: Pipeline) -> dict[str, Tensor]:

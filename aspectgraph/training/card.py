@@ -8,11 +8,13 @@ def model_card(pipeline: Pipeline, warnings: list[str]) -> str:
     sources = "\n".join(f"- `{name}`: {credit}" for name, credit in training["data"].items())
     scores = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())
     started = "\nIt was fine-tuned from another model, whose data and terms apply too.\n" * training["fine_tuned"]
+    needs = f"It needs the spaCy pipeline `{parser['name']}` ({parser['version']})."
+    parsing = "It parses by itself, and needs no download." if pipeline.heads else needs
     warned = "".join(f"\n{warning}\n" for warning in warnings)
     return f"""# An aspectgraph model: {pipeline.arch}
 
 It gives an aspect of a text one of the labels {", ".join(pipeline.vocabulary.labels)}.
-Open it with `aspectgraph.load(folder)`. It needs the spaCy pipeline `{parser["name"]}` ({parser["version"]}).
+Open it with `aspectgraph.load(folder)`. {parsing}
 
 ## Data
 

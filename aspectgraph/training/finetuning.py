@@ -1,7 +1,7 @@
 """Starting from a trained pipeline, so that what it knows is kept."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from aspectgraph.graphs.vectors import DEFAULT_VECTORS
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.recurrent import word_embedding
+from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.running import has_transformer, logits_of
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline
@@ -25,6 +26,22 @@ from aspectgraph.training.settings import TrainConfig, resolve
 from aspectgraph.training.tasks import labelled_graphs
 
 _WITHOUT_TRANSFORMER = {"batch_size": 16, "lr": 1e-3}
+_FOR_ONE_PASS = {
+    "epochs": 5,
+    "patience": 3,
+    "select": "loss",
+    "lr": 5e-4,
+    "encoder_lr": 4e-5,
+    "clip": 1.0,
+    "average": 0.0,
+}
+# The first bundled model was a GRU over word vectors, and took these.
+_NOT_FOR_ONE_PASS = {
+    "whole_words",
+    "placeholder",
+    "common_words",
+    *(field.name for field in fields(RepWalk.config_class)),
+}
 
 
 def inherited_settings(
@@ -33,6 +50,12 @@ def inherited_settings(
     """`resolve`, for a model whose shape is settled."""
     inherited: dict[str, object] = {"whole_words": base.whole_words, "placeholder": base.placeholder}
     inherited |= {} if has_transformer(base.module) else _WITHOUT_TRANSFORMER
+    if base.heads is not None:
+        resolve(RepWalk, preset, given)  # What was never a valid setting is still refused.
+        for name in sorted(_NOT_FOR_ONE_PASS & given.keys()):
+            notice(f"`{name}=` has no effect: a one-pass model keeps its shape, and reads sentence by sentence.")
+        inherited |= _FOR_ONE_PASS
+        given = {name: value for name, value in given.items() if name not in _NOT_FOR_ONE_PASS}
     config, settings = resolve(type(base.module), preset, {**base.settings, **inherited, **given})
     own = asdict(base.module.config) if isinstance(base.module, AspectClassifier) else {}
     if changed := [key for key in given if key in settings and (own | base.settings).get(key) != settings[key]]:
@@ -82,7 +105,7 @@ def pipeline_from(base: Pipeline, config: TrainConfig, data: TrainingData, parse
     pipeline = replace(base, whole_words=config.whole_words, placeholder=config.placeholder)
     if not set(label_names(data.fit + data.val)) <= set(base.vocabulary.labels):
         _relabel(pipeline, data, parser)
-    if config.tagger and pipeline.tagger is None:
+    if config.tagger and pipeline.finder is None:
         words = pipeline.word_embedding or word_embedding(pipeline.vocabulary, DEFAULT_VECTORS, 0)
         pipeline.tagger = AspectTagger(pipeline.vocabulary, words)
     return pipeline

@@ -11,10 +11,9 @@ from torch import nn
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.registry import module_class
-from aspectgraph.pipeline.folder import check_destination, is_model, load_pipeline
+from aspectgraph.pipeline.folder import check_destination, load_pipeline
 from aspectgraph.pipeline.locating import locate
 from aspectgraph.progress import notice
 from aspectgraph.storage import check_output
@@ -48,10 +47,12 @@ def checked_folder(out: str | PathLike[str] | None, seed: int, *, resume: bool, 
     return folder
 
 
-def parser_for(data: Data, given: Any, otherwise: str = DEFAULT_PARSER) -> Parser:
+def parser_for(data: Data, given: Any, otherwise: Parser | None = None) -> Parser:
     """The parser that is given, or else the one that made a dataset's graphs."""
     parser = attribute_of(data, "parser") if given is None and is_dataset(data) else given
-    return parser if isinstance(parser, Parser) else Parser(otherwise if parser is None else parser)
+    if parser is None:
+        return otherwise or Parser()
+    return parser if isinstance(parser, Parser) else Parser(parser)
 
 
 def _feature_size(data: TrainingData) -> int:
@@ -89,8 +90,7 @@ def plan_run(
         # The data gives the features' width later.
         config, settings = resolve(kind, preset, {"in_channels": 1} | given if _reads_x(given) else given)
     else:
-        bundled = str(from_) == "bundled" and not is_model(Path("bundled"))
-        base = load_pipeline(locate(None if bundled else from_), arch if isinstance(arch, type) else None)
+        base = load_pipeline(locate(from_), arch if isinstance(arch, type) else None)
         kind = type(base.module)
         if module_class(arch or kind) is not kind:
             raise InputError("A fine-tuned model keeps its arch. Leave that out, or `from_=`.")
@@ -98,12 +98,11 @@ def plan_run(
     if config.tagger and (is_dataset(data) or is_dataset(validation)):
         raise InputError("`tagger=True` learns from whole texts. Give it a dataset's name, a file or a DataFrame.")
 
-    reader = parser_for(data, parser, base.parser["name"] if base else DEFAULT_PARSER)
+    reader = parser_for(data, parser, base.default_parser() if base else None)
     ids = vocabulary or attribute_of(data, "vocabulary") if is_dataset(data) else vocabulary
     labels = base.vocabulary.label_names if base else ids.label_names if ids else []
-    examples = training_data(
-        Loader(reader, options, config.release, ids or (base and base.vocabulary)), data, validation, labels
-    )
+    loader = Loader(reader, options, config.release, ids or (base.vocabulary if base else None))
+    examples = training_data(loader, data, validation, labels)
     for typo in likely_typos(examples.fit + examples.val, labels if base else ()):
         notice(typo)
     if base is None:

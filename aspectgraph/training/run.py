@@ -17,12 +17,14 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import languages_of
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.models.kernels.compiled import compiled_layers
+from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.registry import arch_name
 from aspectgraph.pipeline.folder import RUN, check_destination, is_model, load_pipeline, save_pipeline
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import reserved
 from aspectgraph.training import cautions
+from aspectgraph.training.anchoring import anchored, terms_task
 from aspectgraph.training.building import new_pipeline
 from aspectgraph.training.card import model_card
 from aspectgraph.training.checkpoint import Record, claim
@@ -94,13 +96,14 @@ class Run:
         return list(dict.fromkeys(own + (self.base.training.get("languages", []) if self.base else [])))
 
     def _tagger_trainer(self, pipeline: Pipeline, team: Team) -> Trainer:
-        assert pipeline.tagger is not None
-        spans = self.tagger_data or self.data
-        task = tagger_task(pipeline.tagger, spans.fit, spans.val)
+        spans, finder = self.tagger_data or self.data, pipeline.finder
+        assert finder is not None, "`tagger=True` made one"
+        fit, val = spans.fit, spans.val
+        task = terms_task(finder, fit, val) if isinstance(finder, OnePass) else tagger_task(finder, fit, val)
         # Small data gets small batches, so that an epoch has enough steps to be judged by.
         size = min(max(len(task.lengths) // 25, 4), TAGGER_CONFIG.batch_size)
         config = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * self.config.epochs), batch_size=size)
-        return Trainer(task, config, team, self.seed, self.base is not None and self.base.tagger is not None)
+        return Trainer(task, config, team, self.seed, self.base is not None and self.base.finder is not None)
 
     def execute(
         self,
@@ -122,6 +125,8 @@ class Run:
                 notice(f"Training {pipeline.arch} on {data.size:,} aspects, validating on {held:,}, on {team.device}")
 
             task = classifier_task(module, fit, val, team, partial(watch, pipeline), self.transform, config.precision)
+            if model := pipeline.one_pass:
+                task = anchored(task, model, data.fit, self.parser)
             stages = [Trainer(task, config, team, self.seed, self.base is not None)]
             with compiled_layers(module, team.device, enabled=config.compile):
                 history = stages[0].fit(folder, (), on_epoch)

@@ -21,7 +21,7 @@ from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.running import Graphs, logits_of
 from aspectgraph.models.tagger import BEGIN, INSIDE, AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline
-from aspectgraph.pipeline.tagging import find_aspects
+from aspectgraph.pipeline.tagging import Finder, find_aspects
 from aspectgraph.training.distributed import Team
 from aspectgraph.training.loop import Task
 from aspectgraph.training.ready import Ready, ReadyGraphs
@@ -118,9 +118,9 @@ def by_text(examples: Sequence[Example]) -> list[Example]:
     return list(merged.values())
 
 
-def span_f1(tagger: AspectTagger, examples: Sequence[Example]) -> float:
+def span_f1(tagger: Finder, examples: Sequence[Example], kind: str = "both") -> float:
     examples = by_text(examples)
-    found = find_aspects(tagger, [parse_of(example) for example in examples])
+    found = find_aspects(tagger, [parse_of(example) for example in examples], kind)
     true = {(i, aspect.span) for i, example in enumerate(examples) for aspect in example.aspects if aspect.span}
     return set_f1({(i, span) for i, spans in enumerate(found) for span in spans}, true)
 

@@ -1,4 +1,3 @@
-import re
 import shutil
 
 import numpy as np
@@ -10,7 +9,6 @@ from spans import spans
 import aspectgraph
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.matmul import has_int8
-from aspectgraph.pipeline.locating import BUNDLED
 
 TEXT = "The food is good but the service is slow."
 
@@ -21,17 +19,6 @@ def test_the_bundled_model_on_the_papers_sentence(bundled):
     assert [(p.label, p.evidence[0].text) for p in (food, service)] == [("positive", "good"), ("negative", "slow")]
     assert food.confidence == food.probabilities["positive"] and sum(food.probabilities.values()) == pytest.approx(1)
     assert [w.weight for w in food.evidence] == sorted((w.weight for w in food.evidence), reverse=True)
-    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) <= 15_000_000
-
-
-@pytest.mark.parametrize(("name", "least"), [("rest14", 0.78), ("laptop14", 0.68)])
-def test_the_bundled_card_is_true_and_the_tagger_reaches_its_mark(bundled, public_data, name, least):
-    scores = aspectgraph.evaluate(bundled, name)
-    card = (BUNDLED / "README.md").read_text()
-    [row] = [line.split("|") for line in card.splitlines() if line.startswith(f"| `{name}`")]
-    [span_f1] = re.findall(rf"([\d.]+) on `{name}`", card)
-    assert scores.span_f1 >= least
-    assert (100 * scores.accuracy, 100 * scores.span_f1) == pytest.approx((float(row[4]), float(span_f1)), abs=0.4)
 
 
 def test_pipe_keeps_order_and_empty_texts(bundled):

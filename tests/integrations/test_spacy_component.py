@@ -1,19 +1,24 @@
+import json
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
+from samples import ROOT
+
+import aspectgraph
 
 TEXT = "The food is good but the service is slow."
 
 
 @pytest.mark.slow
-def test_the_spacy_component_reuses_the_parse_and_is_saved(nlp, bundled, tmp_path, monkeypatch):
+def test_the_spacy_component_reuses_the_parse_and_is_saved(nlp, shipped_name, tmp_path, monkeypatch):
     import spacy
 
-    expected = bundled.predict(TEXT)
+    expected = aspectgraph.load(shipped_name, parser=nlp).predict(TEXT)
     monkeypatch.setattr("aspectgraph.graphs.parsers.parsing.Parser._parse", None)
-    nlp.add_pipe("aspectgraph")
+    nlp.add_pipe("aspectgraph", config={"model": shipped_name})
     try:
         docs = [nlp(TEXT), *nlp.pipe([TEXT, ""])]
         nlp.to_disk(tmp_path / "pipeline")
@@ -40,14 +45,14 @@ def test_the_spacy_component_warns_of_another_parser(language, message):
         pipeline.add_pipe("aspectgraph")
 
 
-def test_the_spacy_component_reads_typed_text_under_any_name(nlp, bundled):
+def test_the_spacy_component_reads_typed_text_under_any_name(nlp):
     text = "The <b>soup</b> wasn’t good."
     nlp.add_pipe("aspectgraph", "sentiment", config={"aspects": ["soup"], "implicit": True})
     try:
         doc = nlp(text)
     finally:
         nlp.remove_pipe("sentiment")
-    [span], [expected] = doc.spans["aspects"], bundled.predict(text, ["soup"])
+    [span], [expected] = doc.spans["aspects"], aspectgraph.load(parser=nlp).predict(text, ["soup"])
     assert (span.label_, span._.confidence) == ("negative", pytest.approx(expected.confidence, abs=1e-4))
     assert (span._.opinion and span._.opinion[0]) == (expected.opinion and expected.opinion.text)
     assert "aspects_implicit" in doc.spans
@@ -65,3 +70,20 @@ list(nlp.pipe([{TEXT!r}] * 64))
 print(sum(len(doc.spans["aspects"]) for doc in nlp.pipe([{TEXT!r}] * 128, n_process=2, batch_size=64)))
 """
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True, timeout=240).strip() == "256"
+
+
+@pytest.mark.slow
+def test_a_saved_pipeline_opens_with_its_own_copy_of_a_first_format_model(nlp, tmp_path):
+    import spacy
+
+    stored = ROOT / "tests" / "promises" / "format-1" / "repwalk"
+    nlp.add_pipe("aspectgraph")
+    try:
+        nlp.to_disk(tmp_path)
+    finally:
+        nlp.remove_pipe("aspectgraph")
+    shutil.rmtree(tmp_path / "aspectgraph")
+    shutil.copytree(stored, tmp_path / "aspectgraph")
+    expected = json.loads((stored / "expected.json").read_text())["probabilities"]
+    found = {span.text: span._.probabilities for span in spacy.load(tmp_path)(TEXT).spans["aspects"]}
+    assert found == {aspect: pytest.approx(shares, abs=1e-4) for aspect, shares in expected.items()}

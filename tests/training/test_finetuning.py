@@ -6,17 +6,6 @@ from torch.testing import assert_close
 import aspectgraph
 
 
-@pytest.mark.slow
-def test_fine_tuning_the_bundled_model_to_new_labels(cli, labelled_rows, tmp_path, offline):
-    rows = [(text, aspect, "praise" if label == "positive" else "other") for text, aspect, label in labelled_rows]
-    path = write_csv(tmp_path / "a.csv", HEADER, rows)
-    assert "keeps its gru_size" in cli("train", path, "--from", "bundled", "--set", "gru_size=8").err
-    assert cli("train", path, "--from", "bundled", "--epochs", 3, "--out", "m").status == 0
-    # "superb" and "dreadful" are not in the rows, so this knowledge is the bundled model's.
-    found = aspectgraph.load(tmp_path / "m").predict("The soup is superb but the waiter is dreadful.")
-    assert [(p.aspect, p.label) for p in found] == [("soup", "praise"), ("waiter", "other")]
-
-
 def relabelled(rows, path, names):
     return write_csv(path, HEADER, [(text, aspect, names[label]) for text, aspect, label in rows])
 

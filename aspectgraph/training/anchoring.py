@@ -1,0 +1,61 @@
+"""Fine-tuning a one-pass model. Its heads share the encoder, so they are held to what they said before."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from aspectgraph.datasets.corpus import parse_of
+from aspectgraph.graphs.contexts import passages_of
+from aspectgraph.graphs.examples import Example
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.models.one_pass.heads import CONVENTIONS
+from aspectgraph.models.one_pass.model import OnePass, Reading
+from aspectgraph.training.lessons import Lesson, answered, lessons_of
+from aspectgraph.training.loop import Task
+from aspectgraph.training.one_pass import heads_loss, loss_of
+from aspectgraph.training.tasks import by_text, span_f1
+
+
+def _lessons(model: OnePass, examples: Sequence[Example]) -> list[Lesson]:
+    labels = model.walker.vocabulary.label_names
+    bounded = ((example, passages_of(parse_of(example))) for example in by_text(examples))
+    return [x for example, bounds in bounded for x in lessons_of(example, bounds, labels, CONVENTIONS, implicit=False)]
+
+
+def anchored(task: Task, model: OnePass, examples: Sequence[Example], parser: Parser) -> Task:
+    """The classifier's task, in which each step also repeats the model's first answers to as many sentences."""
+    if any(example.parse is None for example in examples):  # Ready graphs give their texts alone.
+        examples = [Example(parse.text, (), parse) for parse in parser([example.text for example in examples])]
+    lessons = sorted(answered(model, _lessons(model, examples)), key=lambda lesson: len(lesson.parse))
+    rank = np.argsort(np.argsort(task.lengths, kind="stable"))
+
+    def batches(plan: Sequence[np.ndarray]) -> Iterator[tuple[object, list[Lesson]]]:
+        for items, batch in zip(plan, task.batches(plan), strict=True):
+            # Sentences of about the batch's length, chosen so that an epoch meets each.
+            yield batch, [lessons[number] for number in np.unique(rank[items] * len(lessons) // len(rank))]
+
+    def loss(both: tuple[object, list[Lesson]]) -> Tensor:
+        return task.loss(both[0]) + loss_of(model, both[1], labels=0)
+
+    return replace(task, module=model, loss=loss, batches=batches)
+
+
+def terms_task(model: OnePass, fit: Sequence[Example], val: Sequence[Example]) -> Task:
+    """Teaches both conventions the examples' terms. Only the heads learn, so no label changes."""
+    true = _lessons(model, fit)
+    lessons = [said._replace(marks=lesson.marks) for said, lesson in zip(answered(model, true), true, strict=True)]
+
+    def loss(items: np.ndarray) -> Tensor:
+        batch = [lessons[item] for item in items]
+        with torch.no_grad():
+            x, grid, _ = model.eval().read(model.encoder.tokenize([lesson.parse.words for lesson in batch]))
+        return heads_loss(model, Reading(x, grid, model.heads(x, grid)), batch)
+
+    def validate() -> dict[str, float]:
+        return {"val_span_f1": span_f1(model, val)}
+
+    lengths = np.array([len(lesson.parse) for lesson in lessons])
+    return Task("tagger", model.heads, lengths, np.arange(len(lessons)), loss, validate, "val_span_f1")

@@ -1,0 +1,146 @@
+"""What a one-pass model learns from one sentence: from labels, or from a model's own answers."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from aspectgraph.datasets.corpus import parse_of
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.examples import Example, Opinion, Parse, Span
+from aspectgraph.graphs.layout import to_device
+from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.trees import join_roots
+from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.one_pass.decoding import BEGIN, INSIDE, OUTSIDE
+from aspectgraph.models.one_pass.heads import CONVENTIONS
+from aspectgraph.models.one_pass.model import OnePass, Trees
+from aspectgraph.models.running import evaluating
+from aspectgraph.pipeline.reading import NULL
+
+
+class Target(NamedTuple):
+    """A range of words, a distribution over the labels, and each word's share in the opinion if that is known."""
+
+    words: Span
+    label: np.ndarray
+    opinion: np.ndarray | None = None
+
+
+class Lesson(NamedTuple):
+    """One sentence.
+
+    Attributes:
+        parse: Its words and tree.
+        marks: `[words, conventions, 3]`, a distribution over outside, beginning and inside; zeros where unknown.
+        implicit: The probability of an opinion that names no aspect; NaN if unknown.
+        targets: What to walk from.
+    """
+
+    parse: Parse
+    marks: np.ndarray
+    implicit: float
+    targets: list[Target]
+
+
+def trees_of(lessons: Sequence[Lesson], vocabulary: Vocabulary, device: torch.device) -> Trees:
+    joined = [join_roots(lesson.parse.heads, lesson.parse.relations) for lesson in lessons]
+    heads = [head for heads, _ in joined for head in heads]
+    relations = vocabulary.relations.ids(name for _, names in joined for name in names)
+    return Trees(*to_device(np.array([heads, relations]), device))
+
+
+def rows_of(lessons: Sequence[Lesson], device: torch.device) -> torch.Tensor:
+    """The lessons' targets as `OnePass.walk` takes them."""
+    rows = [(number, *target.words) for number, lesson in enumerate(lessons) for target in lesson.targets]
+    return to_device(np.array(rows, np.int64).reshape(-1, 3), device)
+
+
+def _cover(parse: Parse, span: Span | None) -> Span | None:
+    with suppress(InputError):  # Markup is no word.
+        return span and parse.cover(span)
+    return None
+
+
+def lessons_of(
+    example: Example, bounds: Sequence[Span], labels: Sequence[str], conventions: Sequence[str], *, implicit: bool
+) -> Iterator[Lesson]:
+    """A lesson for each range of words in `bounds`.
+
+    Args:
+        example: A parsed text with its aspects.
+        bounds: Its sentences.
+        labels: The model's labels.
+        conventions: Those under which the example marks every target.
+        implicit: Whether it marks every opinion that names no aspect.
+    """
+    parse, heads = parse_of(example), [CONVENTIONS.index(name) for name in conventions]
+    for first, last in bounds:
+        marks = np.full(last - first, OUTSIDE)
+        known = np.ones(last - first, bool)
+        said: dict[Span, list[tuple[str | None, Span | None]]] = {}
+        for aspect in example.aspects:
+            term = _cover(parse, aspect.span)
+            here = term is not None and first <= term[0] and term[1] <= last
+            words = (term[0] - first, term[1] - first) if term and here else NULL
+            for opinion in aspect.opinions or [Opinion(None, aspect.label)]:
+                phrase = _cover(parse, opinion.span)
+                if phrase is None and (here or (aspect.span is None and len(bounds) == 1)):
+                    said.setdefault(words, []).append((opinion.label, None))
+                elif phrase is None and aspect.span is None:
+                    implicit = False  # It is in one of the sentences, but the data doesn't say which.
+                elif phrase and first <= phrase[0] < last:
+                    # An opinion whose target is in another sentence names none in its own.
+                    said.setdefault(words, []).append((opinion.label, (phrase[0] - first, phrase[1] - first)))
+            if here and words not in said:
+                known[slice(*words)] = False
+            elif here and not marks[slice(*words)].any():  # Of overlapping terms, the first is learned.
+                marks[words[0]], marks[words[0] + 1 : words[1]] = BEGIN, INSIDE
+
+        targets = []
+        for words, opinions in said.items():
+            votes = np.array([sum(label == name for label, _ in opinions) for name in labels], np.float32)
+            in_opinion = np.zeros(last - first, np.float32)
+            for _, phrase in opinions:
+                in_opinion[slice(*phrase or NULL)] = 1
+            if votes.any():
+                targets.append(Target(words, votes / votes.sum(), in_opinion if in_opinion.any() else None))
+        table = np.zeros((last - first, len(CONVENTIONS), 3), np.float32)
+        table[:, heads] = (np.eye(3)[marks] * known[:, None])[:, None]
+        yield Lesson(parse.cut(first, last), table, float(NULL in said) if implicit else math.nan, targets)
+
+
+def answered(model: OnePass, lessons: Sequence[Lesson], batch_size: int = 64, least: float = 0.15) -> list[Lesson]:
+    """The model's own answers to these sentences, as lessons.
+
+    Their targets are the given ones, in order, then the terms that it finds, and a NULL target if the probability
+    of an implicit opinion is above `least`.
+    """
+    results, vocabulary = list(lessons), model.walker.vocabulary
+    lengths = np.array([len(lesson.parse) for lesson in lessons])
+    with evaluating(model):
+        for numbers in plan_batches(lengths, np.arange(len(lessons)), batch_size):
+            batch = [lessons[number] for number in numbers]
+            reading = model.read(model.encoder.tokenize([lesson.parse.words for lesson in batch]))
+            device, implicit = reading.x.device, reading.scores.implicit.sigmoid().tolist()
+            asked = [dict.fromkeys(target.words for target in lesson.targets) for lesson in batch]
+            for sentence, first, last in torch.cat([model.targets(reading, c) for c in CONVENTIONS]).tolist():
+                asked[sentence][first, last] = None
+            for words, probability in zip(asked, implicit, strict=True):
+                words |= {NULL: None} if probability > least else {}
+            marks = np.split(reading.scores.marks.softmax(2).cpu().numpy(), lengths[numbers].cumsum())
+            rows = np.array([(number, *words) for number, all_ in enumerate(asked) for words in all_], np.int64)
+            targets: list[list[Target]] = [[] for _ in batch]
+            if len(rows):
+                trace = model.walk(reading, trees_of(batch, vocabulary, device), to_device(rows, device))
+                assert trace.weights is not None, "a one-pass model walks"
+                weights = np.split(trace.weights.float().cpu().numpy(), lengths[numbers][rows[:, 0]].cumsum())
+                labels = trace.logits.float().softmax(1).cpu().numpy()
+                for (sentence, first, last), label, opinion in zip(rows.tolist(), labels, weights, strict=False):
+                    targets[sentence].append(Target((first, last), label, opinion))
+            for row, number in enumerate(numbers):
+                results[number] = Lesson(batch[row].parse, marks[row], implicit[row], targets[row])
+    return results

@@ -1,0 +1,117 @@
+"""What both bundled models promise. The sentences are model-written."""
+
+import copy
+import pickle
+
+import pytest
+import torch
+from torch_geometric.explain import Explainer, GNNExplainer
+
+import aspectgraph
+from aspectgraph.graphs import SyntaxGraphBuilder
+from aspectgraph.pipeline.locating import BUNDLED
+
+TEXT = "The food is good but the service is slow."
+
+
+@pytest.fixture
+def no_spacy_pipeline(monkeypatch):
+    monkeypatch.setattr("aspectgraph.graphs.parsers.parsing.find_pipeline", None)
+
+
+def said(predictions):
+    return [(p.aspect, p.label) for p in predictions]
+
+
+def test_opinions_are_quoted_and_implicit_ones_come_when_asked(shipped, no_spacy_pipeline):
+    text = "The room was not very clean. Never again."
+    room, unnamed = shipped.predict(text, implicit=True)
+    assert said([room, unnamed]) == [("room", "negative"), ("NULL", "negative")] and shipped.predict(text) == [room]
+    assert (room.opinion.text, unnamed.opinion.text) == ("not very clean", "Never again")
+    assert (unnamed.start, text[slice(*unnamed.context)]) == (None, "Never again.")
+    assert said(shipped.predict(text, ["bed"], implicit=True)) == [("NULL", "negative")]
+
+
+def test_a_mere_mention_is_found_by_one_convention_alone(shipped):
+    text = "We sat at the bar and looked at the menu, and the waiter was very rude."
+    mentions, opinions = (shipped.predict(text, targets=kind) for kind in ("mentions", "opinions"))
+    assert ("menu", "neutral") in said(mentions) and said(opinions) == [("waiter", "negative")]
+
+
+def test_sentences_fragments_and_inflections_need_no_pipeline(shipped, no_spacy_pipeline):
+    text = "The prices are fair. The pizza? Awful. I left."
+    prices, pizza = shipped.predict(text, ["price", "pizza"], inflections=True)
+    assert [text[slice(*p.context)] for p in (prices, pizza)] == ["The prices are fair.", "The pizza? Awful."]
+    assert said([prices, pizza]) == [("prices", "positive"), ("pizza", "negative")]
+
+
+def test_each_sentence_is_encoded_once(shipped, monkeypatch):
+    encoder, sentences = shipped.module.encoder, []
+    monkeypatch.setattr(encoder, "read", lambda ids, read=encoder.read: sentences.extend(ids.lengths) or read(ids))
+    assert len(shipped.predict(f"{TEXT} We will never go back there.", implicit=True)) == 3
+    assert sorted(sentences) == [7, 10]
+
+
+@pytest.mark.parametrize("span", [(25, 32), (0, 8), None])
+def test_the_pass_gives_what_the_module_gives_on_that_graph(shipped, span):
+    [found], [parse] = shipped.predict(TEXT, [span]), shipped.predictor.parser([TEXT])
+    with torch.no_grad():
+        trace = shipped.module.trace(SyntaxGraphBuilder(shipped.vocabulary)(parse, span))
+    assert list(found.probabilities.values()) == pytest.approx(
+        shipped.pipeline.calibrated(trace.logits)[0].tolist(), abs=1e-4
+    )
+    assert found.picture.edges == pytest.approx(trace.edge_probabilities.numpy(), abs=1e-4)
+
+
+def test_a_given_parser_is_walked(shipped_name, nlp):
+    model = aspectgraph.load(shipped_name, parser=nlp)
+    food, service, unnamed = model.predict(f"{TEXT} Never again.", implicit=True)
+    assert said([food, service, unnamed]) == [("food", "positive"), ("service", "negative"), ("NULL", "negative")]
+    assert food.picture.parse.relations == [word.dep_ for word in nlp(TEXT)] and unnamed.context == (42, 54)
+
+
+def test_an_endless_sentence_is_windowed_and_loses_no_aspect(shipped):
+    text = "and so on " * 150 + "the soup was awful " + "and so on " * 150
+    [asked] = shipped.predict(text, ["soup"])
+    assert asked.windowed and asked.label == "negative" and asked.opinion.text == "awful"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["whole", "compact", "int8", "pickled"])
+def test_other_forms_give_the_same_answers(shipped, shipped_name, way, tmp_path):
+    if way in ("whole", "compact"):
+        shipped.save(tmp_path / "m", compact=way == "compact")
+        other = aspectgraph.load(tmp_path / "m")
+    elif way == "int8":
+        other = aspectgraph.load(shipped_name, int8=True)
+    else:
+        other = aspectgraph.Analyzer(pickle.loads(pickle.dumps(copy.deepcopy(shipped.pipeline))))
+    ours, theirs = (model.predict(f"{TEXT} Never again.", implicit=True) for model in (shipped, other))
+    assert said(ours) == said(theirs) and len(ours) == 3
+    assert [p.confidence for p in theirs] == pytest.approx(
+        [p.confidence for p in ours], abs=0.03 if way == "int8" else 1e-4
+    )
+
+
+@pytest.mark.slow
+def test_workers_give_the_same_answers(shipped):
+    texts = [TEXT, "Never again.", ""] * 200
+    alone, forked = (list(map(said, shipped.pipe(texts, workers=n, implicit=True))) for n in (0, 2))
+    assert alone == forked and alone[1] == [("NULL", "negative")]
+
+
+@pytest.mark.slow
+def test_pygs_explainer_finds_the_edge_to_the_opinion(shipped):
+    module, graph = copy.deepcopy(shipped.module), SyntaxGraphBuilder(shipped.vocabulary)(TEXT, (25, 32))
+    config = {"mode": "multiclass_classification", "task_level": "graph", "return_type": "raw"}
+    explainer = Explainer(module, GNNExplainer(epochs=60, lr=0.1), "model", config, edge_mask_type="object")
+    mask = explainer(module.node_features(graph).detach(), graph.edge_index, graph=graph).edge_mask
+    good, slow = (mask[graph.edge_index[1] == 10 + word] for word in (3, 8))
+    assert slow > good
+
+
+def test_a_real_folder_of_that_name_wins_and_both_models_stay_small(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    aspectgraph.load(trained).save("bundled-fast")
+    assert aspectgraph.load("bundled-fast").pipeline.heads is None
+    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 40_000_000
