@@ -3,10 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test test-slow lint test-scatter gpu-check
+.PHONY: setup demo test test-slow lint docs test-scatter gpu-check
 
 setup: $(VENV)/.ready
-	@$(BIN)/python -c "from aspectgraph.graphs.parsers.pipelines import *; find_pipeline(DEFAULT_PARSER)"
+	@$(BIN)/python -c "from aspectgraph.graphs.parsers import find_pipeline; find_pipeline('en_core_web_sm')"
 
 $(VENV)/.ready: setup.cfg constraints.txt
 	@echo "Installing into $(VENV); the first time, this takes a few minutes."
@@ -14,7 +14,7 @@ $(VENV)/.ready: setup.cfg constraints.txt
 	$(PIP) --constraint constraints.txt --editable ".[dev,benchmarks,ray]"
 	touch $@
 
-demo: setup
+demo: $(VENV)/.ready
 	$(BIN)/aspectgraph demo
 
 test: setup
@@ -28,6 +28,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python docs/api.py
 
 # torch-scatter compiles for minutes. It goes into a folder of its own, so that `make test` stays without it.
 test-scatter: setup

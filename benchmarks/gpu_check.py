@@ -25,7 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WHEELS = ("lazy_loader", "pydantic", "hypothesis")
 # Compiling is last, since it is the likeliest to use up the time.
 FORMS = {"eager": "float32", "bfloat16": "bfloat16", "compiled": "compiled"}
-PROFILED = ("repwalk-train", "repwalk-infer", "sagcn-infer")
+PROFILED = ("repwalk-train", "repwalk-infer", "sagcn-infer", "bundled-fast-from-ids")
 Record = dict[str, Any]
 
 
@@ -38,10 +38,10 @@ def _workload(device: str, quick: bool) -> Any:
 
 
 def describe(work: Any) -> Record:
-    from aspectgraph.benchmarks.cases import GRAPH_CASES
     from aspectgraph.benchmarks.machine import machine
+    from aspectgraph.benchmarks.suite import TENSOR_CASES
 
-    return {"machine": machine(work.device), "names": list(GRAPH_CASES)}
+    return {"machine": machine(work.device), "names": list(TENSOR_CASES)}
 
 
 def time_case(work: Any, name: str, form: str) -> Record:

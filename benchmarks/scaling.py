@@ -36,7 +36,8 @@ def run(count: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         write_sentences(Path(scratch, "in.csv"), count)
         started, peak = time.perf_counter(), 0
-        process = psutil.Popen([sys.executable, "-m", "aspectgraph", "predict", "in.csv", "-o", "out.csv"], cwd=scratch)
+        command = ["aspectgraph", "predict", "in.csv", "-o", "out.csv", "--model", "bundled-fast"]
+        process = psutil.Popen([sys.executable, "-m", *command], cwd=scratch)
         while process.poll() is None:
             with suppress(psutil.Error):
                 # The proportional set size counts a page that the workers share once.

@@ -1,50 +1,73 @@
-"""The bundled model's test scores, and its card: the words of card.md, filled with them."""
+"""The bundled models' test scores, and their card: the words of card.md, filled with them."""
 
 import json
 from pathlib import Path
+from statistics import mean
 from string import Template
-from typing import Any
 
 import aspectgraph
 from aspectgraph.pipeline.folder import CARD
-from aspectgraph.pipeline.locating import BUNDLED
-from aspectgraph.training.data import TrainingData
-from bundling.lessons import BENCHMARKS, PRODUCTS, TAGGER_DATA, UNSEEN
+from aspectgraph.pipeline.locating import BUNDLED, BUNDLED_MODELS
+from bundling.corpus import CREDITS, MEMD, MENTIONS, UNSEEN, starred
 
 SCORES = Path(__file__).parents[1] / "results" / "bundled.json"
+ARTS, ASTE = ["arts-rest", "arts-laptop"], ["aste-rest14", "aste-laptop14"]
+Table = dict[str, dict[str, float]]
+# A title, a score, the test sets, and whether their mean is shown.
+_ROWS = [
+    ("Accuracy, given the aspect: Rest14, Laptop14, MAMS", "accuracy", MENTIONS, False),
+    ("Calibration error on those", "calibration_error", MENTIONS, False),
+    ('Exact-span F1 with `targets="mentions"`: Rest14, Laptop14', "span_f1", MENTIONS[:2], False),
+    ("F1 from raw text: the mean of MEMD's five domains", "overlap_f1", MEMD, True),
+    ("The same: books, clothing, hotels, laptops, restaurants", "overlap_f1", MEMD, False),
+    ("The same: the mean of the unseen pets and toys", "overlap_f1", UNSEEN, True),
+    ("Negative targets found: MEMD's mean", "complaints_found", MEMD, True),
+    ("The same: pets and toys", "complaints_found", UNSEEN, True),
+    ("The opinion phrase overlaps a labelled one, given the target: MEMD's mean", "opinion_overlap", MEMD, True),
+    ("The same: pets and toys", "opinion_overlap", UNSEEN, True),
+    ("F1 of implicit opinions: MEMD's mean", "implicit_f1", MEMD, True),
+    ('Exact triplet F1 on ASTE with `targets="opinions"`: restaurants, laptops', "triplet_f1", ASTE, False),
+    ("Robustness on ARTS: restaurants, laptops", "robustness", ARTS, False),
+    ("Reviews with a complaint: of one or two stars", "unhappy", ["stars"], False),
+    ("The same: of five stars", "happy", ["stars"], False),
+]
 
 
-def _scores(model: aspectgraph.Analyzer, name: str) -> dict[str, Any]:
-    scores = aspectgraph.evaluate(model, name)
-    kept = ["n", "accuracy", "macro_f1", "calibration_error", "robustness"]
-    kept += ["span_f1", "span_sentiment_f1"] if name in TAGGER_DATA else []
-    found = {key: round(value, 4) for key, value in scores.to_dict().items() if key in kept}
-    return found | {"commonest": round(max(map(sum, scores.confusion)) / scores.n, 4)}
+def complaining(model: aspectgraph.Analyzer) -> dict[str, float]:
+    """The share of the held-out unhappy reviews, and of the happy, in which the model finds a complaint."""
+    shares = {}
+    for name, stars in (("unhappy", (1, 2)), ("happy", (5,))):
+        texts = [text for given, text in starred(validation=True) if given in stars][:600]
+        found = model.pipe(texts, implicit=True)
+        shares[name] = round(mean(any(p.label == "negative" for p in predictions) for predictions in found), 4)
+    return shares
 
 
-def _row(name: str, scores: dict[str, Any]) -> str:
-    shares = (f"{100 * scores[key]:.1f}" for key in ("commonest", "accuracy", "macro_f1"))
-    title = f"`{name}`" + ", unseen" * (name in UNSEEN)
-    return f"| {title} | {scores['n']:,} | {' | '.join(shares)} | {scores['calibration_error']:.3f} |"
+def scores_of(name: str) -> Table:
+    model, table = aspectgraph.load(name), {}
+    for data in (*MENTIONS, *MEMD, *UNSEEN, *ASTE, *ARTS):
+        scores = aspectgraph.evaluate(model, data, targets="both" if data in (*MEMD, *UNSEEN) else None).to_dict()
+        table[data] = {key: round(value, 4) for key, value in scores.items() if isinstance(value, float)}
+    return table | {"stars": complaining(model)}
 
 
-def write_card(data: TrainingData) -> str:
-    model = aspectgraph.load()
-    scores = {name: _scores(model, name) for name in [*BENCHMARKS, "arts-rest", "arts-laptop", *PRODUCTS, *UNSEEN]}
-    SCORES.write_text(json.dumps(scores, indent=1) + "\n")
-    singles = {
-        f"{name.replace('-', '_')}_{key}": f"{100 * value:.1f}"
-        for name in scores
-        for key, value in scores[name].items()
-    }
-    training = model.pipeline.training
-    card = Template(Path(__file__).with_name("card.md").read_text(encoding="utf-8")).substitute(
-        singles,
-        fit=f"{training['fit_aspects']:,}",
-        taught=f"{sum(aspect.probabilities is not None for example in data.fit for aspect in example.aspects):,}",
-        sources="\n".join(f"| {name} | {credit} |" for name, credit in data.credits.items()),
-        words=f"{len(model.vocabulary.words):,}",
-        rows="\n".join(_row(name, found) for name, found in scores.items()),
+def card_text(scores: dict[str, Table]) -> str:
+    def cell(table: Table, key: str, names: list[str], averaged: bool) -> str:
+        values = [100 * table[name][key] for name in names]
+        return ", ".join(f"{value:.1f}" for value in ([mean(values)] if averaged else values))
+
+    rows = [f"| {title} | {' | '.join(cell(scores[name], *row) for name in BUNDLED_MODELS)} |" for title, *row in _ROWS]
+    sources: dict[str, list[str]] = {}
+    for name, credit in CREDITS.items():
+        sources.setdefault(credit, []).append(name)
+    return Template(Path(__file__).with_name("card.md").read_text(encoding="utf-8")).substitute(
+        rows="\n".join(rows),
+        sources="\n".join(f"| {', '.join(names)} | {credit} |" for credit, names in sources.items()),
     )
-    (BUNDLED / CARD).write_text(card, encoding="utf-8")
+
+
+def write_card() -> str:
+    scores = {name: scores_of(name) for name in BUNDLED_MODELS}
+    SCORES.write_text(json.dumps(scores, indent=1) + "\n")
+    (BUNDLED / CARD).write_text(card := card_text(scores), encoding="utf-8")
     return card

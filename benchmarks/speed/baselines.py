@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
+from aspectgraph.benchmarks.timing import spread
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.models.encoders.wordpieces import PairTokenizer
 
@@ -121,11 +122,15 @@ class PairBaseline:
         self.tokenizer, self.device = AutoTokenizer.from_pretrained(encoder), device
         self.model = AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=3).to(device).eval()
 
+    def sample(self, pairs: Sequence[tuple[str, str]], size: int, count: int) -> list[Sequence[tuple[str, str]]]:
+        """So many batches of similar length, spread evenly over the lengths."""
+        ordered = sorted(pairs, key=lambda pair: len(self.tokenizer(*pair).input_ids))
+        return spread([ordered[start : start + size] for start in range(0, len(ordered), size)], count)
+
+    def encode(self, batch: Sequence[tuple[str, str]]) -> dict[str, Tensor]:
+        return dict(self.tokenizer(*map(list, zip(*batch, strict=True)), padding=True, return_tensors="pt"))
+
     @torch.no_grad()
-    def __call__(self, batches: Sequence[Sequence[tuple[str, str]]]) -> list[int]:
-        labels = []
-        for batch in batches:
-            texts, terms = map(list, zip(*batch, strict=True))
-            inputs = self.tokenizer(texts, terms, padding=True, return_tensors="pt").to(self.device)
-            labels += self.model(**inputs).logits.argmax(dim=1).tolist()
-        return labels
+    def __call__(self, inputs: dict[str, Tensor]) -> Tensor:
+        """The labels, still on the device."""
+        return self.model(**{name: ids.to(self.device) for name, ids in inputs.items()}).logits.argmax(dim=1)

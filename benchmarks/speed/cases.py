@@ -11,6 +11,7 @@ from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
+from typing import Literal
 
 import numpy as np
 import torch
@@ -27,7 +28,14 @@ from aspectgraph.graphs.store import GraphStore
 from aspectgraph.matmul import has_bfloat16, has_int8
 from aspectgraph.models import SAGCN, AspectClassifier, RepWalkConv, SelectiveAttentionConv
 from aspectgraph.models.kernels.compiled import compiled_layers
-from aspectgraph.models.running import autocast, evaluating, inference_batch_size, logits_of, traces
+from aspectgraph.models.running import (
+    autocast,
+    evaluating,
+    inference_batch_size,
+    inference_precision,
+    logits_of,
+    traces,
+)
 from aspectgraph.training.distributed import Team
 from aspectgraph.training.loop import Trainer
 from aspectgraph.training.settings import resolve
@@ -57,7 +65,7 @@ class Case:
     notes: dict[str, float] = field(default_factory=dict)
 
 
-def _precision(form: str) -> str:
+def _precision(form: str) -> Literal["float32", "bfloat16"]:
     return "bfloat16" if form == "bfloat16" else "float32"
 
 
@@ -185,8 +193,7 @@ def sagcn_infer(work: Workload) -> Case:
     size = 16 * work.scale
     baseline = partial(run, _random_batches(len(store), size, 2 * size * work.scale), padded_sagcn(model, work.bert))
     ours = _predicting(model, partial(run, sample), work.device)
-    form = _lowest_float(work.device) if work.device.type == "cuda" else "float32"
-    return Case(ours, {size: baseline}, form, has_int8(work.device), slow=True)
+    return Case(ours, {size: baseline}, inference_precision(model, work.device), has_int8(work.device), slow=True)
 
 
 def _layer_passes(layer: nn.Module, inputs: tuple[Tensor, ...], graphs: int, steps: int, form: str = "float32") -> Pass:

@@ -87,7 +87,7 @@ def _examples(source: Any, model: Analyzer | None, loader: Loader, options: dict
             )
         found = model.pipe(example.text for example in examples)
         examples = [
-            replace(example, aspects=tuple(Aspect((p.start, p.end)) for p in predictions))
+            replace(example, aspects=tuple(Aspect((p.start or 0, p.end)) for p in predictions if p.end))
             for example, predictions in zip(examples, found, strict=True)
         ]
     return with_parses([e for e in examples if e.aspects], loader.parser, cache_root() / "datasets/files/processed")

@@ -41,5 +41,5 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> float:
         return float("nan")
     with watching(device, memory=True) as seen:
         work()
-    changes = [event for event in seen.kineto_results.events() if event.name() == "[memory]"]  # type: ignore[union-attr]
+    changes = [event for event in seen.kineto_results.events() if event.name() == "[memory]"]
     return max(accumulate((event.nbytes() for event in sorted(changes, key=lambda e: e.start_ns())), initial=0))

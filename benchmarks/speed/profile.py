@@ -16,6 +16,7 @@ from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import load
 from aspectgraph.models import RepWalk
 from aspectgraph.models.running import inference_batch_size, logits_of
+from aspectgraph.pipeline.locating import BUNDLED_MODELS
 
 BATCH_SIZES = (1, 8, 32, 128, 512, 1024)
 LENGTHS = (5, 10, 20, 40, 80, 160)
@@ -93,9 +94,9 @@ def profile(work: Workload) -> dict[str, Any]:
     }
     graphs = spread(np.arange(len(store))[:, None].tolist(), 330)
     calls = {"one graph": [partial(lambda one: model(store.batch(np.array(one))), one) for one in graphs]}
-    if work.real:
-        bundled = load(device=device)
-        calls["one raw sentence"] = [partial(bundled.predict, *pair) for pair in spread(work.raw_pairs, 330)]
+    for name in BUNDLED_MODELS if work.real else ():
+        predict = load(name, device=device).predict
+        calls[f"one raw sentence, {name}"] = [partial(predict, *pair) for pair in spread(work.raw_pairs, 330)]
     latencies = {name: _latencies(some, device) for name, some in calls.items()}
     found["latency_ms"] = {name: median for name, (median, _) in latencies.items()}
     found["latency_p99_ms"] = {name: slow for name, (_, slow) in latencies.items()}

@@ -9,6 +9,7 @@ import torch
 
 from aspectgraph.benchmarks.cases import GRAPH_CASES, Case
 from aspectgraph.benchmarks.machine import machine
+from aspectgraph.benchmarks.one_pass_cases import ONE_PASS_CASES
 from aspectgraph.benchmarks.operators import busiest
 from aspectgraph.benchmarks.profile import profile
 from aspectgraph.benchmarks.text_cases import TEXT_CASES, model_rates
@@ -18,7 +19,8 @@ from aspectgraph.errors import InputError
 from aspectgraph.progress import notice, progress_bar
 
 Record = dict[str, Any]
-CASES = GRAPH_CASES | TEXT_CASES
+TENSOR_CASES = GRAPH_CASES | ONE_PASS_CASES
+CASES = TENSOR_CASES | TEXT_CASES
 # The profile is first, so that its peak memory is RepWalk's own.
 NAMES = ("profile", *CASES, "models")
 # The ratios that are aimed at on any processor.
@@ -89,7 +91,7 @@ def run(names: list[str], work: Workload) -> Record:
         for name in names:
             if name == "profile":
                 results["profile"] = profile(work)
-            elif name not in GRAPH_CASES and not work.real:
+            elif name not in TENSOR_CASES and not work.real:
                 notice(f"Skipped {name}, which needs real text and a parser.")
             elif name == "models":
                 results["models"] = model_rates(work)

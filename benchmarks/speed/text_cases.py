@@ -4,13 +4,14 @@ import csv
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle, islice
 
 from torch import nn
 
 from aspectgraph.benchmarks.baselines import PairBaseline
 from aspectgraph.benchmarks.cases import Case
-from aspectgraph.benchmarks.timing import Pass, median_rate, spread
+from aspectgraph.benchmarks.timing import Pass, median_rate
 from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.inference.analyzer import Analyzer, load
@@ -22,17 +23,15 @@ def _piping(work: Workload, model: Analyzer, every: int = 1) -> Pass:
     return lambda: sum(map(len, model.pipe(work.raw_pairs[::every], workers=work.workers)))
 
 
-def text_to_label(work: Workload) -> Case:
-    bert = PairBaseline(work.bert, work.device)
+def text_to_label(work: Workload, name: str = "bundled-fast", every: int = 1) -> Case:
+    bert, size = PairBaseline(work.bert, work.device), 16 * work.scale
     pairs = [(text, text[start:end]) for text, spans in work.raw_pairs for start, end in spans]
-    pairs.sort(key=lambda pair: len(bert.tokenizer(*pair).input_ids))
+    batches = bert.sample(pairs, size, 6 * work.scale)
 
-    def baseline(size: int) -> Pass:
-        batches = [pairs[start : start + size] for start in range(0, len(pairs), size)]
-        return lambda: len(bert(spread(batches, 6 * work.scale)))
+    def baseline() -> int:
+        return sum(len(bert(bert.encode(batch)).tolist()) for batch in batches)
 
-    size = 16 * work.scale
-    return Case(lambda _: _piping(work, load(device=work.device)), {size: baseline(size)})
+    return Case(lambda _: _piping(work, load(name, device=work.device), every), {size: baseline}, slow=True)
 
 
 def predict_command(work: Workload) -> Case:
@@ -43,17 +42,18 @@ def predict_command(work: Workload) -> Case:
     with (work.scratch / "in.csv").open("w", newline="", encoding="utf-8") as stream:
         csv.writer(stream).writerows([("text", "aspect", "start", "end"), *rows])
     command = [sys.executable, "-m", "aspectgraph", "predict", "in.csv", "-o", "out.csv", "--device", str(work.device)]
+    command += ["--model", "bundled-fast"]
 
     def run() -> int:
         subprocess.run(command, cwd=work.scratch, check=True, capture_output=True)
         (work.scratch / "out.csv").unlink()
         return len(rows)
 
-    return Case(lambda _: run, {0: _piping(work, load(device=work.device))}, slow=True)
+    return Case(lambda _: run, {0: _piping(work, load("bundled-fast", device=work.device))}, slow=True)
 
 
 def model_rates(work: Workload) -> dict[str, float]:
-    """Aspects per second. Speed doesn't depend on the weights' values, so only the bundled model is trained."""
+    """Aspects per second. Speed doesn't depend on the weights' values, so only the bundled models are trained."""
     parser, small = Parser(), work.bert if work.quick else PRESETS["small"]["encoder"]
 
     def untrained(module: nn.Module) -> Analyzer:
@@ -63,7 +63,8 @@ def model_rates(work: Workload) -> dict[str, float]:
         return median_rate(_piping(work, model, every), work.device, min(work.repeats, 3))
 
     return {
-        "Bundled": rate(load(device=work.device)),
+        "bundled": rate(load(device=work.device), 4),
+        "bundled-fast": rate(load("bundled-fast", device=work.device)),
         "RepWalk": rate(untrained(work.repwalk())),
         "SA-GCN, small": rate(untrained(SAGCN(work.vocabulary, encoder=small)), 10),
         "No graph, small": rate(untrained(PairClassifier(work.vocabulary, encoder=small)), 10),
@@ -71,4 +72,8 @@ def model_rates(work: Workload) -> dict[str, float]:
     }
 
 
-TEXT_CASES: dict[str, Callable[[Workload], Case]] = {"text-to-label": text_to_label, "predict-command": predict_command}
+TEXT_CASES: dict[str, Callable[[Workload], Case]] = {
+    "text-to-label": text_to_label,
+    "text-to-label-default": partial(text_to_label, name="bundled", every=4),
+    "predict-command": predict_command,
+}

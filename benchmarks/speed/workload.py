@@ -124,7 +124,7 @@ class Workload:
         """The paper's sizes. Speed doesn't depend on the vectors' values, so they are random, and fixed."""
         torch.manual_seed(0)
         model = RepWalk(self.vocabulary, vectors=None, **{"gru_size": 8, "word_size": 8} if self.quick else {})
-        model.encoder.words.weight.requires_grad_(False).mul_(0.4)
+        model.get_parameter("encoder.words.weight").requires_grad_(False).mul_(0.4)
         return model.to(self.device)
 
     @cached_property

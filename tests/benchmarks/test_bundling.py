@@ -1,53 +1,55 @@
-"""The rules that make the bundled model's extra sentences keep each aspect on its words."""
+"""The bundled models' card is true, and the sentences that are made by rule keep each span on its words."""
 
-from pathlib import Path
+import json
 from random import Random
 
 import pytest
+from samples import ROOT
 
-from aspectgraph.graphs import Aspect, Example
-from aspectgraph.graphs.parsers.parsing import Parser
-
-LABELS = ["negative", "neutral", "positive"]
-ROWS = [
-    ("The soup wasn't warm.", "soup", "negative"),
-    ("We love the great wine list!", "wine list", "positive"),
-    ("I ordered the fish.", "fish", "neutral"),
-    ("Service is friendly.", "Service", "positive"),
-]
+import aspectgraph
+from aspectgraph.pipeline.locating import BUNDLED
 
 
-@pytest.fixture
-def variations(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    from bundling import variations
-
-    return variations
+@pytest.fixture(autouse=True)
+def _recipe(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
 
 
-@pytest.fixture(scope="module")
-def examples():
-    parses = Parser()([text for text, _, _ in ROWS])
-    return [
-        Example(text, (Aspect((text.index(term), text.index(term) + len(term)), label),), parse)
-        for (text, term, label), parse in zip(ROWS, parses, strict=True)
-    ]
+def marked(example):
+    spans = ((aspect.span, aspect.opinions[0].span, aspect.label) for aspect in example.aspects)
+    return [(*(span and example.text[slice(*span)].lower() for span in both), label) for *both, label in spans]
 
 
-def terms(example):
-    return [example.text[slice(*aspect.span)].lower() for aspect in example.aspects]
+def test_patterns_leave_no_markup_and_joining_keeps_the_spans():
+    from bundling.written import from_patterns, joined
+
+    made = from_patterns(20, Random(0))
+    assert not [example.text for example in made if set(example.text) & set("[]{}<>|()")]
+    known = {found for example in made for found in marked(example)}
+    assert (None, "never again", "negative") in {f for e in from_patterns(200, Random(0)) for f in marked(e)}
+    for pair in joined(made, 200, Random(0)):
+        assert set(marked(pair)) <= known and {label for _, _, label in marked(pair)} == {"negative", "positive"}
 
 
-def test_edits_and_fragments_keep_the_term_and_drop_the_label(variations, examples):
-    vary = variations.Variations(examples, Random(0))
-    made = [*vary.edited(examples * 20), *vary.fragments(examples, 50)]
-    assert {term for example in made for term in terms(example)} == {term.lower() for _, term, _ in ROWS}
-    assert not any(aspect.is_graded for example in made for aspect in example.aspects)
-    assert {"The soup was warm.", "We don't love the great wine list!"} <= {example.text for example in made}
+def test_the_card_is_what_the_scores_give():
+    from bundling.card import SCORES, card_text
+
+    assert card_text(json.loads(SCORES.read_text())) == (BUNDLED / "README.md").read_text()
 
 
-def test_joined_sentences_keep_each_terms_label(variations, examples):
-    made = list(variations.joined(examples, LABELS, 50, Random(0)))
-    found = {(term, a.label) for example in made for term, a in zip(terms(example), example.aspects, strict=True)}
-    assert found == {(term.lower(), label) for _, term, label in ROWS}
-    assert {len(example.aspects) for example in made} == {2}
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "targets"), [("laptop14", None), ("memd-clothing", "both")])
+def test_the_scores_are_the_stored_models(shipped, shipped_name, public_data, name, targets):
+    from bundling.card import SCORES
+
+    stored = json.loads(SCORES.read_text())[shipped_name][name]
+    scores = aspectgraph.evaluate(shipped, name, targets=targets).to_dict()
+    assert len(stored) > 5 and {key: scores[key] for key in stored} == pytest.approx(stored, abs=0.005)
+
+
+@pytest.mark.slow
+def test_a_dataset_teaches_its_own_kind_of_target_in_every_sentence(public_data):
+    from bundling.corpus import Corpus
+
+    for name, taught in (("laptop14", [True, False]), ("memd-clothing", [False, True])):
+        assert {tuple(lesson.marks.any((0, 2))) for lesson in Corpus().dataset(name, "val")} == {tuple(taught)}

@@ -107,5 +107,4 @@ def test_cases_are_chosen_by_name():
 def test_the_manuals_figures_are_the_recorded_ones():
     script = runpy.run_path(ROOT / "benchmarks" / "throughput.py")
     recorded = json.loads(script["RECORD"].read_text())
-    if "latency_p99_ms" in recorded["profile"]:
-        assert script["page_with"](recorded) == script["PAGE"].read_text(encoding="utf-8")
+    assert script["page_with"](recorded) == script["PAGE"].read_text(encoding="utf-8")

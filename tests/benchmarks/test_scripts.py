@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 
 SCRIPTS = Path(__file__).parents[2] / "benchmarks"
 GRAPH_CASES = {f"{model}-{mode}" for model in ("repwalk", "sagcn") for mode in ("train", "infer")}
-GRAPH_CASES |= {"repwalk-conv", "selective-conv", "repwalk-infer-twitter"}
+GRAPH_CASES |= {"repwalk-conv", "selective-conv", "repwalk-infer-twitter", "bundled-from-ids", "bundled-fast-from-ids"}
 START_UP = """
 import socket, sys
 sys.modules.update(dict.fromkeys({hidden}))

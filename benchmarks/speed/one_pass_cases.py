@@ -1,0 +1,69 @@
+"""The bundled models against BERT, both from token ids. They need no spaCy, so a bare GPU machine runs them."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from aspectgraph.benchmarks.baselines import PairBaseline
+from aspectgraph.benchmarks.cases import Case, in_form
+from aspectgraph.benchmarks.timing import Pass, spread
+from aspectgraph.benchmarks.workload import Workload
+from aspectgraph.datasets.corpus import parse_of
+from aspectgraph.graphs.examples import Span
+from aspectgraph.graphs.layout import to_device
+from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.running import evaluating, inference_batch_size, inference_precision
+from aspectgraph.pipeline.folder import load_pipeline
+from aspectgraph.pipeline.locating import BUNDLED_MODELS
+from aspectgraph.pipeline.reading import Sentence, batches_of
+
+# In MiniLM's and BERT's vocabulary, whole English words start about here.
+_FIRST_WORD = 2000
+
+
+def _sentences(work: Workload, model: OnePass) -> list[Sentence]:
+    """Rest14's test sentences with their aspects. A synthetic word becomes a real one, so that it is one piece."""
+
+    def real(word: str) -> str:
+        return word if work.real else model.encoder.tokenizer.id_to_token(_FIRST_WORD + int(word[1:])).strip("#")
+
+    sentences = []
+    for example in work.examples["rest14", "test"]:
+        parse = parse_of(example)
+        targets: list[Span] = [parse.cover(aspect.span) for aspect in example.aspects if aspect.span]
+        sentences += [Sentence(list(map(real, parse.words)), targets)] * work.scale * bool(targets)
+    return sentences
+
+
+def _baseline(work: Workload, sentences: list[Sentence], size: int) -> Pass:
+    bert = PairBaseline(work.bert, work.device)
+    pairs = [(" ".join(s.words), " ".join(s.words[slice(*target)])) for s in sentences for target in s.targets]
+    batches = list(map(bert.encode, bert.sample(pairs, size, 4 * work.scale)))
+    return lambda: sum(len(bert(inputs)) for inputs in batches)
+
+
+def from_ids(work: Workload, name: str) -> Case:
+    """Each sentence is encoded, parsed and searched for targets. The given targets are walked, as BERT judges those."""
+    model, device = load_pipeline(BUNDLED_MODELS[name]).to(work.device).one_pass, work.device
+    assert model is not None, "the bundled models have heads"
+    sentences, batches = _sentences(work, model), []
+    for batch in batches_of(sentences, inference_batch_size(model.walker, device)):
+        rows = np.array([(row, *target) for row, sentence in enumerate(batch) for target in sentence.targets])
+        batches.append((model.encoder.tokenize([sentence.words for sentence in batch]), rows))
+    batches = spread(batches, 5 * work.scale)
+
+    def run(form: str) -> int:
+        with evaluating(model), in_form(model.walker, form, device):
+            for ids, rows in batches:
+                model.targets(reading := model.read(ids))
+                model.walk(reading, model.trees(reading), to_device(rows, device))
+        return sum(len(rows) for _, rows in batches)
+
+    baseline = {16 * work.scale: _baseline(work, sentences, 16 * work.scale)}
+    return Case(lambda form: partial(run, form), baseline, inference_precision(model.walker, device), slow=True)
+
+
+ONE_PASS_CASES: dict[str, Callable[[Workload], Case]] = {
+    f"{name}-from-ids": partial(from_ids, name=name) for name in BUNDLED_MODELS
+}
