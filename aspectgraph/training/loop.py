@@ -113,7 +113,7 @@ class Trainer:
         done = (step + 0.5) / (self.config.epochs * self.steps_per_epoch)
         return max(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)), 0)
 
-    def step(self, batch: object, _: object = None, *, weight: float = 1.0) -> Tensor:
+    def step(self, batch: object, *, weight: float = 1.0) -> Tensor:
         """One update. The loss stays on the device."""
         config = self.config
         with autocast(self.task.module, self.team.device, config.precision):

@@ -114,3 +114,15 @@ def teacher(labelled: Sources, validation: Validation) -> OnePass:
 def teaching(model: OnePass, corpus: Corpus, labelled: Sources) -> Sources:
     sources = {**labelled, **corpus.unlabelled()}
     return {name: lessons if name in UNASKED else taught(model, name, lessons) for name, lessons in sources.items()}
+
+
+def default(labelled: Sources, taught: Sources, validation: Validation) -> OnePass:
+    model = direct(labelled, validation)
+    fit("default", model, mixed(taught, TAUGHT_SHARES, 1.75, 3), validation, lr=1.2e-3, encoder_lr=1.2e-4)
+    return model
+
+
+def fast(labelled: Sources, taught: Sources, validation: Validation) -> OnePass:
+    model = direct_fast(labelled, validation)
+    fit("fast", model, mixed(taught, TAUGHT_SHARES, 3, 4), validation, batch_size=64, lr=2.5e-3)
+    return model
