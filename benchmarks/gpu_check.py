@@ -130,6 +130,7 @@ def _use_checkout(scratch: Path) -> None:
     sys.path.insert(0, str(scratch))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(scratch), os.environ.get("PYTHONPATH")]))
     os.environ.update(ASPECTGRAPH_CACHE=str(scratch / "cache"), ASPECTGRAPH_OFFLINE="1", HF_HUB_OFFLINE="1")
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # The tests need none of the machine's own plugins.
 
 
 def check(arguments: argparse.Namespace, scratch: Path, worker: Worker) -> int:

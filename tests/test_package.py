@@ -82,7 +82,9 @@ def test_the_wheel_holds_every_file_and_predicts_without_the_checkout(tmp_path):
 
 
 def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    """Its Python, but for what needs a cluster's storage. `test_ray_engine.py` runs that on a local Ray."""
+    found = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    return [block for block in found if "s3://" not in block]
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ def _sentences(work: Workload, model: OnePass) -> list[Sentence]:
     """Rest14's test sentences with their aspects. A synthetic word becomes a real one, so that it is one piece."""
 
     def real(word: str) -> str:
-        return word if work.real else model.encoder.tokenizer.id_to_token(_FIRST_WORD + int(word[1:])).strip("#")
+        return word if work.real else str(model.encoder.tokenizer.id_to_token(_FIRST_WORD + int(word[1:]))).strip("#")
 
     sentences = []
     for example in work.examples["rest14", "test"]:

@@ -105,9 +105,15 @@ def test_pygs_explainer_finds_the_edge_to_the_opinion(shipped):
     module, graph = copy.deepcopy(shipped.module), SyntaxGraphBuilder(shipped.vocabulary)(TEXT, (25, 32))
     config = {"mode": "multiclass_classification", "task_level": "graph", "return_type": "raw"}
     explainer = Explainer(module, GNNExplainer(epochs=60, lr=0.1), "model", config, edge_mask_type="object")
-    mask = explainer(module.node_features(graph).detach(), graph.edge_index, graph=graph).edge_mask
-    good, slow = (mask[graph.edge_index[1] == 10 + word] for word in (3, 8))
-    assert slow > good
+    inputs = module.node_features(graph).detach(), graph.edge_index
+    good, slow = (graph.edge_index[1] == 10 + word for word in (3, 8))
+    assert explainer(*inputs, graph=graph).edge_mask[slow] > 0.9
+
+    def complaint(kept):
+        with torch.no_grad():
+            return explainer.get_masked_prediction(*inputs, edge_mask=kept.float(), graph=graph).log_softmax(1)[0, 0]
+
+    assert complaint(~slow) < complaint(~good)
 
 
 def test_a_real_folder_of_that_name_wins_and_both_models_stay_small(trained, tmp_path, monkeypatch):

@@ -85,5 +85,6 @@ def test_a_saved_pipeline_opens_with_its_own_copy_of_a_first_format_model(nlp, t
     shutil.rmtree(tmp_path / "aspectgraph")
     shutil.copytree(stored, tmp_path / "aspectgraph")
     expected = json.loads((stored / "expected.json").read_text())["probabilities"]
-    found = {span.text: span._.probabilities for span in spacy.load(tmp_path)(TEXT).spans["aspects"]}
+    doc = spacy.load(tmp_path)(TEXT)
+    found = {span.text: span._.probabilities for span in doc.spans["aspects"]}
     assert found == {aspect: pytest.approx(shares, abs=1e-4) for aspect, shares in expected.items()}
