@@ -66,6 +66,16 @@ def _walk(targets: Sequence[Target], pipeline: Pipeline, parser: Parser, batch_s
             targets[graph].walk = Walk(logits[row], weights[row], edges[row])
 
 
+def _counted_once(predictions: list[Prediction], asked: int) -> list[Prediction]:
+    """Without the implicit opinions that answer a fragment: in "The pizza? Burnt." the aspect has been named."""
+    named = {p.opinion[1:3]: p.context for p in predictions if p.opinion and p.start is not None}
+    return predictions[:asked] + [
+        p
+        for p in predictions[asked:]
+        if p.start is not None or not p.opinion or named.get(p.opinion[1:3], p.context) == p.context
+    ]
+
+
 def judge(
     requests: Sequence[Request],
     targets: Sequence[list[Target]],
@@ -103,5 +113,8 @@ def judge(
             Picture(context.parse, context.words, walk.weights, walk.edges) if pictures else None,
         )
 
-    pairs = zip(requests, targets, strict=True)
-    return [request.error or [prediction(request.text, target) for target in own] for request, own in pairs]
+    def result(request: Request, own: list[Target]) -> Result:
+        predictions = [prediction(request.text, target) for target in own]
+        return _counted_once(predictions, len(request.found or ())) if request.implicit else predictions
+
+    return [request.error or result(request, own) for request, own in zip(requests, targets, strict=True)]

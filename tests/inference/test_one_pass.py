@@ -45,6 +45,11 @@ def test_sentences_fragments_and_inflections_need_no_pipeline(shipped, no_spacy_
     assert said([prices, pizza]) == [("prices", "positive"), ("pizza", "negative")]
 
 
+def test_the_answer_to_a_fragment_is_no_second_complaint(shipped):
+    assert said(shipped.predict("The pizza? Awful.", ["pizza"], implicit=True)) == [("pizza", "negative")]
+    assert said(shipped.predict("Awful.", implicit=True)) == [("NULL", "negative")]
+
+
 def test_each_sentence_is_encoded_once(shipped, monkeypatch):
     encoder, sentences = shipped.module.encoder, []
     monkeypatch.setattr(encoder, "read", lambda ids, read=encoder.read: sentences.extend(ids.lengths) or read(ids))
