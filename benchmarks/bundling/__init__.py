@@ -1,1 +1,1 @@
-"""The stages that make the bundled model."""
+"""The stages that make the bundled models."""

@@ -118,7 +118,7 @@ def teaching(model: OnePass, corpus: Corpus, labelled: Sources) -> Sources:
 
 def default(labelled: Sources, taught: Sources, validation: Validation) -> OnePass:
     model = direct(labelled, validation)
-    fit("default", model, mixed(taught, TAUGHT_SHARES, 1.75, 3), validation, lr=1.2e-3, encoder_lr=1.2e-4)
+    fit("default", model, mixed(taught, TAUGHT_SHARES, 1.5, 3), validation, lr=1.2e-3, encoder_lr=1.2e-4)
     return model
 
 
