@@ -76,7 +76,9 @@ def test_a_given_parser_is_walked(shipped_name, nlp):
 
 
 def test_an_endless_sentence_is_windowed_and_loses_no_aspect(shipped):
-    text = "and so on " * 150 + "the soup was awful " + "and so on " * 150
+    rambling = "and we sat down and then we talked for a while and " * 40
+    text = f"{rambling}the soup was awful {rambling}"
+    assert [found.aspect for found in shipped.predict(text)] == ["soup"]
     [asked] = shipped.predict(text, ["soup"])
     assert asked.windowed and asked.label == "negative" and asked.opinion.text == "awful"
 
