@@ -16,8 +16,6 @@ from aspectgraph.matmul import has_bfloat16
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.registry import ARCHITECTURES
 
-PRECISIONS = ("auto", "float32", "bfloat16")
-
 
 class Graphs(Protocol):
     """What is needed of a `GraphStore`, or of anything that stands in for one."""

@@ -68,12 +68,15 @@ def _walk(targets: Sequence[Target], pipeline: Pipeline, parser: Parser, batch_s
 
 def _counted_once(predictions: list[Prediction], asked: int) -> list[Prediction]:
     """Without the implicit opinions that answer a fragment: in "The pizza? Burnt." the aspect has been named."""
-    named = {p.opinion[1:3]: p.context for p in predictions if p.opinion and p.start is not None}
-    return predictions[:asked] + [
-        p
-        for p in predictions[asked:]
-        if p.start is not None or not p.opinion or named.get(p.opinion[1:3], p.context) == p.context
-    ]
+    named = {(p.opinion.start, p.opinion.end): p.context for p in predictions if p.opinion and p.start is not None}
+
+    def answers_a_fragment(p: Prediction) -> bool:
+        if p.start is not None or p.opinion is None:
+            return False
+        context = named.get((p.opinion.start, p.opinion.end))
+        return context is not None and context != p.context
+
+    return predictions[:asked] + [p for p in predictions[asked:] if not answers_a_fragment(p)]
 
 
 def judge(

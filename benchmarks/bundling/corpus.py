@@ -14,7 +14,7 @@ from aspectgraph.datasets import read_examples
 from aspectgraph.datasets.catalog import CATALOG, load_split
 from aspectgraph.datasets.corpus import parse_of, with_parses
 from aspectgraph.datasets.downloads import fetch
-from aspectgraph.datasets.splits import all_keys, sentence_hash, sentence_key, sentence_keys
+from aspectgraph.datasets.splits import all_keys, apart_from, sentence_hash, sentence_key, sentence_keys
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.examples import Aspect, Example
 from aspectgraph.graphs.parsers.parsing import Parser
@@ -129,9 +129,7 @@ class Corpus:
         others = [example for example in written if example not in neutral]
         found["written"] = self.lessons(others, CONVENTIONS, implicit=True, whole=True)
         found["written"] += self.lessons(neutral, ["mentions"], implicit=True, whole=True)
-        real = [
-            e for name in (*MEMD, *OATS) for e in self.read(name, "fit") if self.held.isdisjoint(sentence_keys(e.text))
-        ]
+        real = apart_from((e for name in (*MEMD, *OATS) for e in self.read(name, "fit")), self.held)
         fragments = [example for example in others if len(example.text.split()) <= 3]
         pairs = [*joined(real, 2000, rng), *joined(others, 1000, rng), *joined(fragments, 800, rng)]
         found["joined"] = self.lessons(pairs, ["opinions"], implicit=True, whole=True)
