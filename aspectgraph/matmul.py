@@ -1,7 +1,8 @@
 """Matrix products through oneDNN, which torch ships but doesn't use for float32.
 
-torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN compiles a
-kernel for each new shape, which takes milliseconds, so callers round their row counts with `bucket`.
+torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. On Intel's it is the faster,
+and stays. oneDNN compiles a kernel for each new shape, which takes milliseconds, so callers round their row counts
+with `bucket`.
 """
 
 import platform
@@ -29,13 +30,18 @@ def _works(operation: Callable[[], Tensor], expected: float) -> bool:
         return False
 
 
+def _mkl_is_faster() -> bool:
+    processor = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    return torch.backends.mkl.is_available() and "Intel" in processor
+
+
 @cache
 def has_onednn() -> bool:
     """Whether `product` goes through oneDNN on this processor."""
     if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
         return False
     a = torch.ones(4, 4, dtype=torch.float32, device="cpu")
-    return _works(lambda: torch.ops.mkldnn._linear_pointwise(a, a, a[0], "none", [], ""), 5)
+    return not _mkl_is_faster() and _works(lambda: torch.ops.mkldnn._linear_pointwise(a, a, a[0], "none", [], ""), 5)
 
 
 @cache
@@ -45,7 +51,7 @@ def _has_int_mm() -> bool:
 
 
 def _processor_has(probe: str) -> bool:
-    return has_onednn() and getattr(torch.cpu, probe, bool)()
+    return torch.backends.mkldnn.is_available() and getattr(torch.cpu, probe, bool)()
 
 
 def has_bfloat16(device: torch.device) -> bool:

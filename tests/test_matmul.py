@@ -1,10 +1,25 @@
+import pytest
 import torch
 from torch.nn import functional
 
 from aspectgraph import matmul
 
 
-def test_linear_equals_torchs_with_its_gradients():
+@pytest.fixture(params=["AMD EPYC 9R14", "Intel Xeon 2.60GHz"])
+def processor(request, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": request.param}, raising=False)
+    monkeypatch.setattr(matmul, "has_onednn", matmul.has_onednn.__wrapped__)
+    return request.param
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 processor")
+def test_intel_keeps_mkl_and_its_low_precisions(processor, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    assert matmul.has_onednn() == ("AMD" in processor)
+    assert matmul.has_bfloat16(torch.device("cpu"))
+
+
+def test_linear_equals_torchs_with_its_gradients(processor):
     inputs = [torch.randn(*shape, requires_grad=True) for shape in ((3, 7, 8), (5, 8), (5,))]
     ours, theirs = matmul.linear(*inputs), functional.linear(*inputs)
     torch.testing.assert_close(ours, theirs)
