@@ -144,7 +144,7 @@ class Corpus:
             "restaurants": _sentences(restaurants, 12000),
             "unhappy": _sentences((text for stars, text in reviews if stars <= 2), 12000),
             "mixed": _sentences((text for stars, text in reviews if stars in (3, 4)), 9000),
-            "happy": _sentences((text for stars, text in reviews if stars == 5), 8000),
+            "happy": _sentences((text for stars, text in reviews if stars == 5), 13000),
             "pros": _pros_and_cons("Pros")[2000:6000],
             "cons": _pros_and_cons("Cons")[2000:],
         }

@@ -41,11 +41,18 @@ LABELLED_SHARES = {
     **dict.fromkeys(("roast-phones", "twitter"), (0.2, 0.35)),
     **dict.fromkeys(("apps", "pros and cons", "written", "joined"), (0.7, 0.7)),
 }
+# A sentence costs the teacher several times as much, so it sees less of what is long or loosely labelled.
+TEACHER_SHARES = LABELLED_SHARES | {
+    "mams": (1, 1),
+    **dict.fromkeys(OATS, (0.1, 0.6)),
+    **dict.fromkeys(("roast-phones", "twitter"), (0.1, 0.25)),
+    **dict.fromkeys(("apps", "written", "joined"), (0.35, 0.35)),
+}
 # The teacher is not asked about text that was made by rule, whose labels are sure, nor about what is seldom seen.
 UNASKED = ("written", "joined", *OATS, "aste-rest14", "aste-laptop14")
 TAUGHT_SHARES = LABELLED_SHARES | {
     **dict.fromkeys(("rest14", "laptop14"), (2, 2)),
-    **dict.fromkeys(MEMD, (1, 1.5)),
+    **dict.fromkeys(MEMD, (1.2, 2.4)),
     **dict.fromkeys(OATS, (0.3, 1)),
     **dict.fromkeys(("roast-phones", "twitter", "apps"), (0.4, 0.8)),
     **dict.fromkeys(("written", "joined"), (0.6, 0.6)),
@@ -106,7 +113,7 @@ def direct_fast(labelled: Sources, validation: Validation) -> OnePass:
 
 
 def teacher(labelled: Sources, validation: Validation) -> OnePass:
-    model, lessons = new_model(TEACHER, 0.0), mixed(labelled, LABELLED_SHARES, 1, 0)
+    model, lessons = new_model(TEACHER, 0.0), mixed(labelled, TEACHER_SHARES, 1, 0)
     fit("teacher", model, lessons, validation, 0.2, batch_size=48, lr=8e-4, encoder_lr=6e-5)
     return model
 

@@ -8,15 +8,22 @@ import numpy as np
 import torch
 
 from aspectgraph.cache import cached, entry_for
+from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.models.one_pass.decoding import OUTSIDE
+from aspectgraph.models.one_pass.heads import CONVENTIONS
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.running import autocast, choose_device
+from aspectgraph.pipeline.reading import NULL
 from aspectgraph.progress import notice
 from aspectgraph.training.lessons import Lesson, Target, answered
-from bundling.corpus import HOME
+from bundling.corpus import HOME, MENTIONS
 
-# Stars, and the side of a list of pros and cons, are weak labels: they multiply the odds of a complaint.
-_LEANINGS = {"cons": 4.0, "unhappy": 1.6, "happy": 1 / 1.6, "pros": 1 / 4.0}
+# Stars, and the side of a list of pros and cons, are weak labels: how likely each is beside a negative, a neutral and
+# a positive target. What looks like a complaint in a five-star review is often a plain fact.
+_LIKELIHOODS = {"cons": (4, 1, 0.25), "unhappy": (1.3, 1, 0.5), "happy": (0.2, 1, 1), "pros": (0.25, 1, 4)}
+# Only SemEval-2014 and MAMS label mere mentions. Elsewhere, one that no opinion is about gains these odds of `neutral`.
+_MERE_MENTION, _KNOWN_DOMAINS = 3.0, (*MENTIONS, "restaurants")
+_OPINIONS = CONVENTIONS.index("opinions")
 _TRUE_SHARE = 0.5
 _CHUNK = 3000
 
@@ -36,12 +43,27 @@ def _mixed(true: np.ndarray | None, taught: np.ndarray) -> np.ndarray:
     return taught if true is None else _TRUE_SHARE * true + (1 - _TRUE_SHARE) * taught
 
 
-def _blended(true: Lesson, taught: Lesson, leaning: float) -> Lesson:
+def weighed(taught: Lesson, name: str) -> Lesson:
+    """The teacher's answer, given where the sentence is from. A target that suits it badly is less likely one."""
+    marks, implicit, targets = taught.marks.copy(), taught.implicit, []
+    for words, label, opinion in taught.targets:
+        label = label * np.array(_LIKELIHOODS.get(name, 1), np.float32)
+        fit, own = label.sum(), slice(*words)
+        if words == NULL:
+            implicit = implicit * fit / (implicit * fit + 1 - implicit)
+        else:
+            marks[own, _OPINIONS, OUTSIDE] = taught.marks[own, _OPINIONS, OUTSIDE] / fit
+            if name not in _KNOWN_DOMAINS:
+                label[SENTIMENTS.index("neutral")] *= _MERE_MENTION ** taught.marks[own, _OPINIONS, OUTSIDE].min()
+        targets.append(Target(words, label / label.sum(), opinion))
+    return Lesson(taught.parse, marks / marks.sum(2, keepdims=True), implicit, targets)
+
+
+def _blended(true: Lesson, taught: Lesson) -> Lesson:
     known, targets = {target.words: target for target in true.targets}, []
     for words, label, opinion in taught.targets:
-        label = label * np.array([leaning, 1, 1 / leaning], np.float32)
         _, true_label, true_opinion = known.get(words, (words, None, None))
-        targets.append(Target(words, _mixed(true_label, label / label.sum()), _mixed(true_opinion, opinion)))
+        targets.append(Target(words, _mixed(true_label, label), _mixed(true_opinion, opinion)))
     marks = np.where(true.marks.any(2, keepdims=True), _mixed(true.marks, taught.marks), taught.marks)
     implicit = taught.implicit if math.isnan(true.implicit) else _mixed(true.implicit, taught.implicit)
     return Lesson(true.parse, marks, implicit, targets)
@@ -50,10 +72,10 @@ def _blended(true: Lesson, taught: Lesson, leaning: float) -> Lesson:
 def taught(teacher: OnePass, name: str, lessons: Sequence[Lesson]) -> list[Lesson]:
     """One source's lessons, each as the teacher and the labels together have it."""
     notice(f"Asking the teacher about {len(lessons):,} sentences of {name}")
-    is_list, leaning = name in ("pros", "cons"), _LEANINGS.get(name, 1.0)
+    is_list = name in ("pros", "cons")
     chunks = (lessons[start : start + _CHUNK] for start in range(0, len(lessons), _CHUNK))
     answers = [answer for chunk in chunks for answer in _asked(teacher, chunk, 0 if is_list else 0.15)]
-    blended = [_blended(true, answer, leaning) for true, answer in zip(lessons, answers, strict=True)]
+    blended = [_blended(true, weighed(answer, name)) for true, answer in zip(lessons, answers, strict=True)]
     # A pro or a con is an opinion, so one that names no target is an implicit one.
     return [
         lesson._replace(implicit=max(lesson.implicit, 0.85))

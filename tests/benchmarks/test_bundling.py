@@ -3,11 +3,14 @@
 import json
 from random import Random
 
+import numpy as np
 import pytest
 from samples import ROOT
 
 import aspectgraph
 from aspectgraph.pipeline.locating import BUNDLED
+from aspectgraph.pipeline.reading import NULL
+from aspectgraph.training.lessons import Lesson, Target
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +32,24 @@ def test_patterns_leave_no_markup_and_joining_keeps_the_spans():
     assert (None, "never again", "negative") in {f for e in from_patterns(200, Random(0)) for f in marked(e)}
     for pair in joined(made, 200, Random(0)):
         assert set(marked(pair)) <= known and {label for _, _, label in marked(pair)} == {"negative", "positive"}
+
+
+def test_the_teachers_answer_is_weighed_by_where_the_sentence_is_from():
+    from bundling.teaching import weighed
+
+    unsure = np.array([0.5, 0.25, 0.25], np.float32)
+    marks = np.tile(np.array([0.5, 0.5, 0], np.float32), (2, 2, 1))
+    said = Lesson(None, marks, 0.5, [Target((0, 1), unsure), Target(NULL, unsure)])
+
+    known = weighed(said, "rest14")
+    assert known.implicit == 0.5 and (known.marks == marks).all() and (known.targets[0].label == unsure).all()
+
+    # Beside five stars the labels weigh 0.1, 0.25 and 0.25, so a target fits by 0.6.
+    happy = weighed(said, "happy")
+    assert happy.implicit == pytest.approx(0.3 / 0.8)
+    assert happy.marks[:, :, 1] == pytest.approx(np.array([[0.5, 0.3 / 0.8], [0.5, 0.5]]))
+    assert happy.targets[1].label == pytest.approx(np.array([0.1, 0.25, 0.25]) / 0.6)
+    assert happy.targets[0].label.argmax() == 1
 
 
 def test_the_card_is_what_the_scores_give():
