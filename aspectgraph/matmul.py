@@ -31,8 +31,8 @@ def _works(operation: Callable[[], Tensor], expected: float) -> bool:
 
 
 def _mkl_is_faster() -> bool:
-    processor = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
-    return torch.backends.mkl.is_available() and "Intel" in processor
+    processor = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return torch.backends.mkl.is_available() and "Intel" in processor.get("cpu_name", "")
 
 
 @cache
