@@ -46,6 +46,15 @@ TABLE_3: dict[str, dict[str, Any]] = {
 SWEEPS = {"k": (1, 3, 5, 10), "blocks": (1, 2, 3, 4)}
 # In three epochs, three times the paper's rates validate better on Laptop14 than its own.
 BERT = {"epochs": 3, "encoder_lr": 3e-5, "lr": 3e-4}
+# Changes to `--preset small`, each tried alone.
+RECIPES: list[dict[str, Any]] = [
+    {},
+    {"epochs": 8, "patience": 8},
+    {"lr": 2e-4},
+    {"encoder_lr": 1.6e-4},
+    {"label_smoothing": 0.1, "dropout": 0.3},
+    {"placeholder": True},
+]
 _DEFAULTS = {"k": 3, "blocks": 2}
 
 
@@ -55,6 +64,8 @@ class Setup:
 
     With `reparse`, spaCy parses the words of a dataset that brings its own parses. With `all_data`, the validation
     rows are fitted too, which leaves only a best-on-test figure. With `shuffled`, batches are drawn at random.
+    With `folded`, the seed picks a third of the training sentences to validate, and the test set is not scored.
+    With `often`, the test set is scored every five updates as well as after each epoch.
     """
 
     dataset: str
@@ -64,11 +75,14 @@ class Setup:
     reparse: bool = False
     all_data: bool = False
     shuffled: bool = False
+    folded: bool = False
+    often: bool = False
 
     @property
     def name(self) -> str:
         parts = [f"{key}={value}" for key, value in sorted(self.settings.items())]
         flags = {"reparsed": self.reparse, "all": self.all_data, "shuffled": self.shuffled}
+        flags |= {"folded": self.folded, "often": self.often}
         return "_".join([self.dataset, self.arch, *parts, *(flag for flag, on in flags.items() if on)])
 
     @property
@@ -110,6 +124,12 @@ def baseline(dataset: str, arch: str) -> Setup:
     return Setup(dataset, arch, PAPER | _release(dataset) | own, seeds=5)
 
 
+def watched_asgcn() -> Setup:
+    """ASGCN as its authors select it. Their runs stop by the test set; ours all last twelve epochs."""
+    setup = baseline("laptop14", "asgcn")
+    return replace(setup, settings=setup.settings | {"epochs": 12, "patience": 12}, seeds=3, all_data=True, often=True)
+
+
 def default(dataset: str) -> Setup:
     return Setup(dataset, "repwalk", seeds=3)
 
@@ -143,9 +163,20 @@ def authors_protocol(dataset: str) -> list[Setup]:
     return [unstopped, Setup(f"{dataset}-corenlp", "repwalk", settings, seeds=2, all_data=True)]
 
 
+def as_published(dataset: str) -> Setup:
+    """RepWalk as its authors' code runs it: the whole recipe, markers, CoreNLP's parses and no validation."""
+    settings = PAPER | {"markers": True, "patience": 100}
+    return Setup(f"{dataset}-corenlp", "repwalk", settings, seeds=2, all_data=True, shuffled=True)
+
+
 def transformer(dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds: int = 1, **settings: Any) -> Setup:
     settings = {key: value for key, value in settings.items() if _DEFAULTS.get(key) != value}
     return Setup(dataset, arch, (BERT if bert else {"preset": "small"}) | settings, seeds)
+
+
+def recipes(dataset: str) -> list[Setup]:
+    setups = [replace(transformer(dataset, **change), folded=True) for change in RECIPES]
+    return [*setups, replace(setups[0], shuffled=True)]
 
 
 def table_2() -> list[Setup]:
@@ -164,6 +195,7 @@ def unselected_bert(dataset: str) -> Setup:
 def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     """Each experiment's name and setups. Later ones depend on the results of `repwalk-tuning`."""
     yield "baselines", [baseline(dataset, arch) for dataset in BASELINE_SETS for arch in BASELINES]
+    yield "asgcn-protocol", [watched_asgcn()]
     yield "repwalk-defaults", [default(dataset) for dataset in SEMEVAL14]
     yield (
         "sagcn-control",
@@ -178,6 +210,8 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     yield "repwalk-markers", [tuned(dataset, 2, markers=True) for dataset in SEMEVAL14]
     yield "repwalk-parsers", [setup for dataset in SEMEVAL14 for setup in parser_pair(dataset)]
     yield "repwalk-protocol", [setup for dataset in SEMEVAL14 for setup in authors_protocol(dataset)]
+    yield "repwalk-authors", [as_published("laptop14")]
+    yield "sagcn-tuning", [setup for dataset in SEMEVAL14 for setup in recipes(dataset)]
     yield "sagcn-table2", table_2()
     yield "sagcn-seeds", [transformer(d, arch, bert=True, seeds=3) for arch in ("pair", "sagcn") for d in SEMEVAL14]
     yield "sagcn-protocol", [unselected_bert(dataset) for dataset in SEMEVAL14]
