@@ -116,6 +116,7 @@ def _repwalk_variants() -> str:
         "the same files, parsed by spaCy": lambda dataset: plan.parser_pair(dataset)[1],
         "on all the training data, for all 30 epochs": lambda dataset: plan.authors_protocol(dataset)[0],
         "that, with markers and CoreNLP's parses": lambda dataset: plan.authors_protocol(dataset)[1],
+        "that, with the whole of `--preset paper`, on random batches": plan.as_published,
     }
     return _side_by_side(makers, papers)
 
@@ -155,6 +156,19 @@ def _table_2() -> str:
     return _side_by_side(makers, {"SA-GCN": PAPERS["sagcn"]})
 
 
+def _recipes() -> str:
+    def line(setups: Sequence[Setup]) -> list[str]:
+        change = [f"`{key}={value}`" for key, value in setups[0].settings.items() if key != "preset"]
+        row = [", ".join(change) or ("random batches" if setups[0].shuffled else "none")]
+        for setup in setups:
+            loss = values(setup, "validation", "val_loss")
+            row += [cell(setup, "validation", "val_accuracy"), f"{loss.mean():.3f}"] if len(loss) else [NOT_RUN, ""]
+        return row
+
+    rows = map(line, zip(*map(plan.recipes, SEMEVAL14), strict=True))
+    return markdown([["Change", "Rest14", "Loss", "Laptop14", "Loss"], *rows])
+
+
 def all_tables(bert: bool) -> dict[str, str]:
     variants = zip(plan.TABLE_3.items(), TABLE_3, strict=True)
     rows = ([name, *_scores(plan.transformer("rest14", bert=bert, **own)), paper] for (name, own), paper in variants)
@@ -166,5 +180,6 @@ def all_tables(bert: bool) -> dict[str, str]:
         "recall": _recall(),
         "spelling": _spelling(),
         "table2": _table_2(),
+        "recipes": _recipes(),
         "table3": _table(["Model"], ["Paper"], rows),
     }
