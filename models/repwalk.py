@@ -24,6 +24,7 @@ from aspectgraph.models.encoders.choosing import encoder_class
 _SMALL_DATA = 5000
 _FOR_SMALL_DATA: dict[str, object] = {"lr": 2e-3, "beta": 0.001, "clip": 1.0, "embedding_dropout": 0.6}
 _AS_PUBLISHED = {"epochs": 100, "patience": 100, "relation_dropout": 0.5, "xavier": True, "random_unknown": True}
+_AS_PUBLISHED |= {"beta_offset": 2}
 
 
 @dataclass
@@ -31,6 +32,7 @@ class RepWalkConfig(EncoderConfig):
     label_smoothing: Share = 0.015
     relation_size: Size = 50
     beta: Rate = 0.01
+    beta_offset: Rate = 0.0
     use_relations: bool = True
     use_graph: bool = True
     relation_dropout: Share = 0.0
@@ -142,7 +144,7 @@ class RepWalk(AspectClassifier):
         """The terms of the loss beside the cross-entropy. The masks have an entry per word."""
         if (alpha := trace.weights) is None:
             return trace.logits.new_zeros(())
-        loss = self.config.beta * segment(alpha, ptr).square().mean()  # eq. 6
+        loss = self.config.beta * (segment(alpha, ptr) + self.config.beta_offset).square().mean()  # eq. 6
         if in_aspect is None or opinion_mask is None or not self.config.opinion_weight:
             return loss
         counted = ~in_aspect & (Words.of(ptr, in_aspect).count(opinion_mask) > 0)

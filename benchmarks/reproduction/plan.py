@@ -28,6 +28,7 @@ PAPER = {"preset": "paper"}
 # `--preset paper` without its costliest and least tried parts. The runs' names call it `recipe=short`.
 SHORT = {"recipe": "short"}
 _SHORT = PAPER | {"epochs": 30, "patience": 8, "relation_dropout": 0.0, "xavier": False, "random_unknown": False}
+_SHORT |= {"beta_offset": 0.0}
 BASELINES = {"repwalk": "RepWalk", "asgcn": "ASGCN", "cdt": "CDT", "rgat": "R-GAT"}
 BASELINE_SETS = ("rest14", "laptop14", "twitter")
 _RGAT_ON_LAPTOPS = {"heads": 9, "dropout": 0.7, "embedding_dropout": 0.7, "gru_layers": 3, "highway_layers": 3}
@@ -163,10 +164,10 @@ def authors_protocol(dataset: str) -> list[Setup]:
     return [unstopped, Setup(f"{dataset}-corenlp", "repwalk", settings, seeds=2, all_data=True)]
 
 
-def as_published(dataset: str) -> Setup:
+def as_published(dataset: str, **changes: Any) -> Setup:
     """RepWalk as its authors' code runs it: the whole recipe, markers, CoreNLP's parses and no validation."""
-    settings = PAPER | {"markers": True, "patience": 100}
-    return Setup(f"{dataset}-corenlp", "repwalk", settings, seeds=2, all_data=True, shuffled=True)
+    settings = PAPER | {"markers": True} | changes
+    return Setup(f"{dataset}-corenlp", "repwalk", settings, all_data=True, shuffled=True)
 
 
 def transformer(dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds: int = 1, **settings: Any) -> Setup:
@@ -210,7 +211,7 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     yield "repwalk-markers", [tuned(dataset, 2, markers=True) for dataset in SEMEVAL14]
     yield "repwalk-parsers", [setup for dataset in SEMEVAL14 for setup in parser_pair(dataset)]
     yield "repwalk-protocol", [setup for dataset in SEMEVAL14 for setup in authors_protocol(dataset)]
-    yield "repwalk-authors", [as_published("laptop14")]
+    yield "repwalk-authors", [as_published("laptop14"), as_published("laptop14", beta_offset=0)]
     yield "sagcn-tuning", [setup for dataset in SEMEVAL14 for setup in recipes(dataset)]
     yield "sagcn-table2", table_2()
     yield "sagcn-seeds", [transformer(d, arch, bert=True, seeds=3) for arch in ("pair", "sagcn") for d in SEMEVAL14]

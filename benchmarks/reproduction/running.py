@@ -54,7 +54,7 @@ def run(setup: Setup, seed: int, device: str, folder: Path) -> dict[str, Any]:
     if setup.folded:
         both = data.fit + data.val
         data.fit, data.val = ([e for e in both if (sentence_hash(e.text) % 3 == seed) == out] for out in (False, True))
-        trial.test, trial.best_on_test = data.val[:1], False
+        trial.test, trial.best_on_test = [next(e for e in data.val if e.aspects)], False
     if setup.reparse:
         data.fit, data.val, trial.test = (
             with_parses([replace(example, parse=None) for example in part], parser, LEDGER.scratch)

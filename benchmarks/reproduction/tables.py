@@ -117,6 +117,7 @@ def _repwalk_variants() -> str:
         "on all the training data, for all 30 epochs": lambda dataset: plan.authors_protocol(dataset)[0],
         "that, with markers and CoreNLP's parses": lambda dataset: plan.authors_protocol(dataset)[1],
         "that, with the whole of `--preset paper`, on random batches": plan.as_published,
+        "that, with `beta_offset=0`": partial(plan.as_published, beta_offset=0),
     }
     return _side_by_side(makers, papers)
 

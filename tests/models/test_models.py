@@ -153,9 +153,10 @@ def test_a_bad_setting_is_named(settings, message):
         SAGCN(sample_graphs()[0], **GRU, **settings)
 
 
-def test_repwalk_is_eqs_2_to_7():
+@pytest.mark.parametrize("offset", [0, 2])
+def test_repwalk_is_eqs_2_to_7(offset):
     vocabulary, graphs = sample_graphs()
-    model = RepWalk(vocabulary, **GRU, beta=0.3).double().eval()
+    model = RepWalk(vocabulary, **GRU, beta=0.3, beta_offset=offset).double().eval()
     logits, totals = [], []
     for graph in graphs:
         n = graph.num_nodes // 2
@@ -164,7 +165,7 @@ def test_repwalk_is_eqs_2_to_7():
         reach = model.conv(torch.cat([q, torch.zeros_like(q)]), graph.edge_index, graph.edge_type)
         alpha = reach[n:] * ~graph.aspect_mask[:n]
         logits.append(model.classifier(alpha @ q))
-        totals.append(alpha.sum())
+        totals.append(alpha.sum() + offset)
     batch, logits = Batch.from_data_list(graphs), torch.stack(logits)
     entropy = torch.nn.functional.cross_entropy(logits, batch.y, label_smoothing=0.015)
     assert_close(model(batch), logits)
