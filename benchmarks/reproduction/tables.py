@@ -158,16 +158,16 @@ def _table_2() -> str:
 
 
 def _recipes() -> str:
-    def line(setups: Sequence[Setup]) -> list[str]:
-        change = [f"`{key}={value}`" for key, value in setups[0].settings.items() if key != "preset"]
-        row = [", ".join(change) or ("random batches" if setups[0].shuffled else "none")]
-        for setup in setups:
-            loss = values(setup, "validation", "val_loss")
-            row += [cell(setup, "validation", "val_accuracy"), f"{loss.mean():.3f}"] if len(loss) else [NOT_RUN, ""]
-        return row
+    def title(setup: Setup) -> str:
+        change = [f"`{key}={value}`" for key, value in setup.settings.items() if key not in ("preset", "patience")]
+        return ", ".join(change) or ("Random batches" if setup.shuffled else "No change")
 
-    rows = map(line, zip(*map(plan.recipes, SEMEVAL14), strict=True))
-    return markdown([["Change", "Rest14", "Loss", "Laptop14", "Loss"], *rows])
+    def scores(setup: Setup) -> str:
+        loss = values(setup, "validation", "val_loss")
+        return f"{cell(setup, 'validation', 'val_accuracy')} ({loss.mean():.2f})" if len(loss) else NOT_RUN
+
+    rows = ([dataset, *map(scores, plan.recipes(dataset))] for dataset in SEMEVAL14)
+    return markdown([["Data", *map(title, plan.recipes(SEMEVAL14[0]))], *rows])
 
 
 def all_tables(bert: bool) -> dict[str, str]:
