@@ -128,7 +128,7 @@ def baseline(dataset: str, arch: str) -> Setup:
 def watched_asgcn() -> Setup:
     """ASGCN as its authors select it. Their runs stop by the test set; ours all last twelve epochs."""
     setup = baseline("laptop14", "asgcn")
-    return replace(setup, settings=setup.settings | {"epochs": 12, "patience": 12}, seeds=3, all_data=True, often=True)
+    return replace(setup, settings=setup.settings | {"epochs": 12, "patience": 12}, seeds=2, all_data=True, often=True)
 
 
 def default(dataset: str) -> Setup:

@@ -175,6 +175,7 @@ def all_tables(bert: bool) -> dict[str, str]:
     rows = ([name, *_scores(plan.transformer("rest14", bert=bert, **own)), paper] for (name, own), paper in variants)
     return {
         "baselines": _baselines(),
+        "often": cell(plan.watched_asgcn(), "best_on_test", "often") or NOT_RUN,
         "defaults": _defaults(bert),
         "table1": _table_1(),
         "variants": _repwalk_variants(),
