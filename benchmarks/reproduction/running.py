@@ -19,7 +19,7 @@ from aspectgraph.datasets.corpus import with_parses
 from aspectgraph.datasets.splits import sentence_hash
 from aspectgraph.matmul import has_int8
 from aspectgraph.models.running import choose_device
-from aspectgraph.training.data import digest_of
+from aspectgraph.training.data import digest_of, has_grades
 from aspectgraph.training.loop import Trainer
 from reproduction.analyses import analyse
 from reproduction.plan import LEDGER, SEMEVAL14, Setup
@@ -54,7 +54,7 @@ def run(setup: Setup, seed: int, device: str, folder: Path) -> dict[str, Any]:
     if setup.folded:
         both = data.fit + data.val
         data.fit, data.val = ([e for e in both if (sentence_hash(e.text) % 3 == seed) == out] for out in (False, True))
-        trial.test, trial.best_on_test = [next(e for e in data.val if e.aspects)], False
+        trial.test, trial.best_on_test = [next(e for e in data.val if has_grades([e]))], False
     if setup.reparse:
         data.fit, data.val, trial.test = (
             with_parses([replace(example, parse=None) for example in part], parser, LEDGER.scratch)
