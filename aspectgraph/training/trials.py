@@ -41,9 +41,9 @@ def _files_named(settings: Record) -> list[object]:
 
 
 def _timed_logits(pipeline: Pipeline, test: Labelled) -> tuple[torch.Tensor, float]:
-    """The logits, and the seconds that the fastest of three passes took."""
-    seconds = []
-    for _ in range(3):
+    """The logits, and the seconds that the fastest of three passes took. No pass starts after ten seconds."""
+    seconds: list[float] = []
+    while len(seconds) < 3 and sum(seconds) < 10:
         started = time.perf_counter()
         logits = logits_of(pipeline.module, test.graphs)
         seconds.append(time.perf_counter() - started)

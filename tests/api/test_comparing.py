@@ -1,6 +1,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pandas
 import pytest
@@ -11,6 +12,7 @@ import aspectgraph
 from aspectgraph.api.comparing import plan_trial
 from aspectgraph.datasets import AspectFileDataset
 from aspectgraph.errors import InputError
+from aspectgraph.training import trials
 from aspectgraph.training.loop import Trainer
 
 
@@ -60,6 +62,18 @@ def test_a_stopped_call_goes_on_from_its_last_epoch(labelled, tmp_path, epochs, 
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("costs", "left", "fastest"), [([3, 1, 2, 0.5], 1, 1), ([40, 20, 20], 2, 40)])
+def test_speed_is_the_fastest_pass_and_a_long_pass_is_not_repeated(
+    labelled, tmp_path, monkeypatch, costs, left, fastest
+):
+    clock, logits_of = [0], trials.logits_of
+    monkeypatch.setattr(trials, "time", SimpleNamespace(perf_counter=lambda: sum(clock)))
+    monkeypatch.setattr(trials, "logits_of", lambda *given: clock.append(costs.pop(0)) or logits_of(*given))
+    aspectgraph.compare(labelled, Bag, seeds=1, epochs=1, out=tmp_path)
+    (run,) = records(tmp_path / "runs.jsonl")
+    assert len(costs) == left and run["graphs_per_second"] == round(run["test"]["n"] / fastest, 1)
+
+
 def test_two_calls_share_the_work(labelled, tmp_path, epochs):
     with ThreadPoolExecutor(2) as pool:
         calls = [pool.submit(aspectgraph.compare, labelled, Bag, seeds=3, epochs=1, out=tmp_path) for _ in range(2)]
