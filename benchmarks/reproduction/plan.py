@@ -47,10 +47,11 @@ TABLE_3: dict[str, dict[str, Any]] = {
 SWEEPS = {"k": (1, 3, 5, 10), "blocks": (1, 2, 3, 4)}
 # In three epochs, three times the paper's rates validate better on Laptop14 than its own.
 BERT = {"epochs": 3, "encoder_lr": 3e-5, "lr": 3e-4}
+LONGER: dict[str, Any] = {"epochs": 8, "patience": 8}
 # Changes to `--preset small`, each tried alone.
 RECIPES: list[dict[str, Any]] = [
     {},
-    {"epochs": 8, "patience": 8},
+    LONGER,
     {"lr": 2e-4},
     {"encoder_lr": 1.6e-4},
     {"label_smoothing": 0.1, "dropout": 0.3},
@@ -213,6 +214,7 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     yield "repwalk-protocol", [setup for dataset in SEMEVAL14 for setup in authors_protocol(dataset)]
     yield "repwalk-authors", [as_published("laptop14"), as_published("laptop14", beta_offset=0)]
     yield "sagcn-tuning", [setup for dataset in SEMEVAL14 for setup in recipes(dataset)]
+    yield "sagcn-longer", [transformer(dataset, seeds=3, **LONGER) for dataset in SEMEVAL14]
     yield "sagcn-table2", table_2()
     yield "sagcn-seeds", [transformer(d, arch, bert=True, seeds=3) for arch in ("pair", "sagcn") for d in SEMEVAL14]
     yield "sagcn-protocol", [unselected_bert(dataset) for dataset in SEMEVAL14]

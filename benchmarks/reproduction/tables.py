@@ -153,6 +153,7 @@ def _table_2() -> str:
         "with the paper's placeholder": partial(on_bert, placeholder=True),
         "on all the training data and CoreNLP's parses, for four epochs": plan.unselected_bert,
         "`--preset small`, on random batches": lambda dataset: replace(plan.transformer(dataset), shuffled=True),
+        "`--preset small`, for eight epochs": partial(plan.transformer, **plan.LONGER),
     }
     return _side_by_side(makers, {"SA-GCN": PAPERS["sagcn"]})
 
