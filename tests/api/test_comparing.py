@@ -74,6 +74,7 @@ def test_speed_is_the_fastest_pass_and_a_long_pass_is_not_repeated(
     assert len(costs) == left and run["graphs_per_second"] == round(run["test"]["n"] / fastest, 1)
 
 
+@pytest.mark.slow
 def test_two_calls_share_the_work(labelled, tmp_path, epochs):
     with ThreadPoolExecutor(2) as pool:
         calls = [pool.submit(aspectgraph.compare, labelled, Bag, seeds=3, epochs=1, out=tmp_path) for _ in range(2)]
