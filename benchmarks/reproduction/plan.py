@@ -214,7 +214,7 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     yield "repwalk-protocol", [setup for dataset in SEMEVAL14 for setup in authors_protocol(dataset)]
     yield "repwalk-authors", [as_published("laptop14"), as_published("laptop14", beta_offset=0)]
     yield "sagcn-tuning", [setup for dataset in SEMEVAL14 for setup in recipes(dataset)]
-    yield "sagcn-longer", [transformer(dataset, seeds=3, **LONGER) for dataset in SEMEVAL14]
+    yield "sagcn-longer", [transformer(dataset, seeds=2, **LONGER) for dataset in SEMEVAL14]
     yield "sagcn-table2", table_2()
     yield "sagcn-seeds", [transformer(d, arch, bert=True, seeds=3) for arch in ("pair", "sagcn") for d in SEMEVAL14]
     yield "sagcn-protocol", [unselected_bert(dataset) for dataset in SEMEVAL14]
