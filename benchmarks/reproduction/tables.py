@@ -33,8 +33,10 @@ def values(setup: Setup, *path: str) -> np.ndarray:
 
 
 def cell(setup: Setup, *path: str) -> str:
-    found = values(setup, *path)
-    return percent(found.mean(), found.std(ddof=1) if len(found) > 1 else np.nan) if len(found) else ""
+    """A figure's mean ± deviation. If some runs lack it, as one on a processor without int8 does, the cell says so."""
+    found, runs = values(setup, *path), len(setup.results())
+    text = percent(found.mean(), found.std(ddof=1) if len(found) > 1 else np.nan) if len(found) else ""
+    return f"{text} ({len(found)} of {runs} seeds)" if 0 < len(found) < runs else text
 
 
 def _scores(setup: Setup) -> list[object]:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from samples import ROOT
 
@@ -14,6 +16,14 @@ def test_every_stored_run_belongs_to_a_setup_that_still_has_its_settings(plan):
     setups = [setup for bert in (False, True) for _, some in plan.experiments(bert) for setup in some]
     assert {row["key"] for setup in setups for row in setup.results()} == set(plan.LEDGER.rows())
     assert [key for setup in setups for key in setup.outdated()] == []
+
+
+def test_a_figure_that_some_seeds_lack_says_how_many_it_has(plan):
+    from reproduction.tables import cell
+
+    runs = [{"all": 0.5, "some": 0.5}, {"all": 0.6, "some": 0.7}, {"all": 0.7}]
+    setup = SimpleNamespace(results=lambda: runs)
+    assert [cell(setup, key) for key in ("all", "some", "none")] == ["60.0 ± 10.0", "60.0 ± 14.1 (2 of 3 seeds)", ""]
 
 
 def test_the_page_is_short(plan):
