@@ -32,7 +32,7 @@ Record = dict[str, Any]
 @cache
 def _workload(device: str, quick: bool) -> Any:
     from aspectgraph.benchmarks.workload import Workload
-    from aspectgraph.models.running import choose_device
+    from aspectgraph.models.inference import choose_device
 
     return Workload(choose_device(device), 1 if quick else 3, real=False, quick=quick)
 

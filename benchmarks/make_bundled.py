@@ -12,7 +12,7 @@ from bundling.finishing import save
 from bundling.validation import Validation
 
 from aspectgraph.memory import keep_freed_memory
-from aspectgraph.pipeline.locating import BUNDLED_MODELS
+from aspectgraph.pipeline.hub import BUNDLED_MODELS
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ from aspectgraph.benchmarks.output import markdown, save
 from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.errors import AspectGraphError
 from aspectgraph.memory import keep_freed_memory
-from aspectgraph.models.running import choose_device
+from aspectgraph.models.inference import choose_device
 
 RECORD = Path(__file__).parent / "results" / "throughput.json"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"

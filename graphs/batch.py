@@ -26,7 +26,7 @@ def _state(tensor: Tensor) -> object:
 
 
 @dataclass(frozen=True)
-class Known:
+class HostIndex:
     """Facts that spare a model its checks and any read from the device. They hold until a tensor changes.
 
     Attributes:
@@ -47,7 +47,7 @@ class Known:
     # Each tensor is kept with its state, so that no other can take its id.
     seen: dict[str, tuple[Tensor, object]] = field(default_factory=dict, repr=False)
 
-    def about(self, data: Data, names: Iterable[str] = _NODES + _EDGES) -> Known:
+    def about(self, data: Data, names: Iterable[str] = _NODES + _EDGES) -> HostIndex:
         """The same facts, tied to these tensors as they are now."""
         return replace(self, seen={name: (data[name], _state(data[name])) for name in names})
 
@@ -55,7 +55,7 @@ class Known:
         return all(name in self.seen and name in data and _state(data[name]) == self.seen[name][1] for name in names)
 
 
-def known_of(data: Data) -> tuple[Known | None, bool]:
+def host_index_of(data: Data) -> tuple[HostIndex | None, bool]:
     """What is still known of the batch's nodes, and whether its edges are unchanged too."""
     known = getattr(data, "_known", None)
     if known is None or not known.unchanged(data, _NODES):
@@ -75,12 +75,12 @@ class SyntaxBatch(Batch):
     text: list[str]
     vocabulary_stamp: list[str]
 
-    def remember(self, known: Known) -> None:
-        self._known: Known | None = known.about(self)
+    def remember(self, known: HostIndex) -> None:
+        self._known: HostIndex | None = known.about(self)
 
     def _moved(self, move: Callable[[], object]) -> SyntaxBatch:
         """A move makes new tensors with the old values, so what held before it still holds."""
-        known, edges_too = known_of(self)
+        known, edges_too = host_index_of(self)
         with torch.inference_mode(False):
             move()
         self._known = known and known.about(self, _NODES + _EDGES * edges_too)

@@ -32,7 +32,7 @@ def check_shapes(edge_index: Tensor, edge_type: Tensor | None, root_mask: Tensor
         )
 
 
-def hops(edge_index: Tensor, roots: Tensor, max_depth: int | None = None) -> Tensor:
+def bfs_depth(edge_index: Tensor, roots: Tensor, max_depth: int | None = None) -> Tensor:
     """Each node's distance from the nearest root, or `UNREACHED`.
 
     With `max_depth` the search ends there, and reads nothing back from the device.
@@ -49,15 +49,15 @@ def hops(edge_index: Tensor, roots: Tensor, max_depth: int | None = None) -> Ten
 
 
 # The number of rounds depends on the graph, so the compiler is given the whole search as one operator.
-@torch.library.custom_op("aspectgraph::hops", mutates_args=())
+@torch.library.custom_op("aspectgraph::bfs_depth", mutates_args=())
 def _opaque_hops(edge_index: Tensor, roots: Tensor) -> Tensor:
-    return hops(edge_index, roots)
+    return bfs_depth(edge_index, roots)
 
 
 _opaque_hops.register_fake(lambda _, roots: torch.empty_like(roots, dtype=torch.long))
 
 
-def arrivals(edge_index: Tensor, depth: Tensor, edge_type: Tensor | None = None) -> Tensor:
+def bfs_parent_edge(edge_index: Tensor, depth: Tensor, edge_type: Tensor | None = None) -> Tensor:
     """The edge by which the search first comes to each node; the number of edges where none does.
 
     Ties go to the lowest source, and among parallel edges to the lowest type.
@@ -89,11 +89,13 @@ def spanning_tree(edge_index: Tensor, roots: Tensor) -> tuple[Tensor, Tensor]:
     check_shapes(edge_index, None, roots, roots.numel())
     check_ids("edge_index", edge_index, len(roots))
     edge_index = edge_index.long()
-    kept = roots.new_zeros(edge_index.size(1) + 1).index_fill(0, arrivals(edge_index, hops(edge_index, roots)), True)
+    kept = roots.new_zeros(edge_index.size(1) + 1).index_fill(
+        0, bfs_parent_edge(edge_index, bfs_depth(edge_index, roots)), True
+    )
     return edge_index[:, kept[:-1]], kept[:-1]
 
 
-def hang(parents: Tensor, roots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def reroot_forest(parents: Tensor, roots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Re-root forests: the spanning tree of the undirected edges, from the roots. Unmarked trees stay as they are.
 
     Args:
@@ -107,8 +109,8 @@ def hang(parents: Tensor, roots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     children = (parents >= 0).nonzero().flatten()
     down = torch.stack([parents.index_select(0, children), children])
     both = torch.cat([down, down.flip(0)], dim=1)
-    depth = hops(both, roots)
-    edge = arrivals(both, depth)
+    depth = bfs_depth(both, roots)
+    edge = bfs_parent_edge(both, depth)
     found, nodes = edge < both.size(1), torch.arange(len(parents), device=parents.device)
     source = torch.cat([both[0], nodes.new_full((1,), -1)]).index_select(0, edge)
     turned = found & (edge >= len(children))

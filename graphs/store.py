@@ -13,11 +13,11 @@ from torch.nn import functional
 from torch_geometric.data import Data
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.batch import PER_NODE, Known, SyntaxBatch, version_of
+from aspectgraph.graphs.batch import PER_NODE, HostIndex, SyntaxBatch, version_of
 from aspectgraph.graphs.contexts import Context
 from aspectgraph.graphs.examples import Span, excerpt
 from aspectgraph.graphs.layout import all_to_device, first_of_each, pointers, ranges
-from aspectgraph.graphs.spanning import hang
+from aspectgraph.graphs.spanning import reroot_forest
 from aspectgraph.graphs.trees import join_roots
 from aspectgraph.graphs.vocabulary import EXT_ID, Vocabulary
 
@@ -110,7 +110,7 @@ class GraphStore:
     def _add_edges(self, heads: np.ndarray, types: np.ndarray, roots: np.ndarray, position: np.ndarray) -> None:
         order = np.arange(len(heads))
         first = order - position
-        hung = hang(torch.from_numpy(np.where(heads < 0, -1, heads + first)), torch.from_numpy(roots))
+        hung = reroot_forest(torch.from_numpy(np.where(heads < 0, -1, heads + first)), torch.from_numpy(roots))
         heads, child, depth = (part.numpy() for part in hung)
         self.depths = np.maximum.reduceat(depth, self.word_ptr[:-1]) + 1
         # Every node but the root has one edge into it, and the edges are in the order of those nodes.
@@ -228,5 +228,5 @@ class GraphStore:
         if self._made == self._versions():
             offsets = self.offsets.take(ranges(self.word_ptr[graphs], lengths), axis=0)
             depth = int(self.depths[graphs].max())
-            batch.remember(Known(lengths, self.aspects[graphs], offsets, table[-1], leaders, depth))
+            batch.remember(HostIndex(lengths, self.aspects[graphs], offsets, table[-1], leaders, depth))
         return batch

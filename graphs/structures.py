@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import EXT_ID
 
 
@@ -35,7 +35,7 @@ class Tree(NamedTuple):
         return cls(edge_index, edge_type, root_mask, words, stops, None if max_depth is None else max_depth + 1)
 
 
-def syntax_tree(graphs: SyntaxGraphs, num_relations: int | None) -> Tree:
+def syntax_tree(graphs: BatchView, num_relations: int | None) -> Tree:
     """The graphs as they are, which must be forests that hang from their roots. Without relations, every type is 0."""
     edge_index, max_depth = graphs.edge_index(), graphs.max_depth
     source, target = edge_index
@@ -61,7 +61,7 @@ def syntax_tree(graphs: SyntaxGraphs, num_relations: int | None) -> Tree:
     return Tree(edge_index, edge_type, root_mask, graphs.words, graphs.stops, max_depth)
 
 
-def word_edges(graphs: SyntaxGraphs, edge_index: Tensor, dropped: Tensor | None = None) -> Tensor:
+def word_edges(graphs: BatchView, edge_index: Tensor, dropped: Tensor | None = None) -> Tensor:
     """The edges, numbered by word. Any at a stop node or `dropped` becomes a self-loop, which keeps the shape known."""
     at_stop = graphs.data.stop_mask.bool()[edge_index].any(0)
     source, target = graphs.word_of_node()[edge_index]
@@ -82,7 +82,7 @@ class WordTree(NamedTuple):
     degree: Tensor
 
 
-def word_tree(graphs: SyntaxGraphs, without: int | None = None, num_relations: int = 0) -> WordTree:
+def word_tree(graphs: BatchView, without: int | None = None, num_relations: int = 0) -> WordTree:
     """The edges of the relation `without`, one of `num_relations`, are left out in both directions."""
     edge_index, count = graphs.edge_index(), len(graphs.words)
     dropped = None if without is None else graphs.edge_type(edge_index, num_relations) // 2 == without // 2
@@ -112,7 +112,7 @@ class Contracted(NamedTuple):
     cells: Tensor
 
 
-def contracted_tree(graphs: SyntaxGraphs) -> Contracted:
+def contracted_tree(graphs: BatchView) -> Contracted:
     """The aspect's words hand their edges to one node. A NULL target's node hangs from the root."""
     count, slots, device = len(graphs.lengths), int(graphs.lengths.max()) + 1, graphs.device
     edge_index, first = graphs.edge_index(), graphs.graph * slots

@@ -10,7 +10,7 @@ from torch_geometric.transforms import BaseTransform
 from torch_geometric.utils import scatter
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.spanning import hang, spanning_tree
+from aspectgraph.graphs.spanning import reroot_forest, spanning_tree
 from aspectgraph.graphs.trees import check_heads
 
 
@@ -74,7 +74,7 @@ class Reroot(BaseTransform):
         graph = torch.zeros_like(heads) if data.batch is None else data.batch
         nodes = torch.arange(len(heads), device=heads.device)
         first = scatter(nodes.masked_fill(~marked, len(nodes)), graph, reduce="min")[graph]
-        turned = hang(heads, nodes == first)[0][target] != source
+        turned = reroot_forest(heads, nodes == first)[0][target] != source
         if "root_mask" in data:
             data.root_mask = torch.where(first < len(nodes), nodes == first, data.root_mask)
         data.edge_index = torch.where(turned, data.edge_index.flip(0), data.edge_index)

@@ -63,9 +63,9 @@ def reroot(heads: Sequence[int], relations: Sequence[str], root: int) -> tuple[l
 
     import torch  # Here, since reading and parsing texts loads no torch.
 
-    from aspectgraph.graphs.spanning import hang
+    from aspectgraph.graphs.spanning import reroot_forest
 
-    hung, children, _ = hang(torch.tensor(heads), torch.arange(len(heads)) == root)
+    hung, children, _ = reroot_forest(torch.tensor(heads), torch.arange(len(heads)) == root)
     names = [
         relations[word] if child == word else reverse(relations[child]) for word, child in enumerate(children.tolist())
     ]

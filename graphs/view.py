@@ -16,7 +16,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import segment, softmax
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.batch import NODE_FIELDS, known_of
+from aspectgraph.graphs.batch import NODE_FIELDS, host_index_of
 from aspectgraph.graphs.layout import first_of_each, pointers, to_device
 from aspectgraph.graphs.spanning import check_shapes
 from aspectgraph.graphs.vocabulary import EXT_ID
@@ -85,7 +85,7 @@ def _sizes(data: Data, reads: bool) -> np.ndarray:
     return np.diff((data.ptr if kept is None or len(kept) != len(data.ptr) else kept).cpu().numpy())
 
 
-class SyntaxGraphs(Words):
+class BatchView(Words):
     """One of our graphs, or a batch of them.
 
     Args:
@@ -114,7 +114,7 @@ class SyntaxGraphs(Words):
         self.data, self.device, self.num_nodes = data, data.stop_mask.device, len(data.stop_mask)
         self.reads = waits or data.stop_mask.is_cpu
         self._faults: list[Tensor] = []
-        self._known, edges_known = known_of(data)
+        self._known, edges_known = host_index_of(data)
         self.max_depth = self._known.max_depth if self._known and edges_known else None
         self.lengths = self._known.lengths if self._known else self._read_lengths()
 

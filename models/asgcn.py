@@ -7,22 +7,22 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv
 
-from aspectgraph.checking import Name, Share, Size
 from aspectgraph.graphs.structures import WordTree, word_tree
 from aspectgraph.graphs.trees import JOIN
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, EncoderConfig
+from aspectgraph.validators import Fraction, Name, PositiveInt
 
 
 @dataclass
 class ASGCNConfig(EncoderConfig):
     encoder: Name = LSTM
     use_tags: bool = False
-    embedding_dropout: Share = 0.3
+    embedding_dropout: Fraction = 0.3
     xavier: bool = True
-    tree_layers: Size = 2
+    tree_layers: PositiveInt = 2
 
 
 class ASGCN(AspectClassifier):
@@ -40,7 +40,7 @@ class ASGCN(AspectClassifier):
         self._start()
 
     @torch.compiler.disable
-    def transform(self, graphs: SyntaxGraphs) -> WordTree:
+    def transform(self, graphs: BatchView) -> WordTree:
         return word_tree(graphs, self.vocabulary.relations[JOIN], self.vocabulary.num_relations)
 
     def forward(self, batch: Data) -> Tensor:

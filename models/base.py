@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.data import Data
 
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import FOR_TRANSFORMERS, PRESETS, EncoderConfig
-from aspectgraph.models.encoders.choosing import encoder_class
 from aspectgraph.models.encoders.encoded import Encoded
+from aspectgraph.models.encoders.resolver import encoder_class
 
 
 class Trace(NamedTuple):
@@ -82,24 +82,24 @@ class AspectClassifier(nn.Module):
                 if getattr(self.get_submodule(name.rpartition(".")[0]), "padding_idx", None) == 0:
                     nn.init.zeros_(weight[0])
 
-    def transform(self, graphs: SyntaxGraphs) -> object:
+    def transform(self, graphs: BatchView) -> object:
         """The structure that the model reads, worked out on the device. It checks the edges that it needs."""
         return None
 
     @torch.compiler.disable
-    def read(self, batch: Data) -> SyntaxGraphs:
+    def read(self, batch: Data) -> BatchView:
         """The batch, checked. In training, no check waits for a GPU: a faulty batch there gives NaN."""
-        graphs = SyntaxGraphs(batch, waits=not self.training)
+        graphs = BatchView(batch, waits=not self.training)
         self.vocabulary.check(batch.vocabulary_stamp)
         return graphs
 
     def check(self, batch: Data) -> None:
         """Raise if the model can't read this batch. Call it before the batch moves to a GPU, or it waits for that."""
-        self.vocabulary.check((graphs := SyntaxGraphs(batch)).data.vocabulary_stamp)
+        self.vocabulary.check((graphs := BatchView(batch)).data.vocabulary_stamp)
         self.transform(graphs)
 
     @torch.compiler.disable
-    def encode(self, graphs: SyntaxGraphs) -> Encoded:
+    def encode(self, graphs: BatchView) -> Encoded:
         """Run the encoder. This comes after `transform`, so that it carries the outcome of every check."""
         encoded = self.encoder(graphs)
         windowed = np.zeros(len(graphs.lengths), bool) if encoded.windowed is None else encoded.windowed

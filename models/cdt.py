@@ -7,24 +7,24 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv
 
-from aspectgraph.checking import Count, Name, Share, Size
 from aspectgraph.graphs.structures import WordTree, word_tree
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, EncoderConfig
 from aspectgraph.models.kernels.dropout import Dropout
+from aspectgraph.validators import Fraction, Name, NonNegativeInt, PositiveInt
 
 
 @dataclass
 class CDTConfig(EncoderConfig):
     encoder: Name = LSTM
-    gru_size: Size = 50
-    position_size: Count = 30
-    embedding_dropout: Share = 0.7
-    hidden_size: Size = 50
-    tree_layers: Size = 2
-    dropout: Share = 0.1
+    gru_size: PositiveInt = 50
+    position_size: NonNegativeInt = 30
+    embedding_dropout: Fraction = 0.7
+    hidden_size: PositiveInt = 50
+    tree_layers: PositiveInt = 2
+    dropout: Fraction = 0.1
 
 
 class CDT(AspectClassifier):
@@ -44,7 +44,7 @@ class CDT(AspectClassifier):
         self._start()
 
     @torch.compiler.disable
-    def transform(self, graphs: SyntaxGraphs) -> WordTree:
+    def transform(self, graphs: BatchView) -> WordTree:
         return word_tree(graphs)
 
     def forward(self, batch: Data) -> Tensor:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Self
 
-from aspectgraph.checking import Count, Name, Share, Size, checked
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.vectors import DEFAULT_VECTORS
+from aspectgraph.validators import Fraction, Name, NonNegativeInt, PositiveInt, checked
 
 GRU, LSTM, FEATURES = "gru", "lstm", "features"
 BERT = "google-bert/bert-base-uncased"
@@ -38,27 +38,27 @@ PRESETS: dict[str, dict[str, object]] = {
 @dataclass
 class EncoderConfig:
     encoder: Name = GRU
-    label_smoothing: Share = 0.0
+    label_smoothing: Fraction = 0.0
     # The recurrent encoders.
     vectors: Name | None = DEFAULT_VECTORS
-    word_size: Size = 300
-    tag_size: Size = 30
-    gru_size: Size = 300
-    gru_layers: Size = 1
-    embedding_dropout: Share = 0.5
+    word_size: PositiveInt = 300
+    tag_size: PositiveInt = 30
+    gru_size: PositiveInt = 300
+    gru_layers: PositiveInt = 1
+    embedding_dropout: Fraction = 0.5
     markers: bool = False
     use_words: bool = True
     use_tags: bool = True
     use_gru: bool = True
     # Transformers.
     freeze_pieces: bool = False
-    freeze_layers: Count = 0
+    freeze_layers: NonNegativeInt = 0
     # Given features.
-    in_channels: Size | None = None
+    in_channels: PositiveInt | None = None
     # What the papers' authors add to a recurrent encoder.
     random_unknown: bool = False
-    position_size: Count = 0
-    highway_layers: Count = 0
+    position_size: NonNegativeInt = 0
+    highway_layers: NonNegativeInt = 0
     term_apart: bool = False
     xavier: bool = False
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from aspectgraph.checking import Name, Share
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import BERT, EncoderConfig
 from aspectgraph.models.kernels.dropout import Dropout
+from aspectgraph.validators import Fraction, Name
 
 
 @dataclass
 class PairConfig(EncoderConfig):
     encoder: Name = BERT
-    dropout: Share = 0.1
+    dropout: Fraction = 0.1
 
 
 class PairClassifier(AspectClassifier):

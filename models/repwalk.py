@@ -8,16 +8,16 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.utils import segment
 
-from aspectgraph.checking import Rate, Share, Size
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.structures import Tree, syntax_tree
-from aspectgraph.graphs.view import SyntaxGraphs, Words, word_ptr
+from aspectgraph.graphs.view import BatchView, Words, word_ptr
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import project
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv
-from aspectgraph.models.encoders.choosing import encoder_class
+from aspectgraph.models.encoders.resolver import encoder_class
+from aspectgraph.validators import Fraction, NonNegativeFloat, PositiveInt
 
 # Chosen by the validation loss on Rest14 and Laptop14. On 24,000 aspects a higher rate and dropout did
 # worse than the authors', and at a rate of 4e-3 every edge closes for good.
@@ -29,15 +29,15 @@ _AS_PUBLISHED |= {"beta_offset": 2}
 
 @dataclass
 class RepWalkConfig(EncoderConfig):
-    label_smoothing: Share = 0.015
-    relation_size: Size = 50
-    beta: Rate = 0.01
-    beta_offset: Rate = 0.0
+    label_smoothing: Fraction = 0.015
+    relation_size: PositiveInt = 50
+    beta: NonNegativeFloat = 0.01
+    beta_offset: NonNegativeFloat = 0.0
     use_relations: bool = True
     use_graph: bool = True
-    relation_dropout: Share = 0.0
+    relation_dropout: Fraction = 0.0
     read_aspect: bool = False
-    opinion_weight: Rate = 0.0
+    opinion_weight: NonNegativeFloat = 0.0
 
 
 class RepWalk(AspectClassifier):
@@ -69,7 +69,7 @@ class RepWalk(AspectClassifier):
         return _FOR_SMALL_DATA | settings if preset is None and aspects < _SMALL_DATA else settings
 
     @torch.compiler.disable
-    def transform(self, graphs: SyntaxGraphs) -> Tree | None:
+    def transform(self, graphs: BatchView) -> Tree | None:
         relations = self.vocabulary.num_relations if self.config.use_relations else None
         return syntax_tree(graphs, relations) if self.config.use_graph else None
 

@@ -7,16 +7,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.data import Data
 
-from aspectgraph.checking import Count, Name, Share, Size
-from aspectgraph.graphs.spanning import arrivals, hops
+from aspectgraph.graphs.spanning import bfs_depth, bfs_parent_edge
 from aspectgraph.graphs.structures import word_edges
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, PRESETS, EncoderConfig
-from aspectgraph.models.encoders.choosing import encoder_class
+from aspectgraph.models.encoders.resolver import encoder_class
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.lstm import Highway
+from aspectgraph.validators import Fraction, Name, NonNegativeInt, PositiveInt
 
 # A word's label is its distance from the aspect up to `REACH`, or `FAR`. A neighbour's is `FAR` + 1 + its relation.
 BLANK, REACH, FAR = 0, 4, 5
@@ -28,15 +28,15 @@ _WITH_BERT = {"lr": 5e-5, "encoder_lr": 5e-5, "dropout": 0.3, "heads": 6, "relat
 class RGATConfig(EncoderConfig):
     encoder: Name = LSTM
     use_tags: bool = False
-    gru_layers: Size = 2
-    embedding_dropout: Share = 0.8
+    gru_layers: PositiveInt = 2
+    embedding_dropout: Fraction = 0.8
     random_unknown: bool = True
-    highway_layers: Count = 2
+    highway_layers: NonNegativeInt = 2
     term_apart: bool = True
-    heads: Size = 7
-    relation_size: Size = 300
-    hidden_size: Size = 300
-    dropout: Share = 0.8
+    heads: PositiveInt = 7
+    relation_size: PositiveInt = 300
+    hidden_size: PositiveInt = 300
+    dropout: Fraction = 0.8
 
 
 class RGAT(AspectClassifier):
@@ -69,14 +69,14 @@ class RGAT(AspectClassifier):
         return settings | _WITH_BERT | PRESETS.get(preset or "", {}) if is_transformer else settings
 
     @torch.compiler.disable
-    def transform(self, graphs: SyntaxGraphs) -> Tensor:
+    def transform(self, graphs: BatchView) -> Tensor:
         """`[words]`, the label of each word's edge in the star. A NULL target's are all `FAR`."""
         edge_index = graphs.edge_index()
         relation = (graphs.edge_type(edge_index, self.vocabulary.num_relations) // 2).repeat(2)
         edges = word_edges(graphs, edge_index)
         edges = torch.cat([edges, edges.flip(0)], dim=1)
-        distance = hops(edges, graphs.in_aspect, REACH)
-        relation = functional.pad(relation, (0, 1)).index_select(0, arrivals(edges, distance, relation))
+        distance = bfs_depth(edges, graphs.in_aspect, REACH)
+        relation = functional.pad(relation, (0, 1)).index_select(0, bfs_parent_edge(edges, distance, relation))
         label = torch.where(distance == 1, FAR + 1 + relation, distance)
         if "punct" in self.vocabulary.relations:
             label = label.masked_fill(relation == self.vocabulary.relations["punct"] // 2, BLANK)

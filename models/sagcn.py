@@ -8,24 +8,24 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.nn import DenseGCNConv
 
-from aspectgraph.checking import Count, Size
 from aspectgraph.graphs.structures import Contracted, contracted_tree
-from aspectgraph.graphs.view import SyntaxGraphs, Words
+from aspectgraph.graphs.view import BatchView, Words
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.conv.selective_conv import SelectiveAttentionConv, reset_summing, unnormalised
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.pair import PairConfig
+from aspectgraph.validators import NonNegativeInt, PositiveInt
 
 
 @dataclass
 class SAGCNConfig(PairConfig):
-    hidden_size: Size = 128
-    heads: Size = 4
-    k: Size = 3
-    blocks: Count = 2
+    hidden_size: PositiveInt = 128
+    heads: PositiveInt = 4
+    k: PositiveInt = 3
+    blocks: NonNegativeInt = 2
     selection: str = "head-independent"
-    tree_layers: Count = 1
+    tree_layers: NonNegativeInt = 1
 
 
 class SAGCN(AspectClassifier):
@@ -50,7 +50,7 @@ class SAGCN(AspectClassifier):
         self._start()
 
     @torch.compiler.disable
-    def transform(self, graphs: SyntaxGraphs) -> Contracted:
+    def transform(self, graphs: BatchView) -> Contracted:
         return contracted_tree(graphs)
 
     def forward(self, batch: Data) -> Tensor:

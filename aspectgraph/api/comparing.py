@@ -25,7 +25,7 @@ from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_file, check_output
 from aspectgraph.training.building import labels_of
 from aspectgraph.training.checkpoint import Record
-from aspectgraph.training.data import Data, Loader, has_grades, is_named, sources_of, title_of
+from aspectgraph.training.data import DataSource, Loader, has_grades, is_named, sources_of, title_of
 from aspectgraph.training.distributed import own_device
 from aspectgraph.training.planning import checked_folder, plan_run, split_options
 from aspectgraph.training.ready import is_dataset
@@ -42,7 +42,7 @@ def _numbered(names: Sequence[str]) -> list[str]:
     return [name if name not in names[:i] else f"{name} ({names[:i].count(name) + 1})" for i, name in enumerate(names)]
 
 
-def _datasets(data: Data) -> dict[str, Data]:
+def _datasets(data: DataSource) -> dict[str, DataSource]:
     """Each dataset by its title. Commas part names, and plus signs join them."""
     found: list[Any] = []
     for item in data if isinstance(data, list | tuple) and not is_dataset(data) else [data]:
@@ -69,7 +69,7 @@ def _contenders(archs: Archs, shared: Mapping[str, Any]) -> dict[str, dict[str, 
     return own
 
 
-def _with_test(run: Run, data: Data, test: Data | None, loader: Loader) -> tuple[Run, list[Example]]:
+def _with_test(run: Run, data: DataSource, test: DataSource | None, loader: Loader) -> tuple[Run, list[Example]]:
     """The test examples, and the run without their sentences."""
     fit, val, sources = run.data.fit, run.data.val, sources_of(data if test is None else test)
     if test is None and not all(map(is_named, sources)):
@@ -90,7 +90,7 @@ def _with_test(run: Run, data: Data, test: Data | None, loader: Loader) -> tuple
 
 
 def plan_trial(
-    title: str, name: str, data: Data, test: Data | None = None, best_on_test: bool = False, **keywords: Any
+    title: str, name: str, data: DataSource, test: DataSource | None = None, best_on_test: bool = False, **keywords: Any
 ) -> Trial:
     """The keywords are those of `train`."""
     run = plan_run(data, **keywords)
@@ -104,12 +104,12 @@ def _record(trial: Trial, seed: int, device: torch.device, folder: Path) -> Reco
 
 
 def compare(
-    data: Data,
+    data: DataSource,
     archs: Archs,
     *,
     seeds: int = 5,
     out: str | PathLike[str] | None = None,
-    test: Data | None = None,
+    test: DataSource | None = None,
     best_on_test: bool = False,
     seed: int = 0,
     device: str | torch.device = "auto",

@@ -19,13 +19,13 @@ from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.rows import Query
 from aspectgraph.jobs.inputs import opened
+from aspectgraph.models.inference import autocast, logits_of
 from aspectgraph.models.repwalk import RepWalk
-from aspectgraph.models.running import autocast, logits_of
 from aspectgraph.pipeline.folder import fingerprint
-from aspectgraph.pipeline.locating import locate
+from aspectgraph.pipeline.hub import locate
 from aspectgraph.pipeline.tagging import find_aspects
 from aspectgraph.progress import notice
-from aspectgraph.training.data import Data, Loader, TrainingData, is_named, sources_of, training_data
+from aspectgraph.training.data import DataSource, Loader, TrainingData, is_named, sources_of, training_data
 from aspectgraph.training.distributed import own_device
 from aspectgraph.training.planning import checked_folder, split_options
 from aspectgraph.training.ready import is_dataset
@@ -64,13 +64,13 @@ def teacher_of(model: Analyzer, folder: Path) -> Teacher:
 
 
 def student_run(
-    data: Data,
+    data: DataSource,
     teacher: str | PathLike[str],
     reviews: Files,
     gold_weight: float,
     seed: int,
     device: str | torch.device,
-    validation: Data | None,
+    validation: DataSource | None,
     settings: dict[str, Any],
 ) -> Run:
     """Every stage before the student's own training."""
@@ -107,7 +107,7 @@ def student_run(
 
 
 def distill(
-    data: Data,
+    data: DataSource,
     teacher: str | PathLike[str],
     out: str | PathLike[str] | None = None,
     *,
@@ -115,7 +115,7 @@ def distill(
     gold_weight: float = 0.5,
     seed: int = 0,
     device: str | torch.device = "auto",
-    validation: Data | None = None,
+    validation: DataSource | None = None,
     resume: bool = False,
     overwrite: bool = False,
     **settings: Any,

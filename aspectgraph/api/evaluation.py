@@ -14,9 +14,9 @@ from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.requests import check_targets
 from aspectgraph.metrics import Scores
 from aspectgraph.pipeline.pipeline import Pipeline, vocabulary_of
-from aspectgraph.training.data import Data, Loader, is_named, sources_of, title_of
+from aspectgraph.training.data import DataSource, Loader, is_named, sources_of, title_of
 from aspectgraph.training.planning import parser_for
-from aspectgraph.training.ready import Ready, attribute_of
+from aspectgraph.training.ready import GraphExample, attribute_of
 from aspectgraph.training.scoring import in_labels, scores_of
 from aspectgraph.training.tasks import by_text, labelled_graphs
 
@@ -27,14 +27,14 @@ def evaluate_examples(
     pipeline = model.pipeline
     scores = scores_of(pipeline, labelled_graphs(pipeline, examples, model.predictor.parser))
     # ARTS labels one aspect of each sentence, and so does a graph, so neither can score a tagger.
-    if pipeline.finder is None or scores.robustness is not None or isinstance(examples[0], Ready) or not spans:
+    if pipeline.finder is None or scores.robustness is not None or isinstance(examples[0], GraphExample) or not spans:
         return scores
     return with_findings(scores, model, by_text(examples), targets)
 
 
 def evaluate(
     model: Analyzer | nn.Module | str | PathLike[str] | None,
-    data: Data,
+    data: DataSource,
     *,
     split: str = "test",
     targets: str | None = None,

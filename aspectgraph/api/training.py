@@ -8,7 +8,7 @@ from torch import nn
 
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.analyzer import Analyzer
-from aspectgraph.training.data import Data
+from aspectgraph.training.data import DataSource
 from aspectgraph.training.distributed import own_device
 from aspectgraph.training.loop import OnEpoch
 from aspectgraph.training.planning import checked_folder, plan_run
@@ -16,7 +16,7 @@ from aspectgraph.training.tasks import Transform
 
 
 def train(
-    data: Data,
+    data: DataSource,
     arch: str | type[nn.Module] | None = None,
     out: str | PathLike[str] | None = None,
     *,
@@ -24,7 +24,7 @@ def train(
     preset: str | None = None,
     parser: Any = None,
     device: str | torch.device = "auto",
-    validation: Data | None = None,
+    validation: DataSource | None = None,
     from_: str | PathLike[str] | None = None,
     resume: bool = False,
     overwrite: bool = False,

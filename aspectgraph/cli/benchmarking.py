@@ -75,7 +75,7 @@ def benchmark(
     from aspectgraph.benchmarks.output import save
     from aspectgraph.benchmarks.workload import Workload
     from aspectgraph.inference.analyzer import load
-    from aspectgraph.models.running import choose_device
+    from aspectgraph.models.inference import choose_device
 
     place, sources = choose_device(device), model or ["bundled"] * bool(data or sizes)
     names = suite.chosen(cases) if cases is not None or not sources else []

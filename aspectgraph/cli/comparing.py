@@ -27,7 +27,7 @@ def _architecture(name: str) -> Any:
 
 @options.reads_files
 def compare(
-    data: learning.Data,
+    data: learning.DataArgument,
     arch: Annotated[
         list[str],
         Option(metavar="A,B", help="Architectures, or your own as file.py:Class. The first is the reference."),

@@ -12,7 +12,9 @@ from aspectgraph.cli import options
 from aspectgraph.errors import InputError
 from aspectgraph.progress import printable
 
-Data = Annotated[list[str], Argument(metavar="DATA...", help="Datasets by name, such as rest14, or your own files.")]
+DataArgument = Annotated[
+    list[str], Argument(metavar="DATA...", help="Datasets by name, such as rest14, or your own files.")
+]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The model folder to write.")]
 Assignments = Annotated[
     list[str] | None,
@@ -54,7 +56,7 @@ def settings_of(functions: list[Any], assignments: list[str] | None, **flags: An
 
 @options.reads_files
 def train(
-    data: Data,
+    data: DataArgument,
     out: Annotated[
         Path | None,
         Option("--out", "-o", metavar="DIR", help="The model folder to write.", show_default="runs/DATA-ARCH"),
@@ -106,7 +108,7 @@ def train(
 
 @options.reads_files
 def distill(
-    data: Data,
+    data: DataArgument,
     teacher: Annotated[str, Option(metavar="DIR", help="The model to learn from.")],
     out: Out,
     reviews: Annotated[list[str] | None, Option(metavar="FILE", help="Unlabelled reviews. Repeat it for more.")] = None,
@@ -160,7 +162,7 @@ def _print_scores(scores: Any) -> None:
 
 @options.reads_files
 def evaluate(
-    data: Data,
+    data: DataArgument,
     model: options.Model = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     split: Annotated[str, Option(help="The split of a named dataset.")] = "test",

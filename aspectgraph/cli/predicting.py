@@ -78,16 +78,16 @@ def predict(
     """Write the sentiment of every aspect in a file of reviews."""
     from aspectgraph.datasets.options import ReadOptions
     from aspectgraph.jobs.inputs import opened
-    from aspectgraph.jobs.predicting import Engine, predict_table
+    from aspectgraph.jobs.predicting import Runner, predict_table
 
     loading = {"source": model, "device": device, "int8": int8, "parser": parser}
     query = query_of(aspects, synonyms, inflections, implicit, targets, topics)
-    runner = Engine(loading, query, workers, batch_size)
+    runner = Runner(loading, query, workers, batch_size)
     if engine is EngineName.ray:
-        from aspectgraph.jobs.ray_engine import RayEngine
+        from aspectgraph.jobs.ray_engine import RayRunner
 
         # The driver needs only the model's labels, and may have no GPU of its own.
-        runner = RayEngine(loading | {"device": "cpu"}, query, workers, batch_size, ray_address, device)
+        runner = RayRunner(loading | {"device": "cpu"}, query, workers, batch_size, ray_address, device)
     elif ray_address:
         raise InputError("--ray-address needs --engine ray. Add that, or leave the address out.")
     with opened(file, ReadOptions(**reading), without=out) as data:

@@ -49,11 +49,11 @@ def report(
         raise InputError(f"A report is a web page, so {out} should end in .html. For a table, use `predict`.")
     from aspectgraph.datasets.options import ReadOptions
     from aspectgraph.jobs.inputs import opened
-    from aspectgraph.jobs.predicting import Engine
+    from aspectgraph.jobs.predicting import Runner
     from aspectgraph.report.reporting import write_report
 
     loading = {"source": model, "device": device, "int8": int8, "parser": parser}
-    engine = Engine(loading, query_of(aspects, synonyms, inflections, implicit, targets, topics), workers)
+    engine = Runner(loading, query_of(aspects, synonyms, inflections, implicit, targets, topics), workers)
     with opened(file, ReadOptions(**reading)) as data:
         heading = title or ("What people say" if file == "-" else f"What people say in {Path(file).name}")
         tally = write_report(

@@ -91,10 +91,10 @@ def demo(
     from aspectgraph.datasets.options import ReadOptions
     from aspectgraph.inference.rows import Query
     from aspectgraph.jobs.inputs import opened
-    from aspectgraph.jobs.predicting import Engine
+    from aspectgraph.jobs.predicting import Runner
     from aspectgraph.report.reporting import write_report
 
-    engine = Engine(query=Query(implicit=True))
+    engine = Runner(query=Query(implicit=True))
     _show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
     with opened(str(SAMPLE), ReadOptions()) as data:
         credit = "These reviews are model-written, and the restaurants are made up."

@@ -20,12 +20,20 @@ from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.inference.predictor import Predictor, chunks_of
-from aspectgraph.inference.requests import Asks, Aspects, Request, TopicSeeds, asks_of, check_targets, request_for
+from aspectgraph.inference.requests import (
+    AspectQuery,
+    Aspects,
+    Request,
+    TopicSeeds,
+    check_targets,
+    query_of,
+    request_for,
+)
 from aspectgraph.matmul import has_int8
 from aspectgraph.models.base import AspectClassifier
-from aspectgraph.models.running import choose_device
+from aspectgraph.models.inference import choose_device
 from aspectgraph.pipeline.folder import Maker, check_destination, load_pipeline, save_pipeline
-from aspectgraph.pipeline.locating import locate
+from aspectgraph.pipeline.hub import locate
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 
@@ -34,7 +42,7 @@ if TYPE_CHECKING:
     from spacy.language import Language
 
 
-def _pairs(texts: Iterable[Any], shared: Asks | None) -> Iterator[tuple[str, Aspects | Asks]]:
+def _pairs(texts: Iterable[Any], shared: AspectQuery | None) -> Iterator[tuple[str, Aspects | AspectQuery]]:
     """Each text with its aspects. A value that pandas or NumPy takes as missing is an empty text."""
     if hasattr(texts, "isna"):
         texts = ("" if missing else text for text, missing in zip(texts, texts.isna(), strict=True))
@@ -145,7 +153,7 @@ class Analyzer:
                 "`pipe` takes texts, but this is a table. Use `predict_frame`, or give one of its columns."
             )
         check_targets(targets)
-        shared = asks_of(aspects)
+        shared = query_of(aspects)
 
         def requests() -> Iterator[Request]:
             warned = False

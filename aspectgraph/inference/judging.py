@@ -14,12 +14,11 @@ from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.phrases import evidence_of, opinion_of
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.requests import Request
-from aspectgraph.models.running import traces
+from aspectgraph.inference.requests import Request, Result
+from aspectgraph.models.inference import traces
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.pipeline.reading import Walk, parts_of
 
-Result = list[Prediction] | InputError
 # A term that is merely mentioned has no opinion, so a neutral one is given a phrase only where that weighs much.
 _LEAST_IF_NEUTRAL = 0.5
 

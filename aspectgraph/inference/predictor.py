@@ -12,14 +12,14 @@ import torch
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import identifier, other_language
 from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.inference.judging import Result, Target, judge
+from aspectgraph.inference.judging import Target, judge
 from aspectgraph.inference.one_pass import walked_targets
-from aspectgraph.inference.requests import Request, TopicSeeds, index_terms, parse_requests
+from aspectgraph.inference.requests import Request, Result, TopicSeeds, index_terms, parse_requests
 from aspectgraph.inference.topics import Topics
 from aspectgraph.inference.workers import GATE, automatic_workers, ordered_map
-from aspectgraph.models.running import has_transformer, inference_batch_size
+from aspectgraph.models.inference import has_transformer, inference_batch_size
 from aspectgraph.pipeline.folder import load_pipeline
-from aspectgraph.pipeline.locating import BUNDLED_MODELS
+from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.pipeline.reading import OwnParser
 from aspectgraph.pipeline.tagging import Finder, find_targets

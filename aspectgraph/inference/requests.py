@@ -11,10 +11,15 @@ from aspectgraph.graphs.examples import Parse, Span, check_span, check_text, exc
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.splitting import Words, split
 from aspectgraph.graphs.terms import Terms
+from aspectgraph.inference.predictions import Prediction
 from aspectgraph.pipeline.reading import OwnParser
 
 Aspects = Iterable[str | Span | None] | Mapping[str, Sequence[str]] | str | None
 TopicSeeds = Mapping[str, Sequence[str]]
+Result = list[Prediction] | InputError
+OK = "ok"
+BAD_ROW = "bad row"
+OTHER_LANGUAGE = "other language"
 TARGETS = ("mentions", "opinions", "both")
 
 
@@ -23,7 +28,7 @@ def check_targets(targets: str) -> None:
         raise InputError(f"{excerpt(targets)} is no kind of target. Give `targets=` one of: {', '.join(TARGETS)}.")
 
 
-class Asks:
+class AspectQuery:
     """Terms, spans and NULL targets to judge. Texts that ask for the same share one, and so one index of its terms."""
 
     def __init__(self, aspects: Aspects) -> None:
@@ -66,8 +71,8 @@ class Asks:
         return found
 
 
-def asks_of(aspects: Aspects | Asks) -> Asks | None:
-    return aspects if aspects is None or isinstance(aspects, Asks) else Asks(aspects)
+def query_of(aspects: Aspects | AspectQuery) -> AspectQuery | None:
+    return aspects if aspects is None or isinstance(aspects, AspectQuery) else AspectQuery(aspects)
 
 
 @dataclass(slots=True)
@@ -86,7 +91,7 @@ class Request:
     """
 
     text: str
-    asks: Asks | None
+    asks: AspectQuery | None
     parse: Parse | None = None
     found: dict[Span | None, str | None] | None = None
     error: InputError | None = None
@@ -98,15 +103,27 @@ class Request:
     words: Words | None = None
 
 
-def request_for(text: str, aspects: Aspects | Asks, *, implicit: bool = False, targets: str = "both") -> Request:
+def request_for(text: str, aspects: Aspects | AspectQuery, *, implicit: bool = False, targets: str = "both") -> Request:
     """A request, or one that carries the reason why there can be none."""
     try:
         check_text(text)
-        if asks := asks_of(aspects):
+        if asks := query_of(aspects):
             asks.spans_in(text)
         return Request(text, asks, implicit=implicit, targets=targets)
     except InputError as error:
         return Request("", None, error=error)
+
+
+def status_of(request: Request, result: Result) -> str:
+    if isinstance(result, InputError):
+        return f"{BAD_ROW}: {result}"
+    if result:
+        return OK
+    if request.other_language:
+        return OTHER_LANGUAGE
+    if not request.text.strip():
+        return "empty text"
+    return "no aspect found" if request.asks is None else "aspect not in text" if request.asks else "no aspect given"
 
 
 def index_terms(requests: Iterable[Request], *, english_endings: bool, lemmatiser: Parser | None) -> None:

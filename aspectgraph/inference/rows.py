@@ -8,13 +8,19 @@ from typing import Any
 from aspectgraph.datasets.tables.columns import Columns
 from aspectgraph.datasets.tables.table import Row, unique_names
 from aspectgraph.errors import InputError
-from aspectgraph.inference.judging import Result
 from aspectgraph.inference.predictor import chunks_of
-from aspectgraph.inference.requests import Request, TopicSeeds, asks_of, check_targets, request_for
+from aspectgraph.inference.requests import (
+    BAD_ROW,
+    OK,
+    Request,
+    Result,
+    TopicSeeds,
+    check_targets,
+    query_of,
+    request_for,
+    status_of,
+)
 
-OK = "ok"
-BAD_ROW = "bad row"
-OTHER_LANGUAGE = "other language"
 DIGITS = 6
 # The output cells from `aspect` to `status`; then the group, the opinion's words and whether it was windowed.
 Answer = list[Any]
@@ -40,7 +46,7 @@ class Query:
 
 
 def request_chunks(rows: Iterable[Row], columns: Columns, query: Query) -> Iterator[list[Request]]:
-    shared = asks_of(query.aspects)
+    shared = query_of(query.aspects)
 
     def request(row: Row) -> Request:
         try:
@@ -56,18 +62,6 @@ def request_chunks(rows: Iterable[Row], columns: Columns, query: Query) -> Itera
         return made
 
     return chunks_of(map(request, rows), lambda request: len(request.text))
-
-
-def status_of(request: Request, result: Result) -> str:
-    if isinstance(result, InputError):
-        return f"{BAD_ROW}: {result}"
-    if result:
-        return OK
-    if request.other_language:
-        return OTHER_LANGUAGE
-    if not request.text.strip():
-        return "empty text"
-    return "no aspect found" if request.asks is None else "aspect not in text" if request.asks else "no aspect given"
 
 
 def answers_of(labels: int, requests: list[Request], results: list[Result]) -> list[list[Answer]]:

@@ -13,9 +13,9 @@ from aspectgraph.graphs.parsers.parsing import parse_of_doc
 from aspectgraph.graphs.parsers.preparing import prepare
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.requests import Request, asks_of, check_targets, request_for
+from aspectgraph.inference.requests import Request, check_targets, query_of, request_for
 from aspectgraph.pipeline.folder import is_model
-from aspectgraph.pipeline.locating import locate
+from aspectgraph.pipeline.hub import locate
 
 # Values must be plain, so that a Doc can still be serialised.
 _EXTENSIONS = ("confidence", "probabilities", "evidence", "opinion")
@@ -47,7 +47,7 @@ class AspectComponent:
         targets: str = "both",
     ) -> None:
         check_targets(targets)
-        self.nlp, self.source, self.asks, self.spans_key = nlp, model, asks_of(aspects), spans_key
+        self.nlp, self.source, self.asks, self.spans_key = nlp, model, query_of(aspects), spans_key
         self.device, self.implicit, self.targets = device, implicit, targets
         self._model: Analyzer | None = None
         for name in _EXTENSIONS:

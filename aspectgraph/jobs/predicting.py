@@ -32,7 +32,7 @@ from aspectgraph.inference.rows import (
 from aspectgraph.jobs.inputs import Input
 from aspectgraph.jobs.journal import Journal
 from aspectgraph.pipeline.folder import fingerprint
-from aspectgraph.pipeline.locating import locate
+from aspectgraph.pipeline.hub import locate
 from aspectgraph.progress import notice, printable, progress_bar
 from aspectgraph.storage import check_output, reserved, sha256_of
 
@@ -40,7 +40,7 @@ _LARGE_OUTPUT = 20_000_000
 
 
 @dataclass
-class Engine:
+class Runner:
     """Answers chunks of rows on this machine. `loading` holds the keywords of `load`."""
 
     loading: dict[str, Any] = field(default_factory=dict)
@@ -62,14 +62,14 @@ class Engine:
         return self.answer_chunks(data.chunks(self.query, done))
 
 
-def _with_progress(engine: Engine, data: Input, done: int = 0, *, shown: bool = True) -> Iterator[list[list[Answer]]]:
+def _with_progress(runner: Runner, data: Input, done: int = 0, *, shown: bool = True) -> Iterator[list[list[Answer]]]:
     with progress_bar("Predicting", data.count, "rows", done=done, shown=shown) as advance:
-        for chunk in engine.answer(data, done):
+        for chunk in runner.answer(data, done):
             yield chunk
             advance(len(chunk))
 
 
-def _output(engine: Engine, data: Input, answers: Iterable[list[Answer]], tally: Tally, no_text: bool) -> Output:
+def _output(runner: Runner, data: Input, answers: Iterable[list[Answer]], tally: Tally, no_text: bool) -> Output:
     dropped = data.text_columns if no_text else set()
     kept = [i not in dropped for i in range(len(data.columns))]
 
@@ -77,9 +77,9 @@ def _output(engine: Engine, data: Input, answers: Iterable[list[Answer]], tally:
         for number, (row, found) in enumerate(zip(data.rows(), answers, strict=True)):
             tally.add(row.place, found[0][STATUS], len(found), sum(answer[WINDOWED] for answer in found))
             for answer in found:
-                yield [*compress(row.cells, kept), number, *cells_of(answer, engine.query)]
+                yield [*compress(row.cells, kept), number, *cells_of(answer, runner.query)]
 
-    inputs, ours = output_columns(list(compress(data.columns, kept)), engine.model.labels, engine.query)
+    inputs, ours = output_columns(list(compress(data.columns, kept)), runner.model.labels, runner.query)
     stored = [] if data.schema is None else list(compress(data.schema.types, kept))
     return Output([*inputs, *ours], rows(), ours, stored)
 
@@ -105,7 +105,7 @@ def _check_texts(data: Input, out: Path | None) -> None:
 
 
 def predict_table(
-    engine: Engine, data: Input, out: Path | None, *, resume: bool = False, no_text: bool = False
+    runner: Runner, data: Input, out: Path | None, *, resume: bool = False, no_text: bool = False
 ) -> Tally:
     """Write a prediction for every row to `out`, or as CSV to standard output."""
     tally = Tally()
@@ -114,10 +114,10 @@ def predict_table(
     if out is None:
         if resume:
             raise InputError("Standard output can't be resumed. Give the same `out=` as before.")
-        chunks = _with_progress(engine, data, shown=not sys.stdout.isatty())
+        chunks = _with_progress(runner, data, shown=not sys.stdout.isatty())
         # The first chunk comes before the header, so that a failure to start prints no results.
         answers = chain(next(chunks, []), chain.from_iterable(chunks))
-        output = _output(engine, data, answers, tally, no_text)
+        output = _output(runner, data, answers, tally, no_text)
         write_delimited(sys.stdout, _for_terminal(output) if sys.stdout.isatty() else output)
         return tally
 
@@ -125,27 +125,27 @@ def predict_table(
     journal = Journal(out)
     for path in (out, journal.path):
         check_output(path, *data.paths)
-    model = engine.model
+    model = runner.model
     identity = {
         "input": [sha256_of(path) for path in data.paths],
         "model": [
-            fingerprint(locate(engine.loading.get("source"))),
+            fingerprint(locate(runner.loading.get("source"))),
             model.predictor.parser.name,
             model.predictor.parser.meta["version"],
         ],
         "options": [
             asdict(data.files[0].source.options),
-            asdict(engine.query),
-            engine.loading.get("int8", False),
+            asdict(runner.query),
+            runner.loading.get("int8", False),
         ],
     }
     with reserved(out):
-        for chunk in _with_progress(engine, data, journal.start(identity, resume=resume)):
+        for chunk in _with_progress(runner, data, journal.start(identity, resume=resume)):
             journal.append(chunk)
         if identity["input"] != [sha256_of(path) for path in data.paths]:
             raise InputError("The input changed while it was being read. Run the command again.")
         try:
-            write_file(out, _output(engine, data, journal.answers(), tally, no_text))
+            write_file(out, _output(runner, data, journal.answers(), tally, no_text))
         except InputError:
             notice(f"The predictions are kept. To reuse them, rename {journal.path} after the new output.")
             raise

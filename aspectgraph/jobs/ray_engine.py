@@ -17,7 +17,7 @@ from aspectgraph.errors import InputError, ResourceError, WorkerError
 from aspectgraph.inference.predictor import CHUNK_CHARACTERS
 from aspectgraph.inference.rows import Answer, Query
 from aspectgraph.jobs.inputs import Input, InputFile
-from aspectgraph.jobs.predicting import Engine
+from aspectgraph.jobs.predicting import Runner
 
 # A row of the Ray dataset is one chunk of the input, pickled for the journey as Ray pickles all else.
 _CHUNK = "chunk"
@@ -82,29 +82,29 @@ def _read(task: dict[str, Any], sources: list[Source], query: Query) -> Iterator
         yield {_CHUNK: np.array([pickle.dumps(chunk)], object)}
 
 
-class Predictor:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        _ = engine.model
+class Actor:
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        _ = runner.model
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        answered = self.engine.answer_chunks(map(pickle.loads, batch[_CHUNK]))
+        answered = self.runner.answer_chunks(map(pickle.loads, batch[_CHUNK]))
         return {_CHUNK: np.array([pickle.dumps(chunk) for chunk in answered], object)}
 
 
 @dataclass
-class RayEngine(Engine):
+class RayRunner(Runner):
     """Tasks read the files, so on a cluster every node must see them, and the model, at the same path."""
 
     address: str | None = None
     device: str = "auto"
 
-    def _for_actors(self, device: str) -> Engine:
+    def _for_actors(self, device: str) -> Runner:
         loading = self.loading | {"device": device}
         for key in ("source", "parser"):
             if loading.get(key) and Path(loading[key]).exists():
                 loading[key] = str(Path(loading[key]).resolve())
-        return Engine(loading, self.query, 0, self.batch_size)
+        return Runner(loading, self.query, 0, self.batch_size)
 
     def answer(self, data: Input, done: int) -> Iterator[list[list[Answer]]]:
         remaining = list(data.remaining(done))
@@ -123,7 +123,7 @@ class RayEngine(Engine):
             context.target_max_block_size, context.target_min_block_size = CHUNK_CHARACTERS // 2, 1
             chunks = files.map_batches(_read, batch_size=1, fn_args=(sources, self.query), num_cpus=0.1)
             answered = chunks.map_batches(
-                Predictor,
+                Actor,
                 batch_size=_CHUNKS_PER_GPU_CALL if pool.gpus else 1,
                 fn_constructor_args=(self._for_actors("cuda" if pool.gpus else "cpu"),),
                 compute=ray.data.ActorPoolStrategy(size=pool.actors),

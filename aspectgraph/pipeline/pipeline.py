@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import WHOLE_WORDS
@@ -36,6 +38,7 @@ class Pipeline:
         temperature: Divides the logits, so that confidences are calibrated.
         training: How it was trained, for the record.
         heads: With these, the module's encoder also parses and finds targets, in place of spaCy and a tagger.
+        pre_transform: The user's function that changed each graph before the module saw it in training.
     """
 
     module: nn.Module
@@ -50,6 +53,7 @@ class Pipeline:
     card: str = ""
     metrics: str = ""
     heads: Heads | None = None
+    pre_transform: Callable[[Data], Data] | None = None
 
     @classmethod
     def of_module(cls, module: nn.Module, parser: Parser) -> Pipeline:

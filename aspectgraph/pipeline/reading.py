@@ -16,8 +16,8 @@ from aspectgraph.graphs.examples import Parse, Span
 from aspectgraph.graphs.layout import pointers, to_device
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.splitting import Words, split
+from aspectgraph.models.inference import autocast, evaluating, inference_batch_size, inference_precision
 from aspectgraph.models.one_pass.model import OnePass, Reading
-from aspectgraph.models.running import autocast, evaluating, inference_batch_size, inference_precision
 
 NULL = (0, 0)
 # A batch holds as many words, its padding included, as so many sentences of this length.

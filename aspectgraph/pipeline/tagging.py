@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from aspectgraph.graphs.contexts import Context, passages_of
 from aspectgraph.graphs.examples import Parse, Span
+from aspectgraph.models.inference import evaluating
 from aspectgraph.models.one_pass.model import OnePass
-from aspectgraph.models.running import evaluating
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.reading import NULL, Sentence, read
 

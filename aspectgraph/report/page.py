@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 from aspectgraph.drawing.palette import colour_of
-from aspectgraph.inference.rows import BAD_ROW, OTHER_LANGUAGE
+from aspectgraph.inference.requests import BAD_ROW, OTHER_LANGUAGE
 from aspectgraph.report.columns import Grouping
 from aspectgraph.report.merging import merge
 from aspectgraph.report.quoting import as_json, choose

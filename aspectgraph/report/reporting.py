@@ -6,11 +6,10 @@ from pathlib import Path
 
 from aspectgraph.datasets.tables.marks import cell_text
 from aspectgraph.datasets.tables.table import Row
-from aspectgraph.inference.judging import Result
-from aspectgraph.inference.requests import Request
-from aspectgraph.inference.rows import OK, Tally, status_of
+from aspectgraph.inference.requests import OK, Request, Result, status_of
+from aspectgraph.inference.rows import Tally
 from aspectgraph.jobs.inputs import Input
-from aspectgraph.jobs.predicting import Engine
+from aspectgraph.jobs.predicting import Runner
 from aspectgraph.progress import progress_bar
 from aspectgraph.report.columns import find_column, find_ids, group_by, read_ratings, split_period
 from aspectgraph.report.page import Report
@@ -34,13 +33,13 @@ def _source(data: Input, row: Row, ids: int | None) -> str:
     return f"{place}, id {own}" if own else place
 
 
-def _judged(engine: Engine, data: Input, ids: int | None, tally: Tally) -> Iterator[Review]:
-    chunks = engine.model.predictor.stream(
-        data.chunks(engine.query),
+def _judged(runner: Runner, data: Input, ids: int | None, tally: Tally) -> Iterator[Review]:
+    chunks = runner.model.predictor.stream(
+        data.chunks(runner.query),
         _reviews_of,
-        workers=engine.workers,
-        batch_size=engine.batch_size,
-        inflections=engine.query.inflections,
+        workers=runner.workers,
+        batch_size=runner.batch_size,
+        inflections=runner.query.inflections,
     )
     with progress_bar("Reading", data.count, "reviews") as advance:
         for row, (review, windowed) in zip(data.rows(), chain.from_iterable(chunks), strict=True):
@@ -63,7 +62,7 @@ def _joined(reviews: list[Review], cells: list[list[object]]) -> dict[int, Revie
 
 
 def write_report(
-    engine: Engine,
+    runner: Runner,
     data: Input,
     out: Path,
     title: str,
@@ -88,17 +87,17 @@ def write_report(
     ratings = read_ratings(names[used[-1]], [row[-1] for row in cells]) if rating else []
 
     tally = Tally()
-    rows = list(_judged(engine, data, ids, tally))
-    own_aspects = engine.query.aspects is None and any(file.columns.names_aspects for file in data.files)
+    rows = list(_judged(runner, data, ids, tally))
+    own_aspects = runner.query.aspects is None and any(file.columns.names_aspects for file in data.files)
     reviews = _joined(rows, cells) if own_aspects else dict(enumerate(rows))
     report = Report(
         title,
-        engine.model.labels,
+        runner.model.labels,
         list(reviews.values()),
         [grouping._replace(of=[grouping.of[i] for i in reviews]) for grouping in groupings],
         (names[used[-1]], [ratings[i] for i in reviews]) if rating else None,
         credit,
-        synonyms=engine.query.aspects is None and not own_aspects,
+        synonyms=runner.query.aspects is None and not own_aspects,
         quotes_only=quotes_only,
     )
     with atomic_file(out) as temporary:

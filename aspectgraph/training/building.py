@@ -10,8 +10,8 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vectors import WordVectors
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.encoders.choosing import encoder_class
 from aspectgraph.models.encoders.recurrent import word_embedding
+from aspectgraph.models.encoders.resolver import encoder_class
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline, describe_parser
 from aspectgraph.training.data import TrainingData

@@ -15,7 +15,7 @@ from torch import Tensor
 from aspectgraph.errors import InputError
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_file
-from aspectgraph.training.distributed import Team
+from aspectgraph.training.distributed import World
 
 _VERSION = "2"
 Record = dict[str, Any]
@@ -42,10 +42,10 @@ class Checkpoint:
             save_file(self.tensors, temporary, {"version": _VERSION, "history": json.dumps(self.history)})
 
     @classmethod
-    def load(cls, path: Path | None, team: Team) -> Checkpoint:
+    def load(cls, path: Path | None, world: World) -> Checkpoint:
         """The leader's, since on another machine a rank may not see the folder. Without one, it is empty."""
-        found = cls._read(path) if team.leads and path and path.is_file() else cls()
-        return cls(team.leaders_tensors(found.tensors), team.leaders(found.history))
+        found = cls._read(path) if world.is_main and path and path.is_file() else cls()
+        return cls(world.broadcast_tensors(found.tensors), world.broadcast(found.history))
 
     @classmethod
     def _read(cls, path: Path) -> Checkpoint:

@@ -26,13 +26,13 @@ from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
-from aspectgraph.training.ready import Ready, is_dataset, ready_examples
+from aspectgraph.training.ready import GraphExample, is_dataset, ready_examples
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Given = Union[str, PathLike[str], "DataFrame", Dataset]
-Data = Given | Sequence[Given]
+DataSource = Given | Sequence[Given]
 
 
 def _is_frame(data: object) -> bool:
@@ -50,7 +50,7 @@ def title_of(source: Given) -> str:
     return "DataFrame" if _is_frame(source) else type(source).__name__
 
 
-def sources_of(data: Data) -> list[Any]:
+def sources_of(data: DataSource) -> list[Any]:
     """Names, files and frames, or one dataset. Names may also be joined by commas or plus signs."""
     if is_dataset(data):
         return [data]
@@ -129,9 +129,9 @@ class TrainingData:
         return sum(aspect.is_learnable for example in self.fit for aspect in example.aspects)
 
     @property
-    def ready(self) -> Ready | None:
+    def ready(self) -> GraphExample | None:
         """The first example to fit, if they stand for a dataset's graphs."""
-        return next((example for example in self.fit[:1] if isinstance(example, Ready)), None)
+        return next((example for example in self.fit[:1] if isinstance(example, GraphExample)), None)
 
     @property
     def digest(self) -> str:
@@ -140,7 +140,7 @@ class TrainingData:
 
 def digest_of(examples: Sequence[Example]) -> str:
     rows: list[object] = [(e.text, [(a.span, a.label, a.probabilities) for a in e.aspects]) for e in examples]
-    rows += [example.checksum for example in examples if isinstance(example, Ready)]
+    rows += [example.checksum for example in examples if isinstance(example, GraphExample)]
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
 
 
@@ -158,7 +158,7 @@ def _split(source: Given, examples: list[Example]) -> tuple[list[Example], list[
 
 
 def training_data(
-    loader: Loader, data: Data, validation: Data | None = None, labels: Iterable[str] = ()
+    loader: Loader, data: DataSource, validation: DataSource | None = None, labels: Iterable[str] = ()
 ) -> TrainingData:
     """With several sources, a sentence that validates or tests any of them is not fitted in any."""
     sources = sources_of(data)

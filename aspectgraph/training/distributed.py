@@ -1,4 +1,4 @@
-"""This process's place among those that `torchrun` started. Without it, a team of one."""
+"""This process's place among those that `torchrun` started. Without it, it is the only one."""
 
 import os
 from collections.abc import Iterator
@@ -10,19 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from aspectgraph.models.running import choose_device
+from aspectgraph.models.inference import choose_device
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this process is the one that writes and reports."""
         return self.rank == 0
 
@@ -41,20 +41,20 @@ class Team:
             distributed.all_gather_object(values, value)
         return values
 
-    def leaders(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         """The leader's value, which should be small."""
         values = [value]
         if self.size > 1:
             distributed.broadcast_object_list(values, src=0)
         return values[0]
 
-    def leaders_tensors(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    def broadcast_tensors(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         """The leader's tensors, on the CPU. They travel one by one, so a GPU never holds more than the largest."""
         if self.size == 1:
             return tensors
         received = {}
-        for name, (shape, dtype) in self.leaders({name: (t.shape, t.dtype) for name, t in tensors.items()}).items():
-            tensor = (tensors[name] if self.leads else torch.empty(shape, dtype=dtype)).to(self.device)
+        for name, (shape, dtype) in self.broadcast({name: (t.shape, t.dtype) for name, t in tensors.items()}).items():
+            tensor = (tensors[name] if self.is_main else torch.empty(shape, dtype=dtype)).to(self.device)
             distributed.broadcast(tensor, src=0)
             received[name] = tensor.cpu()
         return received
@@ -73,16 +73,16 @@ def own_device(name: str | torch.device) -> torch.device:
 
 
 @contextmanager
-def joined(name: str | torch.device) -> Iterator[Team]:
+def joined(name: str | torch.device) -> Iterator[World]:
     device = own_device(name)
     if not _in_a_team():
-        yield Team(device)
+        yield World(device)
         return
     ours = not distributed.is_initialized()
     if ours:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield World(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         if ours:
             distributed.destroy_process_group()

@@ -15,8 +15,8 @@ from aspectgraph.graphs.vectors import DEFAULT_VECTORS
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.recurrent import word_embedding
+from aspectgraph.models.inference import has_transformer, logits_of
 from aspectgraph.models.repwalk import RepWalk
-from aspectgraph.models.running import has_transformer, logits_of
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice

@@ -15,10 +15,10 @@ from aspectgraph.graphs.layout import to_device
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.trees import join_roots
 from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.inference import evaluating
 from aspectgraph.models.one_pass.decoding import BEGIN, INSIDE, OUTSIDE
 from aspectgraph.models.one_pass.heads import CONVENTIONS
 from aspectgraph.models.one_pass.model import OnePass, Trees
-from aspectgraph.models.running import evaluating
 from aspectgraph.pipeline.reading import NULL
 
 

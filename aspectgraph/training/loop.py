@@ -17,11 +17,11 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.sampling import plan_batches
-from aspectgraph.models.running import autocast, has_transformer
+from aspectgraph.models.inference import autocast, has_transformer
 from aspectgraph.pipeline.folder import METRICS
 from aspectgraph.progress import notice, progress_bar
 from aspectgraph.training.checkpoint import Checkpoint, Record
-from aspectgraph.training.distributed import Team
+from aspectgraph.training.distributed import World
 from aspectgraph.training.settings import TrainConfig
 
 _WARM_UP, _WARM_UP_STEPS = 0.1, 50
@@ -89,20 +89,20 @@ class Trainer:
     With `fine_tuning`, the starting weights are scored first, as `start`, and are kept if the best epoch is worse.
     """
 
-    def __init__(self, task: Task, config: TrainConfig, team: Team, seed: int, fine_tuning: bool = False) -> None:
-        self.task, self.config, self.team, self.seed = task, config, team, seed
+    def __init__(self, task: Task, config: TrainConfig, world: World, seed: int, fine_tuning: bool = False) -> None:
+        self.task, self.config, self.world, self.seed = task, config, world, seed
         named = dict(task.module.named_parameters(remove_duplicate=False))
         self.learned = {name: p for name, p in task.module.named_parameters() if p.requires_grad}
         # All that training changes: the learned weights, and buffers such as a batch norm's.
         self.state = self.learned | {k: v for k, v in task.module.state_dict().items() if k not in named}
         self.steps_per_epoch = math.ceil(len(task.lengths) / config.batch_size)
-        self.optimizer = _optimizer(task.module, config, team.device)
+        self.optimizer = _optimizer(task.module, config, world.device)
         self.schedule = LambdaLR(self.optimizer, self._share_of_rate)
         self.averaged = {name: p.detach().clone() for name, p in self.learned.items() if config.average}
         self.best: dict[str, Tensor] = {}
         self.history: list[Record] = []
         self.objective: nn.Module = _Objective(task)
-        if team.size > 1:
+        if world.size > 1:
             self.objective = nn.parallel.DistributedDataParallel(self.objective, find_unused_parameters=True)
         self.start: Record | None = {"epoch": 0, **self._validate()} if fine_tuning else None
         self.initial = self._snapshot() if fine_tuning else {}
@@ -116,7 +116,7 @@ class Trainer:
     def step(self, batch: object, *, weight: float = 1.0) -> Tensor:
         """One update. The loss stays on the device."""
         config = self.config
-        with autocast(self.task.module, self.team.device, config.precision):
+        with autocast(self.task.module, self.world.device, config.precision):
             loss = self.objective(batch) * weight
         self.optimizer.zero_grad()
         loss.backward()
@@ -133,22 +133,22 @@ class Trainer:
     def epoch(self, epoch: int) -> float:
         """One pass over the data; returns the mean loss."""
         rng = np.random.default_rng([self.seed, epoch])
-        torch.manual_seed(int(rng.integers(2**60)) + self.team.rank)
+        torch.manual_seed(int(rng.integers(2**60)) + self.world.rank)
         plan = plan_batches(self.task.lengths, self.task.sentence, self.config.batch_size, rng)
         self.task.module.train()
-        total = torch.zeros((), device=self.team.device)
+        total = torch.zeros((), device=self.world.device)
         title = f"Epoch {epoch + 1}/{self.config.epochs}"
-        with progress_bar(title, len(self.task.lengths), "examples", shown=self.team.leads) as advance:
-            shares, weights = zip(*map(self.team.share, plan), strict=True)
+        with progress_bar(title, len(self.task.lengths), "examples", shown=self.world.is_main) as advance:
+            shares, weights = zip(*map(self.world.share, plan), strict=True)
             for items, batch, weight in zip(plan, self.task.batches(shares), weights, strict=True):
                 total += self.step(batch, weight=weight)
                 advance(len(items))
-        return float(np.mean(self.team.gather(total.item() / len(plan))))
+        return float(np.mean(self.world.gather(total.item() / len(plan))))
 
     def _validate(self) -> dict[str, float]:
         # Only a transformer is slow enough to validate in anything but the precision that it predicts in.
         precision = self.config.precision if has_transformer(self.task.module) else "float32"
-        with autocast(self.task.module, self.team.device, precision):
+        with autocast(self.task.module, self.world.device, precision):
             return self.task.validate()
 
     def _snapshot(self) -> dict[str, Tensor]:
@@ -176,7 +176,7 @@ class Trainer:
     def _restore(self, checkpoint: Checkpoint) -> None:
         self._assign(checkpoint.group("state"))
         averaged = checkpoint.group("averaged")
-        self.averaged = {name: averaged[name].to(self.team.device) for name in self.averaged}
+        self.averaged = {name: averaged[name].to(self.world.device) for name in self.averaged}
         self.best, self.history = checkpoint.group("best"), checkpoint.history
         moments = {i: found for i in range(len(self.learned)) if (found := checkpoint.group(str(i)))}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
@@ -215,7 +215,7 @@ class Trainer:
             self.history.append(record := {"stage": self.task.name, "epoch": number, **scores, "seconds": seconds})
             if is_best := self.best_epoch is record:
                 self.best = self._snapshot()
-        if self.team.leads:
+        if self.world.is_main:
             shown = "  ".join(f"{name} {value:.4f}" for name, value in scores.items())
             notice(f"{self.task.name} epoch {number:>2}/{self.config.epochs}  {shown}{'  *' * is_best}")
         return record
@@ -226,16 +226,16 @@ class Trainer:
         The log in `folder` holds the records of `earlier` stages and then this one's, which are returned.
         """
         path = folder and folder / f"{self.task.name}.safetensors"
-        if (checkpoint := Checkpoint.load(path, self.team)).history:
+        if (checkpoint := Checkpoint.load(path, self.world)).history:
             self._restore(checkpoint)
             notice(f"Resuming the {self.task.name} after epoch {len(self.history)}")
         del checkpoint
         while not self._is_finished():
             record = self._next_record()
-            if self.team.leads and path:
+            if self.world.is_main and path:
                 self._checkpoint().save(path)
                 path.with_name(METRICS).write_text(metrics_log([*earlier, *self.history]))
-            if self.team.leads and on_epoch:
+            if self.world.is_main and on_epoch:
                 on_epoch(dict(record))
         self._assign(self.initial if self.selected is self.start else self.best)
         self.task.module.zero_grad()

@@ -14,13 +14,13 @@ from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.registry import module_class
 from aspectgraph.pipeline.folder import check_destination, load_pipeline
-from aspectgraph.pipeline.locating import locate
+from aspectgraph.pipeline.hub import locate
 from aspectgraph.progress import notice
 from aspectgraph.storage import check_output
 from aspectgraph.training.cautions import likely_typos
-from aspectgraph.training.data import Data, Loader, TrainingData, training_data
+from aspectgraph.training.data import DataSource, Loader, TrainingData, training_data
 from aspectgraph.training.finetuning import inherited_settings
-from aspectgraph.training.ready import Ready, attribute_of, is_dataset
+from aspectgraph.training.ready import GraphExample, attribute_of, is_dataset
 from aspectgraph.training.run import Run
 from aspectgraph.training.settings import resolve
 from aspectgraph.training.tasks import Transform
@@ -47,7 +47,7 @@ def checked_folder(out: str | PathLike[str] | None, seed: int, *, resume: bool, 
     return folder
 
 
-def parser_for(data: Data, given: Any, otherwise: Parser | None = None) -> Parser:
+def parser_for(data: DataSource, given: Any, otherwise: Parser | None = None) -> Parser:
     """The parser that is given, or else the one that made a dataset's graphs."""
     parser = attribute_of(data, "parser") if given is None and is_dataset(data) else given
     if parser is None:
@@ -57,7 +57,7 @@ def parser_for(data: Data, given: Any, otherwise: Parser | None = None) -> Parse
 
 def _feature_size(data: TrainingData) -> int:
     """The width of `x`, which the training and the validation graphs must both have."""
-    graphs = [first.dataset[first.position] for first in (data.fit[0], data.val[0]) if isinstance(first, Ready)]
+    graphs = [first.dataset[first.position] for first in (data.fit[0], data.val[0]) if isinstance(first, GraphExample)]
     sizes = [graph.num_node_features for graph in graphs]
     if len(sizes) < 2 or not sizes[0] or sizes[0] != sizes[1]:
         raise InputError(
@@ -68,13 +68,13 @@ def _feature_size(data: TrainingData) -> int:
 
 
 def plan_run(
-    data: Data,
+    data: DataSource,
     arch: str | type[nn.Module] | None = None,
     *,
     seed: int = 0,
     preset: str | None = None,
     parser: Any = None,
-    validation: Data | None = None,
+    validation: DataSource | None = None,
     from_: str | PathLike[str] | None = None,
     transform: Transform | None = None,
     vocabulary: Vocabulary | None = None,

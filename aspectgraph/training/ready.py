@@ -22,7 +22,7 @@ from aspectgraph.graphs.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, slots=True)
-class Ready(Example):
+class GraphExample(Example):
     """The graph at `position` of `dataset`, whose ids are those of `vocabulary`."""
 
     dataset: Any = field(default=None, repr=False, compare=False)
@@ -72,16 +72,18 @@ def ready_examples(dataset: Any, fallback: Vocabulary | None) -> list[Example]:
             if label >= 0:
                 aspects = (Aspect(None, vocabulary.label_names[label]),)
                 text, nodes = graph.get("text", f"graph {_checksum(graph)}"), graph.num_nodes
-                examples.append(Ready(text, aspects, None, dataset, vocabulary, position, nodes, _checksum(graph)))
+                examples.append(
+                    GraphExample(text, aspects, None, dataset, vocabulary, position, nodes, _checksum(graph))
+                )
     if not examples:
         raise InputError("The dataset has no labelled graphs. Give one whose graphs have a label in y.")
     return examples
 
 
-class ReadyGraphs:
+class DatasetGraphs:
     """Batches of one dataset's graphs, as a `GraphStore` gives them, renumbered where `vocabulary` differs."""
 
-    def __init__(self, examples: Sequence[Ready], vocabulary: Vocabulary, device: torch.device) -> None:
+    def __init__(self, examples: Sequence[GraphExample], vocabulary: Vocabulary, device: torch.device) -> None:
         self.device, self._stamp = device, vocabulary.stamp
         self.lengths = np.array([example.nodes for example in examples])
         numbers: dict[str, int] = {}

@@ -29,7 +29,7 @@ from aspectgraph.training.building import new_pipeline
 from aspectgraph.training.card import model_card
 from aspectgraph.training.checkpoint import Record, claim
 from aspectgraph.training.data import TrainingData
-from aspectgraph.training.distributed import Team, joined
+from aspectgraph.training.distributed import World, joined
 from aspectgraph.training.finetuning import pipeline_from
 from aspectgraph.training.loop import OnEpoch, Trainer, metrics_log
 from aspectgraph.training.settings import TrainConfig
@@ -95,7 +95,7 @@ class Run:
         own = languages_of([example.text for example in self.data.fit], pipeline.parser["language"])
         return list(dict.fromkeys(own + (self.base.training.get("languages", []) if self.base else [])))
 
-    def _tagger_trainer(self, pipeline: Pipeline, team: Team) -> Trainer:
+    def _tagger_trainer(self, pipeline: Pipeline, world: World) -> Trainer:
         spans, finder = self.tagger_data or self.data, pipeline.finder
         assert finder is not None, "`tagger=True` made one"
         fit, val = spans.fit, spans.val
@@ -103,11 +103,11 @@ class Run:
         # Small data gets small batches, so that an epoch has enough steps to be judged by.
         size = min(max(len(task.lengths) // 25, 4), TAGGER_CONFIG.batch_size)
         config = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * self.config.epochs), batch_size=size)
-        return Trainer(task, config, team, self.seed, self.base is not None and self.base.finder is not None)
+        return Trainer(task, config, world, self.seed, self.base is not None and self.base.finder is not None)
 
     def execute(
         self,
-        team: Team,
+        world: World,
         folder: Path | None = None,
         watch: Callable[[Pipeline], dict[str, float]] = lambda _: {},
         on_epoch: OnEpoch | None = None,
@@ -115,34 +115,34 @@ class Run:
         """Train, with checkpoints in `folder`. `watch` adds figures to each epoch's record, and selects nothing."""
         config, data = self.config, self.data
         with seeded(self.seed, config.deterministic):
-            pipeline = self._start(team.device)
+            pipeline = self._start(world.device)
             # Graphs that a user's code has touched are checked on the CPU, and moved batch by batch.
             edited = self.transform is not None or data.ready is not None
             module, fit = pipeline.module, labelled_graphs(pipeline, data.fit, self.parser, on_cpu=edited).graphs
-            val = labelled_graphs(pipeline, data.val[team.rank :: team.size], self.parser)
-            held = sum(team.gather(len(val.labels)))
-            if team.leads:
-                notice(f"Training {pipeline.arch} on {data.size:,} aspects, validating on {held:,}, on {team.device}")
+            val = labelled_graphs(pipeline, data.val[world.rank :: world.size], self.parser)
+            held = sum(world.gather(len(val.labels)))
+            if world.is_main:
+                notice(f"Training {pipeline.arch} on {data.size:,} aspects, validating on {held:,}, on {world.device}")
 
-            task = classifier_task(module, fit, val, team, partial(watch, pipeline), self.transform, config.precision)
+            task = classifier_task(module, fit, val, world, partial(watch, pipeline), self.transform, config.precision)
             if model := pipeline.one_pass:
                 task = anchored(task, model, data.fit, self.parser)
-            stages = [Trainer(task, config, team, self.seed, self.base is not None)]
-            with compiled_layers(module, team.device, enabled=config.compile):
+            stages = [Trainer(task, config, world, self.seed, self.base is not None)]
+            with compiled_layers(module, world.device, enabled=config.compile):
                 history = stages[0].fit(folder, (), on_epoch)
-            logits, labels = shared_logits(module, val, team, config.precision)
+            logits, labels = shared_logits(module, val, world, config.precision)
             # With too few aspects to tell, a fine-tuned model keeps the temperature that it came with.
             if not config.calibrate or held >= ENOUGH_TO_TELL:
                 pipeline.temperature = best_temperature(logits, labels) if config.calibrate else 1.0
             if config.tagger:
-                stages.append(self._tagger_trainer(pipeline, team))
+                stages.append(self._tagger_trainer(pipeline, world))
                 history = history + stages[1].fit(folder, history, on_epoch)
 
         said = list(cautions.failures(stages[0], logits, labels))
         if self.base is not None:
             said += [line for stage in stages for line in cautions.before_and_after(stage, held)]
             said += cautions.too_few(held)
-        for line in said if team.leads else ():
+        for line in said if world.is_main else ():
             notice(line)
         scores = {key: value for stage in stages for key, value in stage.selected.items() if key.startswith("val_")}
         pipeline.training = self.identity() | {"data": data.credits, "epoch": stages[0].selected["epoch"]}
@@ -165,20 +165,20 @@ class Run:
         on_epoch: OnEpoch | None = None,
     ) -> Pipeline:
         """Train and save, on as many ranks as `torchrun` started."""
-        with joined(device) as team, ExitStack() as stack:
+        with joined(device) as world, ExitStack() as stack:
             if out is not None and resume and is_model(out) and not (out / RUN).exists():
                 pipeline = load_pipeline(out, self.kind)
                 # A setting that is newer than the saved model is at its default there.
                 if self.identity().items() <= (asdict(TrainConfig()) | pipeline.training).items():
                     notice(f"{out} is already finished")
-                    return pipeline.to(team.device)
-            if out is not None and team.leads:
+                    return pipeline.to(world.device)
+            if out is not None and world.is_main:
                 stack.enter_context(reserved(out))
                 check_destination(out, overwrite=overwrite or (resume and (out / RUN).exists()))
                 claim(out / RUN, self.identity(), resume=resume, overwrite=overwrite)
-            pipeline = self.execute(team, out and out / RUN, on_epoch=on_epoch)
-            if out is not None and team.leads:
+            pipeline = self.execute(world, out and out / RUN, on_epoch=on_epoch)
+            if out is not None and world.is_main:
                 save_pipeline(pipeline, out)
                 notice(f"Saved epoch {pipeline.training['epoch']}, the best on validation data, in {out}")
-            team.gather(None)
+            world.gather(None)
         return pipeline

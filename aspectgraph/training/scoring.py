@@ -8,7 +8,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.metrics import Scores, score
-from aspectgraph.models.running import logits_of
+from aspectgraph.models.inference import logits_of
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.training.tasks import Labelled

@@ -6,35 +6,35 @@ from typing import Any, Literal
 
 from torch import nn
 
-from aspectgraph.checking import Count, Rate, Share, Size, checked
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import WHOLE_WORDS
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.registry import with_defaults
 from aspectgraph.pipeline.pipeline import own_keywords
+from aspectgraph.validators import Fraction, NonNegativeFloat, NonNegativeInt, PositiveInt, checked
 
 
 @dataclass
 class TrainConfig:
     """A model's `defaults` adjust these, and a preset or the user adjusts those."""
 
-    epochs: Size = 30
-    patience: Size = 4
+    epochs: PositiveInt = 30
+    patience: PositiveInt = 4
     select: Literal["loss", "accuracy"] = "loss"
-    batch_size: Size = 32
-    lr: Rate = 1e-3
-    encoder_lr: Rate = 1e-5
-    weight_decay: Rate = 1e-5
+    batch_size: PositiveInt = 32
+    lr: NonNegativeFloat = 1e-3
+    encoder_lr: NonNegativeFloat = 1e-5
+    weight_decay: NonNegativeFloat = 1e-5
     schedule: Literal["constant", "linear"] = "constant"
-    clip: Rate = 0.0
-    average: Share = 0.998
+    clip: NonNegativeFloat = 0.0
+    average: Fraction = 0.998
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: bool = False
     deterministic: bool = False
     calibrate: bool = True
     tagger: bool = False
-    common_words: Count = 50_000
-    whole_words: Count = WHOLE_WORDS
+    common_words: NonNegativeInt = 50_000
+    whole_words: NonNegativeInt = WHOLE_WORDS
     placeholder: bool = False
     release: str | None = None
     optimizer: Literal["adam", "adamw", "adamax"] = "adam"

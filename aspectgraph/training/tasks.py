@@ -18,13 +18,13 @@ from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.metrics import set_f1
 from aspectgraph.models.base import AspectClassifier
-from aspectgraph.models.running import Graphs, logits_of
+from aspectgraph.models.inference import Graphs, logits_of
 from aspectgraph.models.tagger import BEGIN, INSIDE, AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.pipeline.tagging import Finder, find_aspects
-from aspectgraph.training.distributed import Team
+from aspectgraph.training.distributed import World
 from aspectgraph.training.loop import Task
-from aspectgraph.training.ready import Ready, ReadyGraphs
+from aspectgraph.training.ready import DatasetGraphs, GraphExample
 
 Transform = Callable[[Data], Data]
 # With fewer validation aspects, neither a temperature nor a gain can be told from noise.
@@ -44,20 +44,22 @@ def labelled_graphs(pipeline: Pipeline, examples: Sequence[Example], parser: Par
     device = torch.device("cpu") if on_cpu else pipeline.device
     vocabulary, aspects = pipeline.vocabulary, [a for example in examples for a in example.aspects if a.is_learnable]
     labels = torch.tensor([vocabulary.label_id(str(a.label)) if a.is_graded else -1 for a in aspects], dtype=torch.long)
-    if ready := [example for example in examples if isinstance(example, Ready)]:
+    if ready := [example for example in examples if isinstance(example, GraphExample)]:
         if pipeline.placeholder:
             raise InputError("A model with `placeholder=True` parses each text again. Give it a name, file or frame.")
-        graphs: Graphs = ReadyGraphs(ready, vocabulary, device)
+        graphs: Graphs = DatasetGraphs(ready, vocabulary, device)
     else:
         contexts = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
         graphs = store_of(*contexts, vocabulary).to(device)
     return Labelled(graphs, labels, [aspect.group for aspect in aspects])
 
 
-def shared_logits(module: Any, share: Labelled, team: Team, precision: str) -> tuple[Tensor, Tensor]:
+def shared_logits(module: Any, share: Labelled, world: World, precision: str) -> tuple[Tensor, Tensor]:
     """The logits and labels of every rank's share of the graphs."""
     precision = precision if precision == "float32" else "auto"
-    found = team.gather((logits_of(module, share.graphs, None, precision), share.labels) if len(share.labels) else None)
+    found = world.gather(
+        (logits_of(module, share.graphs, None, precision), share.labels) if len(share.labels) else None
+    )
     logits, labels = zip(*filter(None, found), strict=True)
     return torch.cat(logits), torch.cat(labels)
 
@@ -66,7 +68,7 @@ def classifier_task(
     module: Any,
     fit: Graphs,
     val_share: Labelled,
-    team: Team,
+    world: World,
     watch: Callable[[], dict[str, float]] = dict,
     transform: Transform | None = None,
     precision: str = "auto",
@@ -82,14 +84,14 @@ def classifier_task(
             if not all(isinstance(graph, Data) for graph in changed):
                 raise InputError("The `transform=` returned no graph. Make it take one Data, and return one.")
             batch = Batch.from_data_list(changed)
-        if fit.device.type == team.device.type:
+        if fit.device.type == world.device.type:
             return batch
         if isinstance(module, AspectClassifier):
             module.check(batch)  # On a GPU, a faulty batch would show only as a loss of NaN.
-        return batch.to(team.device)
+        return batch.to(world.device)
 
     def validate() -> dict[str, float]:
-        logits, labels = shared_logits(module, val_share, team, precision)
+        logits, labels = shared_logits(module, val_share, world, precision)
         accuracy = (logits.argmax(dim=1) == labels).double().mean().item()
         # Calibrated, so that an epoch isn't marked down for the overconfidence that is removed anyway.
         calibrated = functional.cross_entropy(logits / best_temperature(logits, labels), labels).item()

@@ -19,14 +19,14 @@ import aspectgraph
 from aspectgraph.cache import digest
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
-from aspectgraph.models.running import logits_of
+from aspectgraph.models.inference import logits_of
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_file
 from aspectgraph.training.checkpoint import Record, claim
 from aspectgraph.training.code import described
 from aspectgraph.training.data import digest_of
-from aspectgraph.training.distributed import Team
+from aspectgraph.training.distributed import World
 from aspectgraph.training.run import Run
 from aspectgraph.training.scoring import scores_of
 from aspectgraph.training.settings import all_settings
@@ -118,7 +118,7 @@ class Trial:
             return {"test_accuracy": scores.accuracy, "test_macro_f1": scores.macro_f1}
 
         claim(folder, run.identity(), resume=True, overwrite=True)
-        pipeline = run.execute(Team(device), folder, watch if self.best_on_test else lambda _: {})
+        pipeline = run.execute(World(device), folder, watch if self.best_on_test else lambda _: {})
         record = {"data": self.data, "arch": self.arch, "seed": seed, "settings": self.settings, "device": str(device)}
         record |= {key: pipeline.training[key] for key in ("epoch", "validation")}
         record["parameters"] = sum(p.numel() for p in pipeline.module.parameters() if p.requires_grad)

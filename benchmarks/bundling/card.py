@@ -7,7 +7,7 @@ from string import Template
 
 import aspectgraph
 from aspectgraph.pipeline.folder import CARD
-from aspectgraph.pipeline.locating import BUNDLED, BUNDLED_MODELS
+from aspectgraph.pipeline.hub import BUNDLED, BUNDLED_MODELS
 from bundling.corpus import CREDITS, MEMD, MENTIONS, UNSEEN, starred
 
 SCORES = Path(__file__).parents[1] / "results" / "bundled.json"

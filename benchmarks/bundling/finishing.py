@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.models.inference import evaluating
 from aspectgraph.models.one_pass.model import OnePass
-from aspectgraph.models.running import evaluating
 from aspectgraph.pipeline.folder import save_pipeline
 from aspectgraph.pipeline.pipeline import Pipeline, describe_parser
 from aspectgraph.progress import notice

@@ -9,12 +9,12 @@ from torch import nn
 
 from aspectgraph.graphs.vocabulary import SENTIMENTS, Vocabulary
 from aspectgraph.models import RepWalk
+from aspectgraph.models.inference import choose_device
 from aspectgraph.models.one_pass.heads import Heads, HeadsConfig
 from aspectgraph.models.one_pass.model import OnePass
-from aspectgraph.models.running import choose_device
 from aspectgraph.pipeline.folder import VOCABULARY
-from aspectgraph.pipeline.locating import BUNDLED_MODELS
-from aspectgraph.training.distributed import Team
+from aspectgraph.pipeline.hub import BUNDLED_MODELS
+from aspectgraph.training.distributed import World
 from aspectgraph.training.lessons import Lesson
 from aspectgraph.training.loop import Trainer
 from aspectgraph.training.one_pass import one_pass_task
@@ -96,7 +96,7 @@ def fit(
     shared = {"epochs": 1, "schedule": "linear", "clip": 1.0, "average": 0.0, "weight_decay": 0.0, "select": "accuracy"}
     task = one_pass_task(model, lessons, partial(validation, model, own_trees=syntax == 1), syntax)
     (HOME / name).mkdir(parents=True, exist_ok=True)
-    return Trainer(task, TrainConfig(**shared | settings), Team(choose_device()), 0).fit(HOME / name)
+    return Trainer(task, TrainConfig(**shared | settings), World(choose_device()), 0).fit(HOME / name)
 
 
 def direct(labelled: Sources, validation: Validation) -> OnePass:

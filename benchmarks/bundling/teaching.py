@@ -9,10 +9,10 @@ import torch
 
 from aspectgraph.cache import cached, entry_for
 from aspectgraph.graphs.vocabulary import SENTIMENTS
+from aspectgraph.models.inference import autocast, choose_device
 from aspectgraph.models.one_pass.decoding import OUTSIDE
 from aspectgraph.models.one_pass.heads import CONVENTIONS
 from aspectgraph.models.one_pass.model import OnePass
-from aspectgraph.models.running import autocast, choose_device
 from aspectgraph.pipeline.reading import NULL
 from aspectgraph.progress import notice
 from aspectgraph.training.lessons import Lesson, Target, answered

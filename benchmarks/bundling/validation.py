@@ -9,8 +9,8 @@ from torch import Tensor
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.metrics import Judged, overlap_scores
+from aspectgraph.models.inference import evaluating
 from aspectgraph.models.one_pass.model import OnePass, Reading, Trees
-from aspectgraph.models.running import evaluating
 from aspectgraph.pipeline.reading import NULL
 from aspectgraph.training.lessons import Lesson, rows_of, trees_of
 from bundling.corpus import MEMD, MENTIONS, Corpus

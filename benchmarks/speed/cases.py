@@ -27,8 +27,7 @@ from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.matmul import has_bfloat16, has_int8
 from aspectgraph.models import SAGCN, AspectClassifier, RepWalkConv, SelectiveAttentionConv
-from aspectgraph.models.kernels.compiled import compiled_layers
-from aspectgraph.models.running import (
+from aspectgraph.models.inference import (
     autocast,
     evaluating,
     inference_batch_size,
@@ -36,7 +35,8 @@ from aspectgraph.models.running import (
     logits_of,
     traces,
 )
-from aspectgraph.training.distributed import Team
+from aspectgraph.models.kernels.compiled import compiled_layers
+from aspectgraph.training.distributed import World
 from aspectgraph.training.loop import Trainer
 from aspectgraph.training.settings import resolve
 from aspectgraph.training.tasks import Labelled, classifier_task
@@ -86,9 +86,9 @@ def _over(batches: Iterable[np.ndarray], step: Callable[[np.ndarray], object]) -
 
 def _training(model: AspectClassifier, store: GraphStore, run: Callable[[Trainer], int]) -> Callable[[str], Pass]:
     """The forms share one trainer, since BERT's holds two gigabytes."""
-    team, (config, _) = Team(store.device), resolve(type(model), None, {}, len(store))
-    task = classifier_task(model, store, Labelled(store, store.tensors["y"], []), team)
-    trainer = Trainer(task, config, team, seed=0)
+    world, (config, _) = World(store.device), resolve(type(model), None, {}, len(store))
+    task = classifier_task(model, store, Labelled(store, store.tensors["y"], []), world)
+    trainer = Trainer(task, config, world, seed=0)
 
     def one_pass(form: str) -> int:
         trainer.config = replace(config, precision=_precision(form))

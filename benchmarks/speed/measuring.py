@@ -22,7 +22,7 @@ from aspectgraph.benchmarks.operators import peak_bytes
 from aspectgraph.benchmarks.timing import now, rate
 from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load
-from aspectgraph.models.running import autocast, choose_device, has_transformer
+from aspectgraph.models.inference import autocast, choose_device, has_transformer
 from aspectgraph.pipeline.pipeline import device_of
 from aspectgraph.progress import notice, progress_bar
 

@@ -12,10 +12,10 @@ from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.datasets.corpus import parse_of
 from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.layout import to_device
+from aspectgraph.models.inference import evaluating, inference_batch_size, inference_precision
 from aspectgraph.models.one_pass.model import OnePass
-from aspectgraph.models.running import evaluating, inference_batch_size, inference_precision
 from aspectgraph.pipeline.folder import load_pipeline
-from aspectgraph.pipeline.locating import BUNDLED_MODELS
+from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.pipeline.reading import Sentence, batches_of
 
 # In MiniLM's and BERT's vocabulary, whole English words start about here.

@@ -15,8 +15,8 @@ from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import load
 from aspectgraph.models import RepWalk
-from aspectgraph.models.running import inference_batch_size, logits_of
-from aspectgraph.pipeline.locating import BUNDLED_MODELS
+from aspectgraph.models.inference import inference_batch_size, logits_of
+from aspectgraph.pipeline.hub import BUNDLED_MODELS
 
 BATCH_SIZES = (1, 8, 32, 128, 512, 1024)
 LENGTHS = (5, 10, 20, 40, 80, 160)

@@ -8,7 +8,7 @@ from torch.nn import functional
 from torch_geometric.nn import global_add_pool
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.spanning import UNREACHED, arrivals, check_ids, check_shapes, hops
+from aspectgraph.graphs.spanning import UNREACHED, bfs_depth, bfs_parent_edge, check_ids, check_shapes
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv, types_of
 
 
@@ -74,13 +74,13 @@ class RepWalkPooling(nn.Module):
         roots = root_mask
         if roots is None:
             roots = torch.ones_like(x[:, 0], dtype=torch.bool).index_fill(0, edge_index[1], False)
-        depth = hops(edge_index, roots, max_depth)
+        depth = bfs_depth(edge_index, roots, max_depth)
         if checked and root_mask is None and (depth == UNREACHED).any():
             raise InputError(
                 "Some nodes lie on or below a cycle that no root leads to, as in any undirected graph. "
                 "Mark where the walk starts with `root_mask=`."
             )
-        alpha = self._weights(x, edge_index, edge_type, roots, arrivals(edge_index, depth, edge_type), max_depth)
+        alpha = self._weights(x, edge_index, edge_type, roots, bfs_parent_edge(edge_index, depth, edge_type), max_depth)
         out = global_add_pool(alpha[:, None] * x, batch, dim_size)  # eq. 3
         return (out, alpha) if return_weights else out
 

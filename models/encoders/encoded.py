@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
-from aspectgraph.graphs.view import SyntaxGraphs, Words
+from aspectgraph.graphs.view import BatchView, Words
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import EncoderConfig
 
@@ -48,7 +48,7 @@ class Encoded(NamedTuple):
 
 
 class Encoder(nn.Module):
-    """What a model asks of its encoder. To add one, subclass this and name it in `choosing.ENCODERS`.
+    """What a model asks of its encoder. To add one, subclass this and name it in `resolver.ENCODERS`.
 
     Args:
         vocabulary: The ids of the graphs.
@@ -69,7 +69,7 @@ class Encoder(nn.Module):
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
         super().__init__()
 
-    def forward(self, graphs: SyntaxGraphs) -> Encoded:
+    def forward(self, graphs: BatchView) -> Encoded:
         raise NotImplementedError
 
     @classmethod

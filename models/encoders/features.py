@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
@@ -21,7 +21,7 @@ class FeatureEncoder(Encoder):
         self.channels = config.in_channels
         self.register_buffer("like", torch.empty(0), persistent=False)  # Follows the model's dtype.
 
-    def forward(self, graphs: SyntaxGraphs) -> Encoded:
+    def forward(self, graphs: BatchView) -> Encoded:
         if (x := graphs.data.x) is None:
             raise InputError(
                 "This model reads its features from each graph's x, and these have none, as raw text never has. "

@@ -27,7 +27,7 @@ from aspectgraph.models.kernels.gru import BiGRU
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-    from aspectgraph.graphs.view import SyntaxGraphs
+    from aspectgraph.graphs.view import BatchView
 
 _MOST_PIECES = 5
 _MOST_WORDS = 50_000
@@ -98,7 +98,7 @@ class PieceEncoder(Encoder):
         counts = np.fromiter(map(len, pieces), np.int64)
         return _means(self.piece_table.detach(), np.fromiter(chain(*pieces), np.int64), counts)
 
-    def forward(self, graphs: SyntaxGraphs) -> Encoded:
+    def forward(self, graphs: BatchView) -> Encoded:
         first, sentence = first_of_each(zip(graphs.sentence.tolist(), graphs.texts, strict=True))
         ptr = pointers(graphs.lengths)
         offsets = (graphs.offsets[ptr[graph] : ptr[graph + 1]].tolist() for graph in first)

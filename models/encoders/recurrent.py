@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from aspectgraph.graphs.layout import places
 from aspectgraph.graphs.vectors import WordVectors
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import bucket
 from aspectgraph.models.config import EncoderConfig
@@ -74,7 +74,7 @@ class GRUEncoder(Encoder):
         if isinstance(self.gru, BiGRU):
             self.gru.use_int8()
 
-    def forward(self, graphs: SyntaxGraphs) -> Encoded:
+    def forward(self, graphs: BatchView) -> Encoded:
         lengths, sizes = graphs.lengths, graphs.sizes
         tokens = word_rows = torch.arange(len(graphs.words), device=graphs.device)
         if self.shares_sentences:
@@ -102,7 +102,7 @@ class GRUEncoder(Encoder):
         term_rows = torch.arange(len(x), len(x) + len(step), device=x.device)
         return Encoded(torch.cat([x, term]), word_rows, term_rows, functional.pad(sizes.cumsum(0), (1, 0)))
 
-    def _embed(self, graphs: SyntaxGraphs, tokens: Tensor) -> tuple[Tensor, Tensor]:
+    def _embed(self, graphs: BatchView, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """Inputs, and the row among them of each of these words."""
         nodes, data = graphs.words.index_select(0, tokens), graphs.data
         rows = torch.arange(len(nodes), device=nodes.device)
@@ -136,7 +136,7 @@ class LSTMEncoder(GRUEncoder):
         return BiLSTM(size, config.gru_size, config.gru_layers)
 
 
-def _marked(graphs: SyntaxGraphs, rows: Tensor, marker: int) -> tuple[Tensor, Tensor]:
+def _marked(graphs: BatchView, rows: Tensor, marker: int) -> tuple[Tensor, Tensor]:
     """With the rows `marker` and `marker + 1` put round each aspect: each word's place, and each token's row."""
     (start, end), graph, position = graphs.span(), graphs.graph, graphs.position
     first = graphs.ptr[:-1] + 2 * torch.arange(len(start), device=start.device)

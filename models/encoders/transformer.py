@@ -14,7 +14,7 @@ from torch_geometric.utils import segment
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.layout import all_to_device, pointers, ranges
 from aspectgraph.graphs.pretrained import load_transformer
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import int8_linear, linear
 from aspectgraph.models.config import EncoderConfig
@@ -105,7 +105,7 @@ class TransformerEncoder(Encoder):
             output = self.transformer(**dict(zip(inputs, all_to_device([*inputs.values()], device), strict=True)))
         return output.last_hidden_state.flatten(0, 1), np.arange(pieces.ids.size)
 
-    def forward(self, graphs: SyntaxGraphs) -> Encoded:
+    def forward(self, graphs: BatchView) -> Encoded:
         pieces = self.pairs(graphs)
         hidden, rows = self._hidden(pieces, graphs.device)
         counts, term_lengths = np.diff(pieces.words).ravel(), np.diff(pieces.terms).ravel()

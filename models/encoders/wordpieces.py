@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from aspectgraph.graphs.pretrained import pieces_of_words, tokenise
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -44,7 +44,7 @@ class PairTokenizer:
         self._between = probe.ids[first[-1] + 1 : second[0]]
         self._term_type = probe.type_ids[second[0]]
 
-    def __call__(self, graphs: SyntaxGraphs) -> Pieces:
+    def __call__(self, graphs: BatchView) -> Pieces:
         texts, aspects, offsets = graphs.texts, graphs.aspects, np.split(graphs.offsets, np.cumsum(graphs.lengths)[:-1])
         terms = [
             text[places[first, 0] : places[last - 1, 1]] if last else ""

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectgraph.checking import Share, Size
 from aspectgraph.graphs.layout import pointers, ranges, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import project
+from aspectgraph.validators import Fraction, PositiveInt
 
 # The conventions of what a target is: every term that is mentioned, or only what an opinion is about.
 CONVENTIONS = ("mentions", "opinions")
@@ -23,9 +23,9 @@ _FAR = 16
 class HeadsConfig:
     """`threshold` is for the mean of the two conventions; one alone takes a half."""
 
-    size: Size = 64
-    threshold: Share = 0.4
-    implicit_threshold: Share = 0.5
+    size: PositiveInt = 64
+    threshold: Fraction = 0.4
+    implicit_threshold: Fraction = 0.5
 
 
 class Grid(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from aspectgraph.graphs.spanning import hang
+from aspectgraph.graphs.spanning import reroot_forest
 from aspectgraph.models.base import Trace
 from aspectgraph.models.encoders.pieces import PieceEncoder, Sentences
 from aspectgraph.models.one_pass.decoding import best_spans, best_trees
@@ -76,7 +76,7 @@ class OnePass(nn.Module):
         rows = reading.grid.ptr[sentence][graph] + place
         in_aspect = (first[graph] <= place) & (place < last[graph])
         heads = torch.where(trees.heads[rows] < 0, -1, trees.heads[rows] + base)
-        heads, child, _ = hang(heads, in_aspect & (place == first[graph]))
+        heads, child, _ = reroot_forest(heads, in_aspect & (place == first[graph]))
         relations = trees.relations[rows][child] ^ (child != words)
         return self.walker.walk(reading.x, heads, relations, in_aspect, ptr, reading.grid.mask.size(1), rows)
 

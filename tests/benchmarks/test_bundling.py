@@ -8,7 +8,7 @@ import pytest
 from samples import ROOT
 
 import aspectgraph
-from aspectgraph.pipeline.locating import BUNDLED
+from aspectgraph.pipeline.hub import BUNDLED
 from aspectgraph.pipeline.reading import NULL
 from aspectgraph.training.lessons import Lesson, Target
 

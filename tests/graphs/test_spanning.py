@@ -6,7 +6,7 @@ from plain import search
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import spanning_tree
-from aspectgraph.graphs.spanning import UNREACHED, hops
+from aspectgraph.graphs.spanning import UNREACHED, bfs_depth
 
 
 @given(digraphs())
@@ -18,8 +18,8 @@ def test_the_tree_is_the_breadth_first_one_whatever_the_order_of_the_edges(graph
         assert torch.equal(tree, edges[:, kept])
         assert sorted(zip(*tree.tolist(), strict=True)) == sorted(into.values())
     depths = [depth.get(node, UNREACHED) for node in range(len(roots))]
-    assert hops(edge_index, roots).tolist() == depths
-    assert hops(edge_index, roots, 1).tolist() == [d if d <= 1 else UNREACHED for d in depths]
+    assert bfs_depth(edge_index, roots).tolist() == depths
+    assert bfs_depth(edge_index, roots, 1).tolist() == [d if d <= 1 else UNREACHED for d in depths]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from torch_geometric.explain import Explainer, GNNExplainer
 
 import aspectgraph
 from aspectgraph.graphs import SyntaxGraphBuilder
-from aspectgraph.pipeline.locating import BUNDLED
+from aspectgraph.pipeline.hub import BUNDLED
 
 TEXT = "The food is good but the service is slow."
 

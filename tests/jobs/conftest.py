@@ -15,8 +15,8 @@ def big(tmp_path_factory, labelled_rows):
 
 @pytest.fixture(scope="module")
 def unbroken(big, trained):
-    from aspectgraph.jobs.predicting import Engine, predict_table
+    from aspectgraph.jobs.predicting import Runner, predict_table
 
     with opened(str(big), ReadOptions()) as data:
-        predict_table(Engine({"source": trained}, workers=2), data, out := big.with_name("unbroken.csv"))
+        predict_table(Runner({"source": trained}, workers=2), data, out := big.with_name("unbroken.csv"))
     return out

@@ -73,8 +73,8 @@ def test_rays_rows_equal_the_local_ones_though_an_actor_is_killed(
 
 @pytest.mark.slow
 def test_ray_reads_a_folder_of_mixed_formats_and_can_start_midway(ray, cli, trained, labelled_rows, tmp_path):
-    from aspectgraph.jobs.predicting import Engine
-    from aspectgraph.jobs.ray_engine import RayEngine
+    from aspectgraph.jobs.predicting import Runner
+    from aspectgraph.jobs.ray_engine import RayRunner
 
     (tmp_path / "in").mkdir()
     frame = pandas.DataFrame(labelled_rows[:9], columns=["text", "aspect", "label"])
@@ -84,7 +84,7 @@ def test_ray_reads_a_folder_of_mixed_formats_and_can_start_midway(ray, cli, trai
     with opened("in", ReadOptions()) as data:
         local, remote = (
             [answer[:4] for chunk in kind({"source": trained}, Query(), 1).answer(data, 2) for [answer] in chunk]
-            for kind in (Engine, RayEngine)
+            for kind in (Runner, RayRunner)
         )
     assert remote == local and [answer[0] for answer in local] == frame.aspect[2:].tolist()
 

@@ -13,10 +13,10 @@ from torch_geometric.data import Batch
 
 import aspectgraph
 from aspectgraph.models import RepWalk, RepWalkPooling
+from aspectgraph.models.inference import logits_of
 from aspectgraph.models.registry import ARCHITECTURES
-from aspectgraph.models.running import logits_of
 from aspectgraph.pipeline.folder import load_pipeline
-from aspectgraph.pipeline.locating import BUNDLED_MODELS
+from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.training.settings import TrainConfig
 
 GRAPHS = np.arange(5)

@@ -13,7 +13,7 @@ from torch_geometric.data import Batch
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import AddStopNodes, ContractAspect, Reroot, SpanningTree
-from aspectgraph.graphs.view import SyntaxGraphs
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.models.registry import ARCHITECTURES
 
 VOCABULARY, STORE = sample_store()
@@ -186,9 +186,9 @@ def test_an_edit_in_place_counts(field, row, value, through, models):
 
 def test_what_the_host_knows_of_a_batch_on_a_device_ends_with_an_edit():
     batch = STORE.batch(ALL).to("meta")
-    assert SyntaxGraphs(batch).max_depth == 6
+    assert BatchView(batch).max_depth == 6
     batch.edge_index[0, 0] = 1
-    assert SyntaxGraphs(batch.to("meta")).max_depth is None
+    assert BatchView(batch.to("meta")).max_depth is None
 
 
 def test_a_word_that_is_cut_off_weighs_nothing(models):
@@ -218,7 +218,7 @@ def test_a_stray_edge_is_named(edge, ends, message, models):
 def test_a_check_that_may_not_wait_for_the_device_gives_nan(models):
     model = models["repwalk"]
     for name, faulty in (("coalesce()", True), ("flip", True), ("dropout_edge", False)):
-        graphs = SyntaxGraphs(Batch.from_data_list(edited(name)))
+        graphs = BatchView(Batch.from_data_list(edited(name)))
         graphs.reads = False
         model.transform(graphs)
         assert model.encode(graphs).x.isnan().all() == faulty

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aspectgraph.api.tables import markdown
 from aspectgraph.models.config import BERT
-from aspectgraph.models.encoders.choosing import encoder_class
+from aspectgraph.models.encoders.resolver import encoder_class
 from aspectgraph.models.registry import ARCHITECTURES
 from aspectgraph.training.settings import all_settings, resolve
 

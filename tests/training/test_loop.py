@@ -5,7 +5,7 @@ from runs import HEADER, records
 from samples import write_csv
 
 import aspectgraph
-from aspectgraph.training.distributed import Team
+from aspectgraph.training.distributed import World
 from aspectgraph.training.loop import Task, Trainer
 from aspectgraph.training.settings import TrainConfig
 
@@ -24,7 +24,7 @@ def test_it_stops_early_and_keeps_the_best_epoch(labelled, labelled_rows, small,
 def trainer_of(**settings):
     module = torch.nn.ModuleDict({"head": torch.nn.Linear(1, 1), "transformer": torch.nn.Linear(1, 1)})
     task = Task("test", module, np.ones(10), np.arange(10), lambda _: sum(map(torch.sum, module.parameters())), dict)
-    return Trainer(task, TrainConfig(batch_size=1, **settings), Team(torch.device("cpu")), 0)
+    return Trainer(task, TrainConfig(batch_size=1, **settings), World(torch.device("cpu")), 0)
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "adamw", "adamax"])

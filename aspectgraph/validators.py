@@ -18,10 +18,10 @@ def _no_bool(value: object) -> object:
     return value
 
 
-Count = Annotated[int, Field(ge=0), BeforeValidator(_no_bool)]
-Size = Annotated[int, Field(gt=0), BeforeValidator(_no_bool)]
-Rate = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_bool)]
-Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_no_bool)]
+NonNegativeInt = Annotated[int, Field(ge=0), BeforeValidator(_no_bool)]
+PositiveInt = Annotated[int, Field(gt=0), BeforeValidator(_no_bool)]
+NonNegativeFloat = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_bool)]
+Fraction = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_no_bool)]
 Name = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
 
 _adapter = cache(TypeAdapter)
