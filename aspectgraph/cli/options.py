@@ -39,6 +39,7 @@ Topics = Annotated[
     Path | None,
     Option(metavar="FILE", help="Put each aspect under its nearest topic: lines like `price: cost, value`."),
 ]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Workers = Annotated[int | None, Option(min=0, help="Worker processes.", show_default="one per core")]
 BatchSize = Annotated[int | None, Option(min=1, help="Aspects per forward pass.", show_default="to suit the model")]
 

@@ -4,7 +4,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from aspectgraph.datasets.tables.writers import excel_length
 from aspectgraph.errors import InputError
 from aspectgraph.inference.requests import Request
 from aspectgraph.inference.rows import Query, request_chunks
+from aspectgraph.storage import redirected_file
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _CHARACTERS_PER_ASPECT = 50
@@ -67,6 +68,7 @@ class Input:
     """Files read one after another as one table. A folder's rows get its partitions' columns, and one for the file."""
 
     def __init__(self, files: list[InputFile], *, is_folder: bool = False) -> None:
+        self.redirected: list[Path] = []  # The file behind standard input, if that is read.
         self.files, self.is_folder = files, is_folder
         stored = [name for file in files for name in file.table.columns]
         self._shared = list(dict.fromkeys([*stored, *(name for file in files for name in file.partition)]))
@@ -136,12 +138,14 @@ def opened(name: str, options: ReadOptions, *, without: Path | None = None) -> I
     if name == "-" or path.is_fifo():
         with tempfile.TemporaryDirectory() as scratch:
             with (
-                sys.stdin.buffer if name == "-" else path.open("rb") as stream,
+                nullcontext(sys.stdin.buffer) if name == "-" else path.open("rb") as stream,
                 Path(scratch, "input").open("wb") as copy,
             ):
                 shutil.copyfileobj(stream, copy)
             name = "standard input" if name == "-" else name
-            yield _input(_files_in(Path(scratch, "input"), options, name), name)
+            data = _input(_files_in(Path(scratch, "input"), options, name), name)
+            data.redirected = redirected_file(sys.stdin) if str(path) == "-" else []
+            yield data
     elif path.is_dir():
         if without is not None and without.resolve().is_relative_to(path.resolve()):
             raise InputError(f"{without} is inside the input folder, so it would be read as input. Put it elsewhere.")

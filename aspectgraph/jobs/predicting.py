@@ -1,7 +1,7 @@
 """`aspectgraph predict`: a table in, a table out, in constant memory."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from itertools import chain, compress
@@ -41,12 +41,21 @@ _LARGE_OUTPUT = 20_000_000
 
 @dataclass
 class Runner:
-    """Answers chunks of rows on this machine. `loading` holds the keywords of `load`."""
+    """Answers chunks of rows on this machine.
+
+    `loading` holds the keywords of `load`, and `query_files` the files that `query` was read from.
+    """
 
     loading: dict[str, Any] = field(default_factory=dict)
     query: Query = field(default_factory=Query)
     workers: int | None = None
     batch_size: int | None = None
+    query_files: Sequence[Path | None] = field(default=(), kw_only=True)
+
+    def check_output(self, out: Path, data: Input, *, overwrite: bool) -> None:
+        """Refuse an output that exists, unless `overwrite`, and in any case one that this job reads."""
+        model = [self.loading.get("source"), self.loading.get("parser")]
+        check_output(out, *data.paths, *data.redirected, *self.query_files, *model, overwrite=overwrite)
 
     @cached_property
     def model(self) -> Analyzer:
