@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import NamedTuple
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.trees import check_heads
+from aspectgraph.graphs.trees import check_heads, heads_within
 
 Span = tuple[int, int]
 
@@ -102,10 +102,6 @@ class Parse:
     def __repr__(self) -> str:
         return f"Parse({excerpt(self.text)}, words={len(self)})"
 
-    def is_added(self, word: int) -> bool:
-        """Whether a word is the stop that a line break stands for, which nobody typed."""
-        return self.words[word] == "." and self.text[self.starts[word] : self.ends[word]] != "."
-
     def cover(self, span: Span) -> Span:
         """The range of words that the characters in `span` touch."""
         first, last = bisect_right(self.ends, span[0]), bisect_left(self.starts, span[1])
@@ -120,7 +116,7 @@ class Parse:
         shift, part = self.starts[first], slice(first, last)
         return Parse(
             self.words[part],
-            [head - first if first <= head < last else -1 for head in self.heads[part]],
+            heads_within(self.heads[part], first),
             self.relations[part],
             self.tags[part],
             self.text[shift : self.ends[last - 1]],

@@ -21,7 +21,10 @@ def _units(text: str) -> tuple[list[str], list[int], list[int]]:
     """The words and the marks of the prepared text, in one case, with their offsets in the text as given."""
     prepared = prepare(text)
     found = list(_UNIT.finditer(prepared.text))
-    return [_folded(m[0]) for m in found], *prepared.given([m.start() for m in found], [m.end() for m in found])
+    starts, ends = [m.start() for m in found], [m.end() for m in found]
+    if prepared.moves:
+        starts, ends = (offsets.tolist() for offsets in prepared.given(starts, ends))
+    return [_folded(m[0]) for m in found], starts, ends
 
 
 def _lemmas(parse: Parse | None) -> dict[Span, str]:
@@ -35,17 +38,20 @@ class Terms:
 
     Args:
         terms: The terms, which are known by their number.
-        english_endings: Let "price" match "prices" and "priced", by rule.
+        plurals: Let an English word match its plural or singular, by rule.
+        verb_endings: Let it match its -ed and -ing forms too.
         parses: A parse of each term. Its words then match any word that has the same lemma.
     """
 
-    def __init__(self, terms: Iterable[str], *, english_endings: bool = False, parses: Sequence[Parse] = ()) -> None:
-        self._endings = english_endings
+    def __init__(
+        self, terms: Iterable[str], *, plurals: bool = False, verb_endings: bool = False, parses: Sequence[Parse] = ()
+    ) -> None:
+        self._plurals = plurals
         self._forms: list[list[tuple[str, ...]]] = []
         self._by_first_word: dict[str, list[int]] = {}
         for number, term in enumerate(terms):
             forms = self._forms_in(*_units(term), parses[number] if parses else None)
-            if english_endings:
+            if verb_endings:
                 forms = [(*word, *verb_forms(word[0])) for word in forms]
             self._forms.append(forms)
             for form in set(forms[0]) if forms else ():
@@ -54,7 +60,7 @@ class Terms:
     def _forms_in(
         self, words: list[str], starts: list[int], ends: list[int], parse: Parse | None
     ) -> list[tuple[str, ...]]:
-        forms: list[tuple[str, ...]] = [(word, stem(word)) for word in words] if self._endings else list(zip(words))
+        forms: list[tuple[str, ...]] = [(word, stem(word)) for word in words] if self._plurals else list(zip(words))
         if lemmas := _lemmas(parse):
             spans = zip(starts, ends, strict=True)
             forms = [(*word, lemmas.get(span, word[0])) for word, span in zip(forms, spans, strict=True)]

@@ -35,6 +35,12 @@ def check_heads(heads: Sequence[int]) -> None:
             )
 
 
+def heads_within(heads: Sequence[int], first: int) -> list[int]:
+    """The heads of a range of words that starts at `first`, counted from there. A head outside it becomes -1."""
+    last = first + len(heads)
+    return [head - first if first <= head < last else -1 for head in heads]
+
+
 def join_roots(heads: Sequence[int], relations: Sequence[str]) -> tuple[list[int], list[str]]:
     """Make a forest one tree. Each root hangs from the one before, so neighbouring sentences stay close."""
     heads, relations = list(heads), list(relations)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.sampling import plan_bounded_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.matmul import has_bfloat16
 from aspectgraph.models.base import AspectClassifier, Trace
@@ -64,29 +64,35 @@ def inference_batch_size(module: nn.Module, device: torch.device) -> int:
 
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
+    """Without gradients and in evaluation mode, which is put back afterwards."""
     was_training = module.training
     try:
         with torch.no_grad():
             module.eval()
             yield
     finally:
-        module.train(was_training)
+        if was_training:
+            module.train()
 
 
 def traces(
     module: nn.Module, store: Graphs, batch_size: int | None = None, precision: str = "auto"
-) -> list[tuple[np.ndarray, Trace]]:
-    """Each batch's graphs and its trace, still on the device, so that the host runs ahead of a GPU."""
+) -> Iterator[tuple[np.ndarray, Batch, Trace]]:
+    """The numbers of each batch's graphs, the batch, and its trace on the device."""
     size = inference_batch_size(module, store.device) if batch_size is None else batch_size
-    plan = plan_batches(store.lengths, store.sentence, size)
+    plan = plan_bounded_batches(store.lengths, size, store.sentence)
     batches = store.batches(plan) if isinstance(store, GraphStore) else map(store.batch, plan)
     trace = module.trace if isinstance(module, AspectClassifier) else lambda batch: Trace(module(batch))
     precision = inference_precision(module, store.device) if precision == "auto" else precision
-    with evaluating(module), autocast(module, store.device, precision):
-        return list(zip(plan, map(trace, batches), strict=True))
+    for graphs, batch in zip(plan, batches, strict=True):
+        with evaluating(module), autocast(module, store.device, precision):
+            traced = trace(batch)
+        yield graphs, batch, traced
 
 
 def logits_of(module: nn.Module, store: Graphs, batch_size: int | None = None, precision: str = "auto") -> Tensor:
     """`[graphs, classes]` on the CPU, in the store's order."""
-    graphs, found = zip(*traces(module, store, batch_size, precision), strict=True)
-    return torch.cat([trace.logits for trace in found]).float().cpu()[np.argsort(np.concatenate(graphs))]
+    graphs, logits = zip(
+        *((own, trace.logits) for own, _, trace in traces(module, store, batch_size, precision)), strict=True
+    )
+    return torch.cat(logits).float().cpu()[np.argsort(np.concatenate(graphs))]

@@ -40,6 +40,13 @@ class RepWalkConfig(EncoderConfig):
     opinion_weight: NonNegativeFloat = 0.0
 
 
+def opinion_loss(alpha: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
+    """Pulls the weight of each counted word towards `wanted`, its share in the opinion from 0 to 1."""
+    # Written out, since a GPU refuses torch's binary cross-entropy under autocast.
+    missed = -wanted * (alpha + 1e-8).log() - (1 - wanted) * (1 + 1e-6 - alpha).log()
+    return (missed * counted).sum() / counted.sum().clamp_min(1)
+
+
 class RepWalk(AspectClassifier):
     """Weighs each word by the chance that a random walk from the aspect stops on it.
 
@@ -148,9 +155,7 @@ class RepWalk(AspectClassifier):
         if in_aspect is None or opinion_mask is None or not self.config.opinion_weight:
             return loss
         counted = ~in_aspect & (Words.of(ptr, in_aspect).count(opinion_mask) > 0)
-        # Written out, since a GPU refuses torch's binary cross-entropy under autocast.
-        surprise = -(torch.where(opinion_mask, alpha, 1 - alpha) + 1e-12).log()
-        return loss + self.config.opinion_weight * (surprise * counted).sum() / counted.sum().clamp_min(1)
+        return loss + self.config.opinion_weight * opinion_loss(alpha, opinion_mask.to(alpha.dtype), counted)
 
     def loss(self, batch: Data) -> Tensor:
         """Eq. 7, as a mean over the batch. Its L2 term is the optimiser's weight decay."""

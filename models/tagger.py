@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectgraph.graphs.examples import Parse, Span
-from aspectgraph.graphs.layout import pointers, to_device
+from aspectgraph.graphs.examples import Parse
+from aspectgraph.graphs.layout import places, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.bio import bio_spans
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.gru import BiGRU
 
-OUTSIDE, BEGIN, INSIDE = range(3)
 _FEATURE_SIZE = 20
 
 
@@ -59,19 +59,10 @@ class AspectTagger(nn.Module):
         logits = self(sentences)
         return functional.cross_entropy(logits, to_device(marks, logits.device))
 
-    @torch.no_grad()
-    def find(self, parses: Sequence[Parse]) -> list[list[Span]]:
-        """The word ranges of the terms in each sentence."""
-        probabilities = self([self.ids(parse) for parse in parses]).softmax(dim=1).cpu().numpy()
-        ptr = pointers(np.array([len(parse) for parse in parses]))
-        inside = probabilities[:, OUTSIDE] < 0.5
-        begins = inside & ((probabilities[:, BEGIN] > probabilities[:, INSIDE]) | ~np.roll(inside, 1))
-        begins[ptr[:-1]] = inside[ptr[:-1]]
-        starts = np.flatnonzero(begins)
-        stops = np.flatnonzero(np.append(begins | ~inside, True))
-        ends = stops[np.searchsorted(stops, starts, side="right")]
-        owners = np.searchsorted(ptr, starts, side="right") - 1
-        found: list[list[Span]] = [[] for _ in parses]
-        for owner, start, end in np.stack([owners, starts - ptr[owners], ends - ptr[owners]], axis=1).tolist():
-            found[owner].append((start, end))
-        return found
+    def find(self, parses: Sequence[Parse], convention: str = "both") -> tuple[Tensor, Tensor]:
+        """As `OnePass.find`. A tagger knows one kind of target, and finds no implicit opinions."""
+        probabilities = self([self.ids(parse) for parse in parses]).softmax(dim=1).cpu()
+        sentence, place = places(torch.tensor([len(parse) for parse in parses]), len(probabilities))
+        first, last = bio_spans(probabilities, place == 0)
+        terms = torch.stack([sentence[first], place[first], place[first] + last - first], dim=1)
+        return terms, terms[:0]

@@ -17,13 +17,13 @@ from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer, load
-from aspectgraph.inference.rows import Query
+from aspectgraph.inference.requests import Query
 from aspectgraph.jobs.inputs import opened
 from aspectgraph.models.inference import autocast, logits_of
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.pipeline.folder import fingerprint
 from aspectgraph.pipeline.hub import locate
-from aspectgraph.pipeline.tagging import find_aspects
+from aspectgraph.pipeline.tagging import find_targets
 from aspectgraph.progress import notice
 from aspectgraph.training.data import DataSource, Loader, TrainingData, is_named, sources_of, training_data
 from aspectgraph.training.distributed import own_device
@@ -60,7 +60,7 @@ def teacher_of(model: Analyzer, folder: Path) -> Teacher:
         return pipeline.calibrated(logits).double().round(decimals=5).tolist()
 
     identity = [fingerprint(folder), parser.identity]
-    return Teacher(model.labels, identity, ask, lambda parses: find_aspects(model.predictor.tagger, parses))
+    return Teacher(model.labels, identity, ask, lambda parses: find_targets(model.predictor.tagger(), parses)[0])
 
 
 def student_run(

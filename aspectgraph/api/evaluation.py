@@ -27,7 +27,12 @@ def evaluate_examples(
     pipeline = model.pipeline
     scores = scores_of(pipeline, labelled_graphs(pipeline, examples, model.predictor.parser))
     # ARTS labels one aspect of each sentence, and so does a graph, so neither can score a tagger.
-    if pipeline.finder is None or scores.robustness is not None or isinstance(examples[0], GraphExample) or not spans:
+    if (
+        pipeline.target_tagger is None
+        or scores.robustness is not None
+        or isinstance(examples[0], GraphExample)
+        or not spans
+    ):
         return scores
     return with_findings(scores, model, by_text(examples), targets)
 

@@ -1,7 +1,7 @@
 """Scoring what a model finds and quotes in raw text."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from aspectgraph.datasets.corpus import parse_of
@@ -9,19 +9,12 @@ from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Aspect, Example, Span
 from aspectgraph.inference.analyzer import Analyzer
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.predictor import chunks_of
-from aspectgraph.inference.requests import Request, request_for
+from aspectgraph.inference.requests import AspectQuery, Query, Request, in_lists
 from aspectgraph.metrics import Judged, Scores, overlap_scores, overlaps, set_f1
-from aspectgraph.pipeline.reading import OwnParser
 
 
-def _predict(model: Analyzer, examples: Sequence[Example], requests: list[Request]) -> list[list[Prediction]]:
-    predictor = model.predictor
-    if not isinstance(predictor.parser, OwnParser):
-        for request, example in zip(requests, examples, strict=True):
-            request.parse = example.parse
-    chunks = chunks_of(requests, lambda request: len(request.text))
-    results = [result for chunk in chunks for result in predictor.judge(predictor.read(chunk), pictures=False)]
+def _predict(model: Analyzer, requests: Iterable[Request], query: Query) -> list[list[Prediction]]:
+    results = [result for some in in_lists(requests) for result in model.predictor.predict(some, query)]
     return [result if isinstance(result, list) else [] for result in results]
 
 
@@ -35,10 +28,10 @@ def _numbered(texts: Sequence[Sequence[Judged]]) -> set[tuple[int, Span, str | N
 
 def _opinion_overlap(model: Analyzer, examples: Sequence[Example]) -> float | None:
     quoted = [{a.span: _phrases(a) for a in example.aspects if a.span and _phrases(a)} for example in examples]
-    requests = [request_for(example.text, list(own)) for example, own in zip(examples, quoted, strict=True)]
+    requests = [Request(e.text, AspectQuery(list(own)), e.parse) for e, own in zip(examples, quoted, strict=True)]
     hits = sum(
         p.opinion is not None and any(overlaps(p.opinion[1:3], phrase) for phrase in own[p.start or 0, p.end or 0])
-        for own, predictions in zip(quoted, _predict(model, examples, requests), strict=True)
+        for own, predictions in zip(quoted, _predict(model, requests, Query(is_table=False)), strict=True)
         for p in predictions
     )
     return hits / total if (total := sum(map(len, quoted))) else None
@@ -60,8 +53,8 @@ def _implicit_f1(examples: Sequence[Example], said: Sequence[list[Prediction]]) 
 def with_findings(scores: Scores, model: Analyzer, examples: Sequence[Example], targets: str) -> Scores:
     """The scores, with those of the targets and opinions. `examples` has each text once, with all its aspects."""
     has_heads = model.pipeline.heads is not None
-    requests = [Request(e.text, None, implicit=has_heads, targets=targets if has_heads else "both") for e in examples]
-    said = _predict(model, examples, requests)
+    query = Query(implicit=has_heads, targets=targets if has_heads else "both", is_table=False)
+    said = _predict(model, (Request(example.text, None, example.parse) for example in examples), query)
     found = [[((p.start, p.end), p.label) for p in own if p.start is not None and p.end] for own in said]
     true = [[(a.span, a.label) for a in example.aspects if a.span] for example in examples]
     exact = [_numbered(found), _numbered(true)]

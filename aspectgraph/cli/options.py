@@ -25,7 +25,14 @@ Aspects = Annotated[str | None, Option(metavar="A,B", help="Look for these terms
 Synonyms = Annotated[
     Path | None, Option(metavar="FILE", help="Look for groups of terms: lines like `price: cost, value`.")
 ]
-Inflections = Annotated[bool, Option("--inflections", help='Let "price" match "prices" too.')]
+Inflections = Annotated[
+    bool | None,
+    Option(
+        "--inflections/--no-inflections",
+        help='Let "price" match "priced" too; or match terms only as they are written.',
+        show_default="plurals and singulars match",
+    ),
+]
 Implicit = Annotated[bool, Option("--implicit", help='Add the opinions that name no aspect, as in "Never again."')]
 Targets = Annotated[
     str | None,

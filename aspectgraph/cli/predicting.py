@@ -11,7 +11,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.progress import notice
 
 if TYPE_CHECKING:
-    from aspectgraph.inference.rows import Query
+    from aspectgraph.inference.requests import Query
 
 File = Annotated[
     str, Argument(metavar="FILE", help="A file of reviews, a folder or zip of them, or - for standard input.")
@@ -26,13 +26,13 @@ class EngineName(StrEnum):
 def query_of(
     aspects: str | None,
     synonyms: Path | None,
-    inflections: bool,
+    inflections: bool | None,
     implicit: bool = False,
     targets: str | None = None,
     topics: Path | None = None,
 ) -> "Query":
     from aspectgraph.datasets.synonyms import read_synonyms
-    from aspectgraph.inference.rows import Query
+    from aspectgraph.inference.requests import Query
 
     terms = None if aspects is None else [term.strip() for term in aspects.split(",") if term.strip()]
     if terms == []:
@@ -57,7 +57,7 @@ def predict(
     model: options.Model = None,
     aspects: options.Aspects = None,
     synonyms: options.Synonyms = None,
-    inflections: options.Inflections = False,
+    inflections: options.Inflections = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on with a stopped run; refuse if its input or model changed.")
     ] = False,

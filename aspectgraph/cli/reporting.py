@@ -23,7 +23,7 @@ def report(
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
     aspects: options.Aspects = None,
     synonyms: options.Synonyms = None,
-    inflections: options.Inflections = False,
+    inflections: options.Inflections = None,
     workers: options.Workers = None,
     int8: options.Int8 = False,
     device: options.Device = "auto",

@@ -89,7 +89,7 @@ def demo(
 ) -> None:
     """See the bundled model at work, and get a sample report."""
     from aspectgraph.datasets.options import ReadOptions
-    from aspectgraph.inference.rows import Query
+    from aspectgraph.inference.requests import Query
     from aspectgraph.jobs.inputs import opened
     from aspectgraph.jobs.predicting import Runner
     from aspectgraph.report.reporting import write_report

@@ -1,26 +1,49 @@
 """What there is to draw about one prediction."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aspectgraph.graphs.examples import Parse, Span
+from aspectgraph.graphs.trees import heads_within
 
 
 class Picture(NamedTuple):
-    """The words that were judged.
+    """The words from which an aspect was classified. Few pictures are ever drawn, so these stay plain lists till then.
 
     Attributes:
-        parse: Their parse, as the parser gave it.
+        text: The whole text.
+        columns: The words with their heads, relations, tags, starts and ends, as a `Chunk` has them.
+        first: The number of the first word in that chunk, by which the heads are shifted.
         aspect: The range of the aspect's words.
-        weights: Each word's weight, if the model has any.
-        edges: RepWalk's probability of each edge, in the graph's order.
+        table: The bytes of the words' rows in `Chunk.weights`; empty if the model doesn't weigh words.
     """
 
-    parse: Parse
+    text: str
+    columns: tuple[list[Any], ...]
+    first: int
     aspect: Span
-    weights: np.ndarray | None
-    edges: np.ndarray | None
+    table: bytes
+
+    @property
+    def parse(self) -> Parse:
+        """The words' parse, as the parser gave it."""
+        words, heads, relations, tags, starts, ends = self.columns
+        offsets = ([offset - starts[0] for offset in own] for own in (starts, ends))
+        return Parse(words, heads_within(heads, self.first), relations, tags, self.text[starts[0] : ends[-1]], *offsets)
+
+    @property
+    def _rows(self) -> np.ndarray:
+        return np.frombuffer(self.table, np.float32).reshape(len(self.columns[0]), -1)
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self._rows[:, 0] if self.table else None
+
+    @property
+    def edges(self) -> np.ndarray | None:
+        """`[words, 2]`: RepWalk's probability of the edge into each word, and of the edge to its stop node."""
+        return self._rows[:, 1:] if self.table and self._rows.shape[1] > 1 else None
 
     def shades(self) -> list[float]:
         """The weights, scaled so that the heaviest is 1."""

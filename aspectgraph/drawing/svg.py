@@ -6,6 +6,8 @@ from itertools import accumulate
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+import numpy as np
+
 from aspectgraph.drawing.palette import colour_of
 from aspectgraph.drawing.picture import Picture
 from aspectgraph.graphs.trees import join_roots, reroot
@@ -79,11 +81,8 @@ def _tree(picture: Picture) -> list[_Arc]:
     arcs = [_Arc(head, word, relations[word], 0.2) for word, head in enumerate(heads) if head >= 0]
     if picture.edges is None:
         return arcs
-    # The graph lists the tree's edges first, in this order, and then those to the stop nodes.
-    return [
-        arc._replace(label=f"{arc.label} {p:.2f}", strength=p)
-        for arc, p in zip(arcs, picture.edges.tolist(), strict=False)
-    ]
+    into_word = picture.edges[np.array(heads) >= 0, 0].tolist()
+    return [arc._replace(label=f"{arc.label} {p:.2f}", strength=p) for arc, p in zip(arcs, into_word, strict=True)]
 
 
 def _selections(picture: Picture) -> list[_Arc]:
@@ -140,7 +139,7 @@ def draw(picture: Picture, title: str, label: str) -> str:
             font_weight=700 if is_aspect else 400,
         )
         if picture.edges is not None:
-            stop = float(picture.edges[len(above) + word])
+            stop = float(picture.edges[word, 1])
             group = _add(svg, "g", opacity=0.18 + 0.82 * stop, stroke=_INK, fill="none")
             _add(group, "path", d=f"M{centre},{bottom + 2} v24 l-7,12 h14 l-7,-12", stroke_width=1 + 1.4 * stop)
             _add(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import count, starmap
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,16 +19,18 @@ from aspectgraph.graphs.parsers.language import other_language
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.predictor import Predictor, chunks_of
+from aspectgraph.inference.predictor import Predictor
 from aspectgraph.inference.requests import (
     AspectQuery,
     Aspects,
+    Query,
     Request,
     TopicSeeds,
-    check_targets,
+    in_lists,
     query_of,
     request_for,
 )
+from aspectgraph.inference.results import Result
 from aspectgraph.matmul import has_int8
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.inference import choose_device
@@ -54,9 +56,9 @@ def _pairs(texts: Iterable[Any], shared: AspectQuery | None) -> Iterator[tuple[s
 class Analyzer:
     """A classifier with its parser and aspect tagger. `aspectgraph.load` and `aspectgraph.train` return one."""
 
-    def __init__(self, parts: Pipeline, device: str | torch.device = "auto", parser: Parser | None = None) -> None:
-        self.pipeline, self.device = parts, choose_device(device)
-        self.predictor = Predictor(parts, self.device, parser)
+    def __init__(self, pipeline: Pipeline, device: str | torch.device = "auto", parser: Parser | None = None) -> None:
+        self.pipeline, self.device = pipeline, choose_device(device)
+        self.predictor = Predictor(pipeline, self.device, parser)
 
     @classmethod
     def from_module(cls, module: nn.Module, parser: str | PathLike[str] | Language | Parser | None = None) -> Analyzer:
@@ -88,21 +90,22 @@ class Analyzer:
         check_destination(Path(folder), overwrite=overwrite)
         save_pipeline(self.pipeline, Path(folder), compact=compact)
 
-    def _warn_of_language(self, text: str) -> bool:
-        if language := other_language(text, self.predictor.languages):
-            warnings.warn(
-                f"{excerpt(text)} seems to be in another language ({language}) than the model's "
-                f"({', '.join(self.predictor.languages)}), so its predictions mean little. Translate it first.",
-                stacklevel=3,
-            )
-        return bool(language)
+    def _language_warning(self, requests: list[Request]) -> str | None:
+        """What to say of the first text that is in another language than the model's."""
+        for text, *_ in requests:
+            if language := other_language(text, self.predictor.languages):
+                return (
+                    f"{excerpt(text)} seems to be in another language ({language}) than the model's "
+                    f"({', '.join(self.predictor.languages)}), so its predictions mean little. Translate it first."
+                )
+        return None
 
     def predict(
         self,
         text: str,
         aspects: Aspects = None,
         *,
-        inflections: bool = False,
+        inflections: bool | None = None,
         implicit: bool = False,
         targets: str = "both",
     ) -> list[Prediction]:
@@ -112,24 +115,26 @@ class Analyzer:
             text: A sentence or a whole review.
             aspects: Terms, which give a prediction per occurrence, and `(start, end)` pairs; or a mapping
                 from a name to its synonyms. Without them, the model finds the aspects.
-            inflections: Let a term match its other forms too, as "price" does "prices".
+            inflections: By default a term matches its plural and singular. `True` adds its other forms, such as
+                "priced" for "price", and `False` matches it only as it is written.
             implicit: Add the opinions that name no aspect, as NULL targets.
             targets: What to find: all ``mentions`` of a term, only the targets of ``opinions``, or ``both``.
         """
-        check_targets(targets)
-        request = request_for(text, aspects, implicit=implicit, targets=targets)
-        self._warn_of_language(request.text)
-        [result] = self.predictor.judge(self.predictor.read([request], inflections=inflections))
+        query = Query(None, inflections, implicit, targets, is_table=False, pictures=True)
+        requests = [request_for(text, aspects)]
+        if warning := self._language_warning(requests):
+            warnings.warn(warning, stacklevel=2)
+        [result] = self.predictor.predict(requests, query)
         if isinstance(result, InputError):
             raise result
-        return result
+        return result if isinstance(result, list) else []
 
     def pipe(
         self,
         texts: Iterable[str | tuple[str, Aspects]],
         aspects: Aspects = None,
         *,
-        inflections: bool = False,
+        inflections: bool | None = None,
         batch_size: int | None = None,
         workers: int | None = None,
         implicit: bool = False,
@@ -152,32 +157,27 @@ class Analyzer:
             raise InputError(
                 "`pipe` takes texts, but this is a table. Use `predict_frame`, or give one of its columns."
             )
-        check_targets(targets)
-        shared = query_of(aspects)
+        query = Query(None, inflections, implicit, targets, is_table=False, pictures=True)
+        lists, warned = in_lists(starmap(request_for, _pairs(texts, query_of(aspects)))), False
 
-        def requests() -> Iterator[Request]:
-            warned = False
-            for text, asked in _pairs(texts, shared):
-                request = request_for(text, asked, implicit=implicit, targets=targets)
-                warned = warned or self._warn_of_language(request.text)
-                yield request
+        def with_warning(requests: list[Request], results: list[Result]) -> tuple[str | None, list[Result]]:
+            return None if warned else self._language_warning(requests), results
 
-        def results() -> Iterator[list[Prediction]]:
-            chunks = chunks_of(requests(), lambda request: len(request.text))
-            stream = self.predictor.stream(
-                chunks,
-                lambda _, found: found,
-                workers=workers,
-                batch_size=batch_size,
-                inflections=inflections,
-                pictures=True,
-            )
-            for number, result in enumerate(chain.from_iterable(stream)):
-                if isinstance(result, InputError):
-                    raise InputError(f"Text {number}: {result}")
-                yield result
+        def predictions() -> Iterator[list[Prediction]]:
+            nonlocal warned
+            numbers = count()
+            for warning, results in self.predictor.stream(
+                lists, query, with_warning, workers=workers, batch_size=batch_size
+            ):
+                if warning and not warned:
+                    warnings.warn(warning, stacklevel=2)
+                    warned = True
+                for result, number in zip(results, numbers, strict=False):
+                    if isinstance(result, InputError):
+                        raise InputError(f"Text {number}: {result}")
+                    yield result if isinstance(result, list) else []
 
-        return results()
+        return predictions()
 
     def predict_frame(
         self,
@@ -186,7 +186,7 @@ class Analyzer:
         *,
         aspect: str | None = None,
         aspects: Aspects = None,
-        inflections: bool = False,
+        inflections: bool | None = None,
         workers: int | None = None,
         implicit: bool = False,
         targets: str = "both",
@@ -208,7 +208,6 @@ class Analyzer:
         """
         from aspectgraph.datasets.synonyms import read_synonyms
         from aspectgraph.inference.frames import predict_frame
-        from aspectgraph.inference.rows import Query
 
         if isinstance(topics, str | PathLike):
             topics = read_synonyms(Path(topics))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import NamedTuple
 
 from aspectgraph.drawing.picture import Picture
@@ -30,7 +31,7 @@ class Prediction:
         confidence: That label's probability.
         probabilities: Every label's probability.
         evidence: The words that counted most, the heaviest first; none has under a twentieth of that one's weight.
-        context: The offsets of the sentence or sentences from which the aspect was judged.
+        context: The offsets of the sentence or sentences from which the aspect was classified.
         windowed: Whether those were too long, so that only the words round the aspect were read.
         group: The name under which synonyms were asked for, if they were.
         opinion: The phrase that carries the sentiment, if the model can say.
@@ -50,6 +51,10 @@ class Prediction:
     opinion: Evidence | None = field(default=None, repr=False)
     picture: Picture | None = field(default=None, repr=False, compare=False)
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Predictions come back from worker processes pickled, and a call unpickles faster than twelve attributes."""
+        return Prediction, _values_of(self)
+
     def to_svg(self) -> str:
         """The syntax graph, with the words shaded by weight, as an SVG document."""
         from aspectgraph.drawing.svg import draw
@@ -60,3 +65,6 @@ class Prediction:
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
+
+
+_values_of = attrgetter(*(one.name for one in fields(Prediction)))

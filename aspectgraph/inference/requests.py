@@ -1,23 +1,24 @@
-"""From a text and the aspects asked for, to a parse and spans."""
+"""What is asked of a model: texts, the aspects to classify in them, and the options of a job."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any, NamedTuple
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Parse, Span, check_span, check_text, excerpt
 from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.graphs.parsers.splitting import Words, split
+from aspectgraph.graphs.sampling import runs_of
 from aspectgraph.graphs.terms import Terms
-from aspectgraph.inference.predictions import Prediction
-from aspectgraph.pipeline.reading import OwnParser
+from aspectgraph.inference.results import Result
 
 Aspects = Iterable[str | Span | None] | Mapping[str, Sequence[str]] | str | None
 TopicSeeds = Mapping[str, Sequence[str]]
-Result = list[Prediction] | InputError
+CHUNK_TEXTS, CHUNK_CHARACTERS = 500, 60_000
 OK = "ok"
+EMPTY = "empty text"
 BAD_ROW = "bad row"
 OTHER_LANGUAGE = "other language"
 TARGETS = ("mentions", "opinions", "both")
@@ -29,7 +30,7 @@ def check_targets(targets: str) -> None:
 
 
 class AspectQuery:
-    """Terms, spans and NULL targets to judge. Texts that ask for the same share one, and so one index of its terms."""
+    """Terms, spans and NULL targets to classify. Texts that ask for the same share one, with its index of terms."""
 
     def __init__(self, aspects: Aspects) -> None:
         if isinstance(aspects, Mapping):
@@ -75,81 +76,79 @@ def query_of(aspects: Aspects | AspectQuery) -> AspectQuery | None:
     return aspects if aspects is None or isinstance(aspects, AspectQuery) else AspectQuery(aspects)
 
 
-@dataclass(slots=True)
-class Request:
-    """One text on its way through the model.
+@dataclass(frozen=True)
+class Query:
+    """What to do with every text of a job. The first five are the arguments of `Analyzer.predict_frame`.
 
     Attributes:
-        asks: `None` when the model is to find the aspects.
-        found: The spans to judge, each with its group of synonyms.
-        implicit: Whether to add the opinions that name no aspect.
-        targets: What the model is to find: one of `TARGETS`.
-        topics: Names with their seed words, under which to group the aspects.
-        checks_language: Whether a text in another language is left unjudged.
-        other_language: That language, once it has been seen.
-        words: In place of `parse`, for a model that parses as it judges.
+        is_table: Whether the texts are a table's rows. A row in another language then gets only a status.
+        pictures: Whether each prediction keeps its syntax graph, for drawing.
     """
 
-    text: str
-    asks: AspectQuery | None
-    parse: Parse | None = None
-    found: dict[Span | None, str | None] | None = None
-    error: InputError | None = None
+    aspects: Any = None
+    inflections: bool | None = None
     implicit: bool = False
     targets: str = "both"
     topics: TopicSeeds | None = None
-    checks_language: bool = False
-    other_language: str | None = None
-    words: Words | None = None
+    is_table: bool = True
+    pictures: bool = False
+
+    def __post_init__(self) -> None:
+        check_targets(self.targets)
+
+    @property
+    def has_groups(self) -> bool:
+        return isinstance(self.aspects, dict) or self.topics is not None
 
 
-def request_for(text: str, aspects: Aspects | AspectQuery, *, implicit: bool = False, targets: str = "both") -> Request:
+class Request(NamedTuple):
+    """One text, with the aspects to classify in it or `None` to find them.
+
+    Attributes:
+        parse: A ready parse, in place of the parser's. A one-pass model that has no other parser makes its own.
+        error: Why there can be no prediction.
+    """
+
+    text: str
+    aspects: AspectQuery | None = None
+    parse: Parse | None = None
+    error: InputError | None = None
+
+
+def request_for(text: str, aspects: Aspects | AspectQuery) -> Request:
     """A request, or one that carries the reason why there can be none."""
     try:
         check_text(text)
-        if asks := query_of(aspects):
-            asks.spans_in(text)
-        return Request(text, asks, implicit=implicit, targets=targets)
+        if asked := query_of(aspects):
+            asked.spans_in(text)
+        return Request(text, asked)
     except InputError as error:
-        return Request("", None, error=error)
+        return Request("", error=error)
+
+
+def in_lists(requests: Iterable[Request]) -> Iterator[list[Request]]:
+    """The requests in lists of about a second's work, whether the texts are short or long."""
+    return runs_of(requests, lambda request: len(request.text), CHUNK_TEXTS, CHUNK_CHARACTERS)
 
 
 def status_of(request: Request, result: Result) -> str:
-    if isinstance(result, InputError):
-        return f"{BAD_ROW}: {result}"
+    if not isinstance(result, list):
+        return result if isinstance(result, str) else f"{BAD_ROW}: {result}"
     if result:
         return OK
-    if request.other_language:
-        return OTHER_LANGUAGE
-    if not request.text.strip():
-        return "empty text"
-    return "no aspect found" if request.asks is None else "aspect not in text" if request.asks else "no aspect given"
+    if request.aspects is None:
+        return "no aspect found"
+    return "aspect not in text" if request.aspects else "no aspect given"
 
 
-def index_terms(requests: Iterable[Request], *, english_endings: bool, lemmatiser: Parser | None) -> None:
-    """Make the terms that were asked for ready to be found, with their inflections or without."""
-    new = {r.asks for r in requests if r.asks and r.asks.terms and r.asks.index is None}
-    terms = [term for asks in new for term in asks.terms]
+def index_terms(
+    requests: Iterable[Request], inflections: bool | None, english: bool, lemmatiser: Parser | None
+) -> None:
+    """Make the terms that were asked for ready to be found. `inflections` is as in `Analyzer.predict`."""
+    new = {r.aspects for r in requests if r.aspects and r.aspects.terms and r.aspects.index is None}
+    terms = [term for asked in new for term in asked.terms]
     parses = dict(zip(terms, lemmatiser(terms, lemmas=True), strict=True)) if lemmatiser else {}
-    for asks in new:
-        parsed = [parses[term] for term in asks.terms] if parses else []
-        asks.index = Terms(asks.terms, english_endings=english_endings, parses=parsed)
-
-
-def parse_requests(requests: Sequence[Request], parser: Parser, *, inflections: bool, lemmas: bool) -> None:
-    """Parse the texts and locate what was asked for. A text that holds none of it is not parsed."""
-    live = [request for request in requests if request.text.strip() and not request.other_language]
-    for request in () if inflections else live:
-        if request.asks is not None:
-            request.found = request.asks.locate(request.text)
-    pending = [request for request in live if request.parse is None and (request.found != {} or request.implicit)]
-    texts = [request.text for request in pending]
-    if isinstance(parser, OwnParser):
-        for request, words in zip(pending, split(texts), strict=True):
-            request.words = words
-    else:
-        for request, parse in zip(pending, parser(texts, lemmas=lemmas or inflections), strict=True):
-            request.parse = parse
-    for request in live if inflections else ():
-        if request.asks is not None:
-            request.found = request.asks.locate(request.text, request.parse)
+    plurals, verb_endings = english and inflections is not False, english and bool(inflections)
+    for asked in new:
+        parsed = [parses[term] for term in asked.terms] if parses else []
+        asked.index = Terms(asked.terms, plurals=plurals, verb_endings=verb_endings, parses=parsed)

@@ -2,47 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from aspectgraph.datasets.tables.columns import Columns
 from aspectgraph.datasets.tables.table import Row, unique_names
 from aspectgraph.errors import InputError
-from aspectgraph.inference.predictor import chunks_of
 from aspectgraph.inference.requests import (
     BAD_ROW,
     OK,
+    Query,
     Request,
-    Result,
-    TopicSeeds,
-    check_targets,
+    in_lists,
     query_of,
     request_for,
     status_of,
 )
+from aspectgraph.inference.results import Result
 
 DIGITS = 6
 # The output cells from `aspect` to `status`; then the group, the opinion's words and whether it was windowed.
 Answer = list[Any]
 STATUS, GROUP, OPINION, WINDOWED = -4, -3, -2, -1
-
-
-@dataclass(frozen=True)
-class Query:
-    """What to look for in every row: terms, or names with their synonyms; otherwise the column or the tagger."""
-
-    aspects: Any = None
-    inflections: bool = False
-    implicit: bool = False
-    targets: str = "both"
-    topics: TopicSeeds | None = None
-
-    def __post_init__(self) -> None:
-        check_targets(self.targets)
-
-    @property
-    def has_groups(self) -> bool:
-        return isinstance(self.aspects, dict) or self.topics is not None
 
 
 def request_chunks(rows: Iterable[Row], columns: Columns, query: Query) -> Iterator[list[Request]]:
@@ -56,12 +36,10 @@ def request_chunks(rows: Iterable[Row], columns: Columns, query: Query) -> Itera
             from_column = query.aspects is None and columns.names_aspects and text.strip()
             aspects = columns.aspects_of(row.cells, text) if from_column else shared
         except InputError as error:
-            return Request("", None, error=error)
-        made = request_for(text, aspects, implicit=query.implicit, targets=query.targets)
-        made.topics, made.checks_language = query.topics, True
-        return made
+            return Request("", error=error)
+        return request_for(text, aspects)
 
-    return chunks_of(map(request, rows), lambda request: len(request.text))
+    return in_lists(map(request, rows))
 
 
 def answers_of(labels: int, requests: list[Request], results: list[Result]) -> list[list[Answer]]:
@@ -127,5 +105,7 @@ class Tally:
             reasons = ", ".join(f"{count:,} {status}" for status, count in self.statuses.most_common())
             sentences.append(f"{self.statuses.total():,} matched nothing: {reasons}.")
         if self.windowed:
-            sentences.append(f"{self.windowed:,} aspects in very long sentences were judged from a window round them.")
+            sentences.append(
+                f"{self.windowed:,} aspects in very long sentences were classified from a window round them."
+            )
         return " ".join([*sentences, *filter(None, [self.first_bad])])

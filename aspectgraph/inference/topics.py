@@ -14,6 +14,7 @@ from aspectgraph.graphs.parsers.inflecting import stem
 from aspectgraph.graphs.vocabulary import Index
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.encoders.pieces import PieceEncoder
 from aspectgraph.models.encoders.recurrent import GRUEncoder
 from aspectgraph.models.encoders.transformer import TransformerEncoder
 from aspectgraph.progress import notice
@@ -40,9 +41,8 @@ Embed = Callable[[Sequence[str]], Tensor]
 
 def _means(table: Tensor, ids: Callable[[str], list[int]], phrases: Sequence[str]) -> Tensor:
     bags = [ids(phrase) for phrase in phrases]
-    flat = torch.tensor([i for bag in bags for i in bag], dtype=torch.long, device=table.device)
-    starts = torch.tensor(np.cumsum([0, *map(len, bags[:-1])]), device=table.device)
-    return functional.embedding_bag(flat, table, starts)
+    flat = torch.tensor([i for bag in bags for i in bag], dtype=torch.long)
+    return functional.embedding_bag(flat, table, torch.tensor(np.cumsum([0, *map(len, bags[:-1])])))
 
 
 def _content_ids(words: Index, phrase: str) -> list[int]:
@@ -53,19 +53,23 @@ def _content_ids(words: Index, phrase: str) -> list[int]:
 
 
 def _embeddings(module: nn.Module) -> tuple[Embed, Iterable[str]]:
-    """The function from phrases to the mean of their input embeddings, and the tokens that have one."""
+    """The function from phrases to the mean of their input embeddings, and the tokens that have one.
+
+    It runs on the CPU, since a forked worker can't use a GPU.
+    """
     encoder = getattr(module, "encoder", None)
-    if encoder is not None and hasattr(encoder, "piece_vectors"):
-        return encoder.piece_vectors, encoder.tokenizer.get_vocab()
+    if isinstance(encoder, PieceEncoder):
+        embed = partial(_means, encoder.piece_table.cpu(), lambda phrase: sum(encoder.pieces_of(phrase.split()), []))
+        return embed, encoder.tokenizer.get_vocab()
     if isinstance(encoder, TransformerEncoder):
-        pieces, table = encoder.pairs.tokenizer, encoder.transformer.get_input_embeddings().weight
+        pieces, table = encoder.pairs.tokenizer, encoder.transformer.get_input_embeddings().weight.cpu()
         # In RoBERTa and its kin, a whole word begins with a space.
         embed = partial(_means, table, lambda phrase: pieces.encode(f" {phrase}", add_special_tokens=False).ids)
         return embed, (token.lstrip("Ġ▁") for token in pieces.get_vocab())
     if isinstance(module, AspectClassifier) and isinstance(encoder, GRUEncoder):
         words, vectors = module.vocabulary.words, encoder.words
         if vectors is not None and not vectors.weight.requires_grad:
-            return partial(_means, vectors.weight, partial(_content_ids, words)), words
+            return partial(_means, vectors.weight.cpu(), partial(_content_ids, words)), words
     raise ModelError(
         "Topics need pre-trained word embeddings, and this model has none. "
         "Use the bundled model, one trained with `vectors=` or a transformer; or list the terms with `synonyms=`."

@@ -88,7 +88,6 @@ def _follow(parent: int) -> None:
 def _start(task: Callable[[Any], Any], parent: int) -> None:
     global _task
     _task = task
-    gc.freeze()  # The collector would otherwise walk, and so copy, all that the parent has imported.
     torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
@@ -98,14 +97,30 @@ def _run(item: Any) -> Any:
     return _task(item)
 
 
+@contextmanager
+def _old_objects_frozen() -> Iterator[None]:
+    """Keep the garbage collector away from the objects that exist now, unless the program has done so itself.
+
+    A stream of results sets off full collections. Each would go through all that torch and spaCy have imported, which
+    costs more than making the results, and in a forked worker would copy that memory.
+    """
+    if is_ours := not gc.get_freeze_count():
+        gc.freeze()
+    try:
+        yield
+    finally:
+        if is_ours:
+            gc.unfreeze()
+
+
 def ordered_map(task: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
     """`map(task, items)`. Workers read at most two items each ahead of the caller."""
-    if workers < 1 or sys.platform != "linux":
-        yield from map(task, items)
-        return
     items = iter(items)
-    for first in items:
-        yield from _map_in_pool(task, chain([first], islice(items, workers * _ITEMS_PER_WORKER - 1)), workers)
+    with _old_objects_frozen():
+        if workers < 1 or sys.platform != "linux":
+            yield from map(task, items)
+        for first in items:
+            yield from _map_in_pool(task, chain([first], islice(items, workers * _ITEMS_PER_WORKER - 1)), workers)
 
 
 def _map_in_pool(task: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:

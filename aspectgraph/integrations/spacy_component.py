@@ -3,17 +3,19 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import srsly
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 
-from aspectgraph.errors import InputError
+from aspectgraph.errors import InputError, ModelError
 from aspectgraph.graphs.parsers.parsing import parse_of_doc
 from aspectgraph.graphs.parsers.preparing import prepare
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.requests import Request, check_targets, query_of, request_for
+from aspectgraph.inference.requests import Query, Request, query_of, request_for
 from aspectgraph.pipeline.folder import is_model
 from aspectgraph.pipeline.hub import locate
 
@@ -46,9 +48,8 @@ class AspectComponent:
         implicit: bool = False,
         targets: str = "both",
     ) -> None:
-        check_targets(targets)
-        self.nlp, self.source, self.asks, self.spans_key = nlp, model, query_of(aspects), spans_key
-        self.device, self.implicit, self.targets = device, implicit, targets
+        self.nlp, self.source, self.aspects, self.spans_key = nlp, model, query_of(aspects), spans_key
+        self.device, self.query = device, Query(implicit=implicit, targets=targets, is_table=False)
         self._model: Analyzer | None = None
         for name in _EXTENSIONS:
             if not Span.has_extension(name):
@@ -80,22 +81,22 @@ class AspectComponent:
         return next(self.pipe([doc]))
 
     def _request(self, doc: Doc) -> Request:
-        request = request_for(doc.text, self.asks, implicit=self.implicit, targets=self.targets)
-        request.parse = parse_of_doc(doc)
+        request, parse = request_for(doc.text, self.aspects), parse_of_doc(doc)
         # HTML, a curly "wasn’t" and the like misled the pipeline, so such a text is parsed again, prepared.
         if self.nlp.has_pipe("parser") and prepare(request.text, self.nlp.lang).text.split() != request.text.split():
-            request.parse = None
-        return request
+            return request
+        return request._replace(parse=parse)
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 256) -> Iterator[Doc]:
         predictor = self.model.predictor
         for batch in minibatch(docs, batch_size):
-            requests = predictor.read([self._request(doc) for doc in batch])
-            for doc, result in zip(batch, predictor.judge(requests, pictures=False), strict=True):
+            results = predictor.predict([self._request(doc) for doc in batch], self.query)
+            for doc, result in zip(batch, results, strict=True):
                 if isinstance(result, InputError):
                     raise result
+                result = result if isinstance(result, list) else []
                 doc.spans[self.spans_key] = [_span(doc, found) for found in result if found.start is not None]
-                if self.implicit:
+                if self.query.implicit:
                     unnamed = [_span(doc, found) for found in result if found.start is None]
                     doc.spans[f"{self.spans_key}_implicit"] = unnamed
                 yield doc
@@ -107,4 +108,21 @@ class AspectComponent:
     def from_disk(self, path: Path, exclude: Iterable[str] = ()) -> "AspectComponent":
         if is_model(Path(path)):
             self.source, self._model = str(path), None
+        return self
+
+    def to_bytes(self, exclude: Iterable[str] = ()) -> bytes:
+        """The files that `to_disk` writes."""
+        with TemporaryDirectory() as scratch:
+            self.to_disk(folder := Path(scratch, "model"))
+            files = (path for path in folder.rglob("*") if path.is_file())
+            return srsly.msgpack_dumps({path.relative_to(folder).as_posix(): path.read_bytes() for path in files})
+
+    def from_bytes(self, data: bytes, exclude: Iterable[str] = ()) -> "AspectComponent":
+        with TemporaryDirectory() as scratch:
+            for name, content in srsly.msgpack_loads(data).items():
+                if not (path := Path(scratch, name).resolve()).is_relative_to(Path(scratch).resolve()):
+                    raise ModelError(f"These bytes hold a file outside the model's folder: {name!r}. Save them anew.")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            self._model = load(scratch, device=self.device, parser=self.nlp)
         return self

@@ -17,8 +17,8 @@ from aspectgraph.datasets.source import Origin, Source
 from aspectgraph.datasets.tables.table import Row, unique_names
 from aspectgraph.datasets.tables.writers import excel_length
 from aspectgraph.errors import InputError
-from aspectgraph.inference.requests import Request
-from aspectgraph.inference.rows import Query, request_chunks
+from aspectgraph.inference.requests import Query, Request
+from aspectgraph.inference.rows import request_chunks
 from aspectgraph.storage import redirected_file
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -18,12 +18,11 @@ from aspectgraph.datasets.tables.writers import (
 )
 from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load
-from aspectgraph.inference.requests import Request
+from aspectgraph.inference.requests import Query, Request
 from aspectgraph.inference.rows import (
     STATUS,
     WINDOWED,
     Answer,
-    Query,
     Tally,
     answers_of,
     cells_of,
@@ -63,8 +62,7 @@ class Runner:
 
     def answer_chunks(self, chunks: Iterable[list[Request]]) -> Iterator[list[list[Answer]]]:
         finish = partial(answers_of, len(self.model.labels))
-        options: dict[str, Any] = {"workers": self.workers, "batch_size": self.batch_size}
-        return self.model.predictor.stream(chunks, finish, inflections=self.query.inflections, **options)
+        return self.model.predictor.stream(chunks, self.query, finish, workers=self.workers, batch_size=self.batch_size)
 
     def answer(self, data: Input, done: int) -> Iterator[list[list[Answer]]]:
         """The answers to each chunk of the rows after the first `done`, in order."""

@@ -14,8 +14,8 @@ import numpy as np
 
 from aspectgraph.datasets.source import Source
 from aspectgraph.errors import InputError, ResourceError, WorkerError
-from aspectgraph.inference.predictor import CHUNK_CHARACTERS
-from aspectgraph.inference.rows import Answer, Query
+from aspectgraph.inference.requests import CHUNK_CHARACTERS, Query
+from aspectgraph.inference.rows import Answer
 from aspectgraph.jobs.inputs import Input, InputFile
 from aspectgraph.jobs.predicting import Runner
 

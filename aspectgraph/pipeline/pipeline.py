@@ -20,7 +20,7 @@ from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.registry import arch_name
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.pipeline.reading import OwnParser
+from aspectgraph.pipeline.one_pass_engine import OnePassParser
 from aspectgraph.progress import notice
 
 
@@ -89,7 +89,7 @@ class Pipeline:
         return OnePass(self.module, self.heads) if self.heads and isinstance(self.module, RepWalk) else None
 
     @property
-    def finder(self) -> AspectTagger | OnePass | None:
+    def target_tagger(self) -> AspectTagger | OnePass | None:
         """What finds this model's targets."""
         return self.one_pass or self.tagger
 
@@ -99,7 +99,7 @@ class Pipeline:
         return isinstance(self.module, RepWalk) and self.module.config.opinion_weight > 0
 
     def default_parser(self) -> Parser:
-        return OwnParser(model, self.parser) if (model := self.one_pass) else Parser(self.parser["name"])
+        return OnePassParser(model, self.parser) if (model := self.one_pass) else Parser(self.parser["name"])
 
     def to(self, device: torch.device) -> Pipeline:
         """Move the weights, in place."""

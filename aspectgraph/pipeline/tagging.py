@@ -2,54 +2,40 @@
 
 from collections.abc import Sequence
 
-from aspectgraph.graphs.contexts import Context, passages_of
+import numpy as np
+
+from aspectgraph.graphs.contexts import NULL, Context, passages_of
 from aspectgraph.graphs.examples import Parse, Span
+from aspectgraph.graphs.sampling import plan_bounded_batches
 from aspectgraph.models.inference import evaluating
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.pipeline.reading import NULL, Sentence, read
 
-Finder = AspectTagger | OnePass
-_TAGGER_BATCH = 256
-
-
-def _tag(tagger: AspectTagger, passages: Sequence[tuple[Parse, Sentence]]) -> None:
-    ordered = sorted((pair for pair in passages if pair[1].convention), key=lambda pair: len(pair[0]))
-    with evaluating(tagger):
-        for start in range(0, len(ordered), _TAGGER_BATCH):
-            parts, sentences = zip(*ordered[start : start + _TAGGER_BATCH], strict=True)
-            for sentence, terms in zip(sentences, tagger.find(parts), strict=True):
-                sentence.targets = terms
+TargetTagger = AspectTagger | OnePass
+_BATCH_SIZE = 128
 
 
 def find_targets(
-    finder: Finder, asked: Sequence[tuple[Parse, str | None, bool]]
-) -> list[tuple[list[Span], list[Context]]]:
-    """The character spans of each parse's terms, and the sentences with an opinion that names no aspect.
-
-    With each parse come the kind of term to find, if any, and whether to look for such opinions.
-    """
-    texts = [
-        [(a, parse.cut(a, b), Sentence(parse.words[a:b], [], kind, implicit)) for a, b in passages_of(parse)]
-        for parse, kind, implicit in asked
+    tagger: TargetTagger, parses: Sequence[Parse], convention: str = "both"
+) -> tuple[list[list[Span]], list[list[Context]]]:
+    """For each parse, the character spans of its terms, and its sentences with an opinion that names no aspect."""
+    passages = [
+        (number, first, parse.cut(first, last))
+        for number, parse in enumerate(parses)
+        for first, last in passages_of(parse)
     ]
-    passages = [(part, sentence) for text in texts for _, part, sentence in text]
-    if isinstance(finder, OnePass):
-        read(finder, [sentence for _, sentence in passages], walk=False)
-    else:
-        _tag(finder, passages)
-    return [
-        (
-            [(parse.starts[first + a], parse.ends[first + b - 1]) for first, _, s in text for a, b in s.targets if b],
-            [
-                Context(part, NULL, parse.starts[first] * (part is not parse))
-                for first, part, s in text
-                if NULL in s.targets
-            ],
-        )
-        for (parse, _, _), text in zip(asked, texts, strict=True)
-    ]
-
-
-def find_aspects(finder: Finder, parses: Sequence[Parse], kind: str = "both") -> list[list[Span]]:
-    return [spans for spans, _ in find_targets(finder, [(parse, kind, False) for parse in parses])]
+    found = []
+    with evaluating(tagger):
+        for batch in plan_bounded_batches(np.array([len(part) for _, _, part in passages], int), _BATCH_SIZE):
+            for rows in tagger.find([passages[number][2] for number in batch], convention):
+                found += [(batch[row], first, last) for row, first, last in rows.tolist()]
+    spans: list[list[Span]] = [[] for _ in parses]
+    implicit: list[list[Context]] = [[] for _ in parses]
+    for passage, first, last in sorted(found):
+        number, shift, part = passages[passage]
+        parse = parses[number]
+        if last:
+            spans[number].append((parse.starts[shift + first], parse.ends[shift + last - 1]))
+        else:
+            implicit[number].append(Context(part, NULL, 0 if part is parse else parse.starts[shift]))
+    return spans, implicit

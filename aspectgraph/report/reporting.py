@@ -6,7 +6,8 @@ from pathlib import Path
 
 from aspectgraph.datasets.tables.marks import cell_text
 from aspectgraph.datasets.tables.table import Row
-from aspectgraph.inference.requests import OK, Request, Result, status_of
+from aspectgraph.inference.requests import OK, Request, status_of
+from aspectgraph.inference.results import Result
 from aspectgraph.inference.rows import Tally
 from aspectgraph.jobs.inputs import Input
 from aspectgraph.jobs.predicting import Runner
@@ -36,10 +37,10 @@ def _source(data: Input, row: Row, ids: int | None) -> str:
 def _judged(runner: Runner, data: Input, ids: int | None, tally: Tally) -> Iterator[Review]:
     chunks = runner.model.predictor.stream(
         data.chunks(runner.query),
+        runner.query,
         _reviews_of,
         workers=runner.workers,
         batch_size=runner.batch_size,
-        inflections=runner.query.inflections,
     )
     with progress_bar("Reading", data.count, "reviews") as advance:
         for row, (review, windowed) in zip(data.rows(), chain.from_iterable(chunks), strict=True):

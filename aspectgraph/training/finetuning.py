@@ -105,7 +105,7 @@ def pipeline_from(base: Pipeline, config: TrainConfig, data: TrainingData, parse
     pipeline = replace(base, whole_words=config.whole_words, placeholder=config.placeholder)
     if not set(label_names(data.fit + data.val)) <= set(base.vocabulary.labels):
         _relabel(pipeline, data, parser)
-    if config.tagger and pipeline.finder is None:
+    if config.tagger and pipeline.target_tagger is None:
         words = pipeline.word_embedding or word_embedding(pipeline.vocabulary, DEFAULT_VECTORS, 0)
         pipeline.tagger = AspectTagger(pipeline.vocabulary, words)
     return pipeline

@@ -24,7 +24,6 @@ from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import reserved
 from aspectgraph.training import cautions
-from aspectgraph.training.anchoring import anchored, terms_task
 from aspectgraph.training.building import new_pipeline
 from aspectgraph.training.card import model_card
 from aspectgraph.training.checkpoint import Record, claim
@@ -32,6 +31,7 @@ from aspectgraph.training.data import TrainingData
 from aspectgraph.training.distributed import World, joined
 from aspectgraph.training.finetuning import pipeline_from
 from aspectgraph.training.loop import OnEpoch, Trainer, metrics_log
+from aspectgraph.training.one_pass_tuning import terms_task, with_self_distillation
 from aspectgraph.training.settings import TrainConfig
 from aspectgraph.training.tasks import (
     ENOUGH_TO_TELL,
@@ -96,14 +96,14 @@ class Run:
         return list(dict.fromkeys(own + (self.base.training.get("languages", []) if self.base else [])))
 
     def _tagger_trainer(self, pipeline: Pipeline, world: World) -> Trainer:
-        spans, finder = self.tagger_data or self.data, pipeline.finder
+        spans, finder = self.tagger_data or self.data, pipeline.target_tagger
         assert finder is not None, "`tagger=True` made one"
         fit, val = spans.fit, spans.val
         task = terms_task(finder, fit, val) if isinstance(finder, OnePass) else tagger_task(finder, fit, val)
         # Small data gets small batches, so that an epoch has enough steps to be judged by.
         size = min(max(len(task.lengths) // 25, 4), TAGGER_CONFIG.batch_size)
         config = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * self.config.epochs), batch_size=size)
-        return Trainer(task, config, world, self.seed, self.base is not None and self.base.finder is not None)
+        return Trainer(task, config, world, self.seed, self.base is not None and self.base.target_tagger is not None)
 
     def execute(
         self,
@@ -126,7 +126,7 @@ class Run:
 
             task = classifier_task(module, fit, val, world, partial(watch, pipeline), self.transform, config.precision)
             if model := pipeline.one_pass:
-                task = anchored(task, model, data.fit, self.parser)
+                task = with_self_distillation(task, model, data.fit, self.parser)
             stages = [Trainer(task, config, world, self.seed, self.base is not None)]
             with compiled_layers(module, world.device, enabled=config.compile):
                 history = stages[0].fit(folder, (), on_epoch)

@@ -18,10 +18,11 @@ from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.metrics import set_f1
 from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.bio import bio_tags
 from aspectgraph.models.inference import Graphs, logits_of
-from aspectgraph.models.tagger import BEGIN, INSIDE, AspectTagger
+from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline
-from aspectgraph.pipeline.tagging import Finder, find_aspects
+from aspectgraph.pipeline.tagging import TargetTagger, find_targets
 from aspectgraph.training.distributed import World
 from aspectgraph.training.loop import Task
 from aspectgraph.training.ready import DatasetGraphs, GraphExample
@@ -120,9 +121,9 @@ def by_text(examples: Sequence[Example]) -> list[Example]:
     return list(merged.values())
 
 
-def span_f1(tagger: Finder, examples: Sequence[Example], kind: str = "both") -> float:
+def span_f1(tagger: TargetTagger, examples: Sequence[Example], kind: str = "both") -> float:
     examples = by_text(examples)
-    found = find_aspects(tagger, [parse_of(example) for example in examples], kind)
+    found, _ = find_targets(tagger, [parse_of(example) for example in examples], kind)
     true = {(i, aspect.span) for i, example in enumerate(examples) for aspect in example.aspects if aspect.span}
     return set_f1({(i, span) for i, spans in enumerate(found) for span in spans}, true)
 
@@ -131,10 +132,7 @@ def tagger_task(tagger: AspectTagger, fit: Sequence[Example], val: Sequence[Exam
     sentences, marks = [], []
     for example in by_text(fit):
         parse = parse_of(example)
-        marked = np.zeros(len(parse), np.int64)
-        for first, last in sorted(parse.cover(aspect.span) for aspect in example.aspects if aspect.span):
-            if not marked[first:last].any():  # Of overlapping terms, the first is learned.
-                marked[first], marked[first + 1 : last] = BEGIN, INSIDE
+        marked = bio_tags(len(parse), sorted(parse.cover(aspect.span) for aspect in example.aspects if aspect.span))
         for first, last in passages_of(parse):
             sentences.append(tagger.ids(parse.cut(first, last)))
             marks.append(marked[first:last])

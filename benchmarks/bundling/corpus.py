@@ -21,7 +21,7 @@ from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.splitting import split
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.models.one_pass.heads import CONVENTIONS
-from aspectgraph.training.lessons import Lesson, lessons_of
+from aspectgraph.training.sentence_labels import SentenceLabels, sentence_labels
 from bundling.written import from_patterns, joined
 
 HOME = cache_root() / "bundled"
@@ -90,7 +90,7 @@ class Corpus:
         examples += [Example(text) for _, text in starred(validation=True)]
         return all_keys(examples + [Example(text) for text in _sentences((e.text for e in examples), 10**6)])
 
-    def lessons(
+    def sentences(
         self,
         examples: Iterable[Example],
         conventions: Sequence[str] = (),
@@ -98,44 +98,46 @@ class Corpus:
         implicit: bool = False,
         whole: bool = False,
         training: bool = True,
-    ) -> list[Lesson]:
-        """A lesson for each sentence, or with `whole` for each text."""
-        parsed, lessons = with_parses([replace(e, parse=None) for e in examples], self.parser, HOME / "parses"), []
+    ) -> list[SentenceLabels]:
+        """A sentence for each sentence, or with `whole` for each text."""
+        parsed, sentences = with_parses([replace(e, parse=None) for e in examples], self.parser, HOME / "parses"), []
         for example, words in zip(parsed, split(example.text for example in parsed), strict=True):
             count = len(parse_of(example))
             starts = words.sentences[: 1 if whole or count != len(words.words) else None]
             bounds = list(zip(starts, [*starts[1:], count], strict=False))
-            lessons += lessons_of(example, bounds, SENTIMENTS, conventions, implicit=implicit)
+            sentences += sentence_labels(example, bounds, SENTIMENTS, conventions, implicit=implicit)
         if not training:
-            return lessons
-        return [x for x in lessons if len(x.parse) <= _MOST_WORDS and self.held.isdisjoint(sentence_keys(x.parse.text))]
+            return sentences
+        return [
+            x for x in sentences if len(x.parse) <= _MOST_WORDS and self.held.isdisjoint(sentence_keys(x.parse.text))
+        ]
 
-    def dataset(self, name: str, part: str = "fit") -> list[Lesson]:
+    def dataset(self, name: str, part: str = "fit") -> list[SentenceLabels]:
         # ROAST gives no offsets, and often names a target far from its opinion.
         kind = CATALOG[name].targets if name != "roast-phones" else None
-        return self.lessons(
+        return self.sentences(
             self.read(name, part), [kind] if kind else [], implicit=name in WITH_IMPLICIT, training=part == "fit"
         )
 
-    def labelled(self) -> dict[str, list[Lesson]]:
+    def labelled(self) -> dict[str, list[SentenceLabels]]:
         found, rng = {name: self.dataset(name) for name in LABELLED}, Random(0)
-        found["apps"] = self.lessons(read_examples(_file("app_reviews_train.dat"), skip_bad_rows=True))
+        found["apps"] = self.sentences(read_examples(_file("app_reviews_train.dat"), skip_bad_rows=True))
         sides = (("Pros", "positive"), ("Cons", "negative"))
         whole = [Example(text, (Aspect(None, label),)) for name, label in sides for text in _pros_and_cons(name)[:2000]]
-        found["pros and cons"] = self.lessons(whole, whole=True)
+        found["pros and cons"] = self.sentences(whole, whole=True)
 
         written = from_patterns(90, rng)
         neutral = [example for example in written if any(aspect.label == "neutral" for aspect in example.aspects)]
         others = [example for example in written if example not in neutral]
-        found["written"] = self.lessons(others, CONVENTIONS, implicit=True, whole=True)
-        found["written"] += self.lessons(neutral, ["mentions"], implicit=True, whole=True)
+        found["written"] = self.sentences(others, CONVENTIONS, implicit=True, whole=True)
+        found["written"] += self.sentences(neutral, ["mentions"], implicit=True, whole=True)
         real = apart_from((e for name in (*MEMD, *OATS) for e in self.read(name, "fit")), self.held)
         fragments = [example for example in others if len(example.text.split()) <= 3]
         pairs = [*joined(real, 2000, rng), *joined(others, 1000, rng), *joined(fragments, 800, rng)]
-        found["joined"] = self.lessons(pairs, ["opinions"], implicit=True, whole=True)
+        found["joined"] = self.sentences(pairs, ["opinions"], implicit=True, whole=True)
         return found
 
-    def unlabelled(self) -> dict[str, list[Lesson]]:
+    def unlabelled(self) -> dict[str, list[SentenceLabels]]:
         """Sentences for the teacher to label. Most reviews praise, so the unhappy ones are all taken."""
         with zipfile.ZipFile(_file("CEBaB-v1.1.zip")) as archive:
             restaurants = [row["description"] for row in json.loads(archive.read("CEBaB-v1.1/train_inclusive.json"))]
@@ -148,4 +150,4 @@ class Corpus:
             "pros": _pros_and_cons("Pros")[2000:6000],
             "cons": _pros_and_cons("Cons")[2000:],
         }
-        return {name: self.lessons(map(Example, sentences), whole=True) for name, sentences in texts.items()}
+        return {name: self.sentences(map(Example, sentences), whole=True) for name, sentences in texts.items()}

@@ -15,15 +15,15 @@ from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.pipeline.folder import VOCABULARY
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.training.distributed import World
-from aspectgraph.training.lessons import Lesson
 from aspectgraph.training.loop import Trainer
-from aspectgraph.training.one_pass import one_pass_task
+from aspectgraph.training.one_pass_loss import one_pass_task
+from aspectgraph.training.sentence_labels import SentenceLabels
 from aspectgraph.training.settings import TrainConfig
 from bundling.corpus import DMASTE, HOME, MEMD, OATS, Corpus
 from bundling.teaching import taught
 from bundling.validation import Validation
 
-Sources = Mapping[str, Sequence[Lesson]]
+Sources = Mapping[str, Sequence[SentenceLabels]]
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TEACHER = {"encoder": "pieces:FacebookAI/roberta-base", "freeze_layers": 4}
 DEFAULT = {"encoder": f"pieces:{MINILM}"}
@@ -60,13 +60,15 @@ TAUGHT_SHARES = LABELLED_SHARES | {
 }
 
 
-def mixed(sources: Sources, shares: Mapping[str, tuple[float, float]], rounds: float, seed: int) -> list[Lesson]:
-    rng, lessons = Random(seed), []
+def mixed(
+    sources: Sources, shares: Mapping[str, tuple[float, float]], rounds: float, seed: int
+) -> list[SentenceLabels]:
+    rng, sentences = Random(seed), []
     for name, source in sources.items():
-        for lesson in source:
-            complains = any(SENTIMENTS[target.label.argmax()] == "negative" for target in lesson.targets)
-            lessons += [lesson] * int(rounds * shares[name][complains] + rng.random())
-    return lessons
+        for sentence in source:
+            complains = any(SENTIMENTS[target.label.argmax()] == "negative" for target in sentence.targets)
+            sentences += [sentence] * int(rounds * shares[name][complains] + rng.random())
+    return sentences
 
 
 def new_model(settings: Mapping[str, object], dropout: float) -> OnePass:
@@ -87,14 +89,14 @@ def new_model(settings: Mapping[str, object], dropout: float) -> OnePass:
 def fit(
     name: str,
     model: OnePass,
-    lessons: Sequence[Lesson],
+    sentences: Sequence[SentenceLabels],
     validation: Validation,
     syntax: float = 1.0,
     **settings: object,
 ) -> list[dict[str, object]]:
     """A model whose parser counts for less, the teacher, is validated on spaCy's trees, as it is asked on them."""
     shared = {"epochs": 1, "schedule": "linear", "clip": 1.0, "average": 0.0, "weight_decay": 0.0, "select": "accuracy"}
-    task = one_pass_task(model, lessons, partial(validation, model, own_trees=syntax == 1), syntax)
+    task = one_pass_task(model, sentences, partial(validation, model, own_trees=syntax == 1), syntax)
     (HOME / name).mkdir(parents=True, exist_ok=True)
     return Trainer(task, TrainConfig(**shared | settings), World(choose_device()), 0).fit(HOME / name)
 
@@ -113,14 +115,16 @@ def direct_fast(labelled: Sources, validation: Validation) -> OnePass:
 
 
 def teacher(labelled: Sources, validation: Validation) -> OnePass:
-    model, lessons = new_model(TEACHER, 0.0), mixed(labelled, TEACHER_SHARES, 1, 0)
-    fit("teacher", model, lessons, validation, 0.2, batch_size=48, lr=8e-4, encoder_lr=6e-5)
+    model, sentences = new_model(TEACHER, 0.0), mixed(labelled, TEACHER_SHARES, 1, 0)
+    fit("teacher", model, sentences, validation, 0.2, batch_size=48, lr=8e-4, encoder_lr=6e-5)
     return model
 
 
 def teaching(model: OnePass, corpus: Corpus, labelled: Sources) -> Sources:
     sources = {**labelled, **corpus.unlabelled()}
-    return {name: lessons if name in UNASKED else taught(model, name, lessons) for name, lessons in sources.items()}
+    return {
+        name: sentences if name in UNASKED else taught(model, name, sentences) for name, sentences in sources.items()
+    }
 
 
 def default(labelled: Sources, taught: Sources, validation: Validation) -> OnePass:

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 
 from aspectgraph.cache import cached, entry_for
+from aspectgraph.graphs.contexts import NULL
 from aspectgraph.graphs.vocabulary import SENTIMENTS
+from aspectgraph.models.bio import OUTSIDE
 from aspectgraph.models.inference import autocast, choose_device
-from aspectgraph.models.one_pass.decoding import OUTSIDE
 from aspectgraph.models.one_pass.heads import CONVENTIONS
 from aspectgraph.models.one_pass.model import OnePass
-from aspectgraph.pipeline.reading import NULL
 from aspectgraph.progress import notice
-from aspectgraph.training.lessons import Lesson, Target, answered
+from aspectgraph.training.sentence_labels import SentenceLabels, TargetLabels, self_labels
 from bundling.corpus import HOME, MENTIONS
 
 # Stars, and the side of a list of pros and cons, are weak labels: how likely each is beside a negative, a neutral and
@@ -28,12 +28,12 @@ _TRUE_SHARE = 0.5
 _CHUNK = 3000
 
 
-def _asked(teacher: OnePass, lessons: Sequence[Lesson], least: float) -> list[Lesson]:
+def _asked(teacher: OnePass, sentences: Sequence[SentenceLabels], least: float) -> list[SentenceLabels]:
     def write(folder: object) -> None:
         with autocast(teacher, choose_device(), "auto"):
-            (folder / "answers").write_bytes(pickle.dumps(answered(teacher, lessons, least=least)))
+            (folder / "answers").write_bytes(pickle.dumps(self_labels(teacher, sentences, least=least)))
 
-    asked = [(lesson.parse.words, [target.words for target in lesson.targets]) for lesson in lessons]
+    asked = [(sentence.parse.words, [target.words for target in sentence.targets]) for sentence in sentences]
     weights = torch.cat([parameter.flatten() for parameter in teacher.heads.parameters()]).sum().item()
     entry = entry_for(HOME / "answers", [weights, least, asked])
     return cached(entry, write, lambda folder: pickle.loads((folder / "answers").read_bytes()))
@@ -43,7 +43,7 @@ def _mixed(true: np.ndarray | None, taught: np.ndarray) -> np.ndarray:
     return taught if true is None else _TRUE_SHARE * true + (1 - _TRUE_SHARE) * taught
 
 
-def weighed(taught: Lesson, name: str) -> Lesson:
+def weighed(taught: SentenceLabels, name: str) -> SentenceLabels:
     """The teacher's answer, given where the sentence is from. A target that suits it badly is less likely one."""
     marks, implicit, targets = taught.marks.copy(), taught.implicit, []
     for words, label, opinion in taught.targets:
@@ -55,31 +55,31 @@ def weighed(taught: Lesson, name: str) -> Lesson:
             marks[own, _OPINIONS, OUTSIDE] = taught.marks[own, _OPINIONS, OUTSIDE] / fit
             if name not in _KNOWN_DOMAINS:
                 label[SENTIMENTS.index("neutral")] *= _MERE_MENTION ** taught.marks[own, _OPINIONS, OUTSIDE].min()
-        targets.append(Target(words, label / label.sum(), opinion))
-    return Lesson(taught.parse, marks / marks.sum(2, keepdims=True), implicit, targets)
+        targets.append(TargetLabels(words, label / label.sum(), opinion))
+    return SentenceLabels(taught.parse, marks / marks.sum(2, keepdims=True), implicit, targets)
 
 
-def _blended(true: Lesson, taught: Lesson) -> Lesson:
+def _blended(true: SentenceLabels, taught: SentenceLabels) -> SentenceLabels:
     known, targets = {target.words: target for target in true.targets}, []
     for words, label, opinion in taught.targets:
         _, true_label, true_opinion = known.get(words, (words, None, None))
-        targets.append(Target(words, _mixed(true_label, label), _mixed(true_opinion, opinion)))
+        targets.append(TargetLabels(words, _mixed(true_label, label), _mixed(true_opinion, opinion)))
     marks = np.where(true.marks.any(2, keepdims=True), _mixed(true.marks, taught.marks), taught.marks)
     implicit = taught.implicit if math.isnan(true.implicit) else _mixed(true.implicit, taught.implicit)
-    return Lesson(true.parse, marks, implicit, targets)
+    return SentenceLabels(true.parse, marks, implicit, targets)
 
 
-def taught(teacher: OnePass, name: str, lessons: Sequence[Lesson]) -> list[Lesson]:
-    """One source's lessons, each as the teacher and the labels together have it."""
-    notice(f"Asking the teacher about {len(lessons):,} sentences of {name}")
+def taught(teacher: OnePass, name: str, sentences: Sequence[SentenceLabels]) -> list[SentenceLabels]:
+    """One source's sentences, each as the teacher and the labels together have it."""
+    notice(f"Asking the teacher about {len(sentences):,} sentences of {name}")
     is_list = name in ("pros", "cons")
-    chunks = (lessons[start : start + _CHUNK] for start in range(0, len(lessons), _CHUNK))
+    chunks = (sentences[start : start + _CHUNK] for start in range(0, len(sentences), _CHUNK))
     answers = [answer for chunk in chunks for answer in _asked(teacher, chunk, 0 if is_list else 0.15)]
-    blended = [_blended(true, weighed(answer, name)) for true, answer in zip(lessons, answers, strict=True)]
+    blended = [_blended(true, weighed(answer, name)) for true, answer in zip(sentences, answers, strict=True)]
     # A pro or a con is an opinion, so one that names no target is an implicit one.
     return [
-        lesson._replace(implicit=max(lesson.implicit, 0.85))
-        if is_list and lesson.marks[:, 1, OUTSIDE].min() > 0.5
-        else lesson
-        for lesson in blended
+        sentence._replace(implicit=max(sentence.implicit, 0.85))
+        if is_list and sentence.marks[:, 1, OUTSIDE].min() > 0.5
+        else sentence
+        for sentence in blended
     ]

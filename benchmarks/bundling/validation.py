@@ -6,18 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from aspectgraph.graphs.contexts import NULL
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.metrics import Judged, overlap_scores
 from aspectgraph.models.inference import evaluating
 from aspectgraph.models.one_pass.model import OnePass, Reading, Trees
-from aspectgraph.pipeline.reading import NULL
-from aspectgraph.training.lessons import Lesson, rows_of, trees_of
+from aspectgraph.training.sentence_labels import SentenceLabels, rows_of, trees_of
 from bundling.corpus import MEMD, MENTIONS, Corpus
 
 # No model is trained on these domains' labels.
 OTHER = ["dmaste-book", "dmaste-grocery"]
-Batch = tuple[list[Lesson], Reading, Trees]
+Batch = tuple[list[SentenceLabels], Reading, Trees]
 
 
 class Validation:
@@ -25,21 +25,25 @@ class Validation:
         self.sets = {name: corpus.dataset(name, "val") for name in (*MENTIONS, *MEMD, *OTHER)}
 
     def read(self, model: OnePass, name: str, *, own_trees: bool = True) -> Iterator[Batch]:
-        lessons = self.sets[name]
-        for numbers in plan_batches(np.array([len(lesson.parse) for lesson in lessons]), np.arange(len(lessons)), 64):
-            batch = [lessons[number] for number in numbers]
-            reading = model.read(model.encoder.tokenize([lesson.parse.words for lesson in batch]))
+        sentences = self.sets[name]
+        for numbers in plan_batches(
+            np.array([len(sentence.parse) for sentence in sentences]), np.arange(len(sentences)), 64
+        ):
+            batch = [sentences[number] for number in numbers]
+            reading = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in batch]))
             given = trees_of(batch, model.walker.vocabulary, reading.x.device)
             yield batch, reading, model.trees(reading) if own_trees else given
 
     @staticmethod
     def logits(model: OnePass, batches: Sequence[Batch]) -> tuple[Tensor, Tensor]:
         """The logits and the true labels of the given targets."""
-        given = [batch for batch in batches if any(lesson.targets for lesson in batch[0])]
+        given = [batch for batch in batches if any(sentence.targets for sentence in batch[0])]
         logits = [
-            model.walk(r, trees, rows_of(lessons, r.x.device)).logits.float().cpu() for lessons, r, trees in given
+            model.walk(r, trees, rows_of(sentences, r.x.device)).logits.float().cpu() for sentences, r, trees in given
         ]
-        labels = [target.label.argmax() for lessons, _, _ in given for lesson in lessons for target in lesson.targets]
+        labels = [
+            target.label.argmax() for sentences, _, _ in given for sentence in sentences for target in sentence.targets
+        ]
         return torch.cat(logits), torch.tensor(labels)
 
     @staticmethod
@@ -47,15 +51,15 @@ class Validation:
         """The F1 of the positive and negative targets that the model finds, and the share of complaints among them."""
         said: list[list[Judged]] = []
         true: list[list[Judged]] = []
-        for lessons, reading, trees in batches:
+        for sentences, reading, trees in batches:
             rows = model.implicit(reading) if implicit else model.targets(reading)
             labels = model.walk(reading, trees, rows).logits.argmax(1).tolist() if len(rows) else []
-            own: list[list[Judged]] = [[] for _ in lessons]
+            own: list[list[Judged]] = [[] for _ in sentences]
             for (sentence, first, last), label in zip(rows.tolist(), labels, strict=True):
                 own[sentence].append(((first, last or 1), SENTIMENTS[label]))  # NULL targets overlap each other.
             said += own
-            for lesson in lessons:
-                sure = [t for t in lesson.targets if (t.words == NULL) == implicit and t.label.max() == 1]
+            for sentence in sentences:
+                sure = [t for t in sentence.targets if (t.words == NULL) == implicit and t.label.max() == 1]
                 true.append([((t.words[0], t.words[1] or 1), SENTIMENTS[t.label.argmax()]) for t in sure])
         f1, complaints = overlap_scores(said, true)
         return f1, complaints or 0

@@ -157,7 +157,7 @@ def repwalk_infer(work: Workload, dataset: str = "rest14") -> Case:
         raise ModelError(f"Our logits and the baseline's differ by {gap}, so the two can't be compared.")
 
     def ours(module: nn.Module) -> int:
-        return sum(len(graphs) for _ in range(rounds) for graphs, _ in traces(module, store))
+        return sum(len(graphs) for _ in range(rounds) for graphs, _, _ in traces(module, store))
 
     def theirs(size: int) -> int:
         return sum(len(padded_logits(size)) for _ in range(rounds))

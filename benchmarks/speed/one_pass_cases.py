@@ -12,14 +12,16 @@ from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.datasets.corpus import parse_of
 from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.layout import to_device
+from aspectgraph.graphs.sampling import plan_bounded_batches
 from aspectgraph.models.inference import evaluating, inference_batch_size, inference_precision
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
-from aspectgraph.pipeline.reading import Sentence, batches_of
 
 # In MiniLM's and BERT's vocabulary, whole English words start about here.
 _FIRST_WORD = 2000
+# A sentence's words, and the word ranges of its aspects.
+Sentence = tuple[list[str], list[Span]]
 
 
 def _sentences(work: Workload, model: OnePass) -> list[Sentence]:
@@ -32,31 +34,32 @@ def _sentences(work: Workload, model: OnePass) -> list[Sentence]:
     for example in work.examples["rest14", "test"]:
         parse = parse_of(example)
         targets: list[Span] = [parse.cover(aspect.span) for aspect in example.aspects if aspect.span]
-        sentences += [Sentence(list(map(real, parse.words)), targets)] * work.scale * bool(targets)
+        sentences += [(list(map(real, parse.words)), targets)] * work.scale * bool(targets)
     return sentences
 
 
 def _baseline(work: Workload, sentences: list[Sentence], size: int) -> Pass:
     bert = PairBaseline(work.bert, work.device)
-    pairs = [(" ".join(s.words), " ".join(s.words[slice(*target)])) for s in sentences for target in s.targets]
+    pairs = [(" ".join(words), " ".join(words[slice(*target)])) for words, targets in sentences for target in targets]
     batches = list(map(bert.encode, bert.sample(pairs, size, 4 * work.scale)))
     return lambda: sum(len(bert(inputs)) for inputs in batches)
 
 
 def from_ids(work: Workload, name: str) -> Case:
-    """Each sentence is encoded, parsed and searched for targets. The given targets are walked, as BERT judges those."""
+    """Each sentence is encoded, parsed and searched for targets. As with BERT, the given targets are classified."""
     model, device = load_pipeline(BUNDLED_MODELS[name]).to(work.device).one_pass, work.device
     assert model is not None, "the bundled models have heads"
     sentences, batches = _sentences(work, model), []
-    for batch in batches_of(sentences, inference_batch_size(model.walker, device)):
-        rows = np.array([(row, *target) for row, sentence in enumerate(batch) for target in sentence.targets])
-        batches.append((model.encoder.tokenize([sentence.words for sentence in batch]), rows))
+    lengths = np.array([len(words) for words, _ in sentences])
+    for batch in plan_bounded_batches(lengths, inference_batch_size(model.walker, device)):
+        rows = np.array([(row, *target) for row, number in enumerate(batch) for target in sentences[number][1]])
+        batches.append((model.encoder.tokenize([sentences[number][0] for number in batch]), rows))
     batches = spread(batches, 5 * work.scale)
 
     def run(form: str) -> int:
         with evaluating(model), in_form(model.walker, form, device):
             for ids, rows in batches:
-                model.targets(reading := model.read(ids))
+                model.targets(reading := model.encode(ids))
                 model.walk(reading, model.trees(reading), to_device(rows, device))
         return sum(len(rows) for _, rows in batches)
 

@@ -53,6 +53,7 @@ def _convert(doc: Doc, text: str, prepared: Prepared, names: _Names) -> Parse:
         kept = is_space == 0
         heads = np.where(heads < 0, -1, (np.cumsum(kept) - 1)[heads])
         table, heads, starts, ends = table[kept], heads[kept], starts[kept], ends[kept]
+    starts, ends = prepared.given(starts, ends)
     words, tags, coarse, relations, lemmas = table[:, :5].T.tolist()
     return Parse(
         [names[word] for word in words],
@@ -60,7 +61,8 @@ def _convert(doc: Doc, text: str, prepared: Prepared, names: _Names) -> Parse:
         [names[relation] for relation in relations],
         [names[tag] for tag in (tags if any(tags) else coarse)],
         text,
-        *prepared.given(starts.tolist(), ends.tolist()),
+        starts.tolist(),
+        ends.tolist(),
         [names[lemma or word] for lemma, word in zip(lemmas, words, strict=True)] if any(lemmas) else None,
     )
 
@@ -81,6 +83,8 @@ def parse_of_doc(doc: Doc) -> Parse:
 
 class Parser:
     """A spaCy pipeline, given by name, by folder or as an object. It is loaded on first use."""
+
+    has_lemmas = True
 
     def __init__(self, pipeline: str | PathLike[str] | Language = DEFAULT_PARSER) -> None:
         self._given = None if isinstance(pipeline, str | PathLike) else pipeline

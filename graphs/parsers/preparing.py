@@ -9,6 +9,9 @@ import html
 import re
 from collections.abc import Callable
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from aspectgraph.graphs.parsers.lines import LINE_BREAK, between_lines
 
 # Caches of parses are keyed on this. Raise it when any text would be prepared differently.
@@ -66,22 +69,28 @@ class Prepared:
     Attributes:
         text: Words with single spaces between them.
         breaks: The offsets in `text` at which a line or a bullet begins a sentence.
+        moves: For each edit that moved characters, the spans that it replaced and the length of their new text.
     """
 
-    __slots__ = ("_ends", "_starts", "breaks", "text")
+    __slots__ = ("breaks", "moves", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text
         self.breaks: list[int] = []
-        # Both stay empty for as long as no character has moved.
-        self._starts: list[int] = []
-        self._ends: list[int] = []
+        self.moves: list[list[tuple[int, int, int]]] = []
 
-    def given(self, starts: list[int], ends: list[int]) -> tuple[list[int], list[int]]:
+    def given(self, starts: ArrayLike, ends: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Spans of `text`, as spans of the text that was given."""
-        if not self._starts:
-            return starts, ends
-        return [self._starts[start] for start in starts], [self._ends[end - 1] for end in ends]
+        first, last = np.asarray(starts, int), np.asarray(ends, int) - 1
+        for moves in reversed(self.moves):
+            old_start, old_end, length = np.array([(0, 0, 0), *moves]).T
+            new_end = old_end + (length - old_end + old_start).cumsum()
+            # Each character lies in the new text of the last move that starts before it, or else follows that.
+            move = (new_end - length).searchsorted(first, "right") - 1
+            first = np.where(first < new_end[move], old_start[move], first + (old_end - new_end)[move])
+            move = (new_end - length).searchsorted(last, "right") - 1
+            last = old_end[move] + np.maximum(last - new_end[move], -1)
+        return first, last + 1
 
     def replace(self, pattern: re.Pattern[str], new: str | Callable[[re.Match[str]], str]) -> None:
         self.edit([(*m.span(), new if isinstance(new, str) else new(m)) for m in pattern.finditer(self.text)])
@@ -95,17 +104,8 @@ class Prepared:
             pieces += [text[done:start], new]
             done = end
         self.text = "".join([*pieces, text[done:]])
-        if not (moving := [(start, end, len(new)) for start, end, new in edits if len(new) != end - start]):
-            return
-        old_starts, old_ends = self._starts or range(len(text)), self._ends or range(1, len(text) + 1)
-        self._starts, self._ends, done = [], [], 0
-        for start, end, length in moving:
-            first = old_starts[start] if start < end else old_ends[end - 1]
-            self._starts += [*old_starts[done:start], *[first] * length]
-            self._ends += [*old_ends[done:start], *[old_ends[end - 1]] * length]
-            done = end
-        self._starts += old_starts[done:]
-        self._ends += old_ends[done:]
+        if moves := [(start, end, len(new)) for start, end, new in edits if len(new) != end - start]:
+            self.moves.append(moves)
 
 
 def _entity(match: re.Match[str]) -> str:
@@ -178,7 +178,8 @@ def prepare(text: str, language: str = "en") -> Prepared:
     """Read HTML, apostrophes, emoji, capitals, lines and missing spaces. `docs/text.md` has the rules."""
     prepared = Prepared(text)
     _read_markup(prepared)
-    prepared.replace(_APOSTROPHE, "'")
+    if not prepared.text.isascii() or "`" in prepared.text or "\\'" in prepared.text or "''" in prepared.text:
+        prepared.replace(_APOSTROPHE, "'")
     if not prepared.text.isascii() and any(map(str.isalnum, prepared.text)):
         prepared.replace(_EMOJI, _emoji)
     prepared.replace(_CAPITALS, _quieten)

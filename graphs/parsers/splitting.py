@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+import re
+from bisect import bisect_right
+from itertools import chain, compress, count
+from typing import TYPE_CHECKING
 
-from aspectgraph.graphs.examples import check_text
+import numpy as np
+
+from aspectgraph.graphs.chunk import Chunk
+from aspectgraph.graphs.layout import pointers
 from aspectgraph.graphs.parsers.preparing import prepare
 
 if TYPE_CHECKING:
@@ -15,27 +19,14 @@ if TYPE_CHECKING:
 _MOST_RUNS = 100_000
 _MOST_STRINGS = 50_000
 _STOPS = ".!?…。！？"
+# Most runs are a word, perhaps with one mark after it. spaCy would take ten times as long to say so.
+_PLAIN_RUN = re.compile(r"([A-Za-z]+)([,!?]|(?<=[a-z])\.)?")
+_GOES_ON = f"{_STOPS},;:"
 _CLOSERS = frozenset(")]}”’»")
-# spaCy keeps the stop of "Mr." or "e.g." in the word. These it parts from theirs.
+# spaCy keeps the full stop of "Mr." or "e.g." in the word, but splits it from these abbreviations.
 _ABBREVIATIONS = frozenset(
     "approx appt apt ave dept esp etc ft hr hrs incl lb lbs max min mins oz pkg sq tbsp tsp".split()  # noqa: SIM905
 )
-
-
-class Words(NamedTuple):
-    """The words of one text.
-
-    Attributes:
-        words: Their prepared spellings. A line that ends a sentence gains a stop, which spans the line break.
-        starts: The offset of each in the text as given.
-        ends: The offset after each.
-        sentences: The number of each sentence's first word; empty only if there are no words.
-    """
-
-    words: list[str]
-    starts: list[int]
-    ends: list[int]
-    sentences: list[int]
 
 
 class _Runs(dict[str, tuple[str, ...]]):
@@ -52,48 +43,64 @@ class _Runs(dict[str, tuple[str, ...]]):
             tokenizer.vocab.lex_attr_getters = {}  # Working out a new word's shape and the like is most of the cost.
         if len(self) >= _MOST_RUNS:
             self.clear()
-        whole = run.isascii() and run.isalpha() and run not in tokenizer.rules
-        words = self[run] = (run,) if whole else tuple(word.text for word in tokenizer(run))
+        plain = _PLAIN_RUN.fullmatch(run)
+        if plain and run not in tokenizer.rules and plain[1] not in tokenizer.rules:
+            words = self[run] = plain.groups() if plain[2] else (run,)
+        else:
+            words = self[run] = tuple(word.text for word in tokenizer(run))
         return words
 
 
 _RUNS = _Runs()
 
 
-def _sentences(words: list[str], starts: list[int], breaks: list[int]) -> list[int]:
-    firsts = {0, *(bisect_left(starts, offset) for offset in breaks)}
-    for stop in [i for i, word in enumerate(words[:-1]) if word[0] in _STOPS and not word.strip(_STOPS)]:
-        first = stop + 1
-        while first < len(words) and (
+def _sentence_starts(words: list[str], starts: list[int], stops: list[int], firsts: set[int], ptr: list[int]) -> None:
+    """Add to `firsts` the word after each of the `stops` that ends a sentence. `ptr` has where each text starts."""
+    for stop in stops:
+        text = bisect_right(ptr, stop)
+        first, end = stop + 1, ptr[text]
+        while first < end and (
             words[first] in _CLOSERS or (words[first] in "\"'" and starts[first] == starts[first - 1] + 1)
         ):
             first += 1
-        if first == len(words) or words[first][0] in f"{_STOPS},;:" or stop == 0:
+        if first == end or words[first][0] in _GOES_ON or stop == ptr[text - 1]:
             continue
         before = words[stop - 1]
         unsure = first > stop + 1 or words[stop].startswith(("..", "…")) or before.lower() in _ABBREVIATIONS
         numbers = before.isdigit() and (stop - 1 in firsts or words[first].isdigit())
         if not numbers and (not unsure or words[first][0].isupper()):
             firsts.add(first)
-    return sorted(firsts)
 
 
-def _split(text: str) -> Words:
-    check_text(text)
-    prepared = prepare(text)
-    if not prepared.text:
-        return Words([], [], [], [])
-    words, starts, ends, position = [], [], [], 0
-    for run in prepared.text.split(" "):
-        for word in _RUNS[run]:
-            words.append(word)
-            starts.append(position)
-            position += len(word)
-            ends.append(position)
-        position += 1
-    return Words(words, *prepared.given(starts, ends), _sentences(words, starts, prepared.breaks))
+def split(chunk: Chunk) -> Chunk:
+    """Fill in the words that spaCy's English pipelines find in the prepared texts, and the sentences.
 
+    A line that ends a sentence gains a full stop, which spans the line break.
+    """
+    prepared = list(map(prepare, chunk.texts))
+    # All the texts are split as one string. An empty text is an empty run, which has no words.
+    runs = list(map(_RUNS.__getitem__, " ".join([one.text for one in prepared]).split(" ")))
+    words = chunk.words = list(chain.from_iterable(runs))
+    lengths = np.fromiter(map(len, words), int, len(words))
+    spaces_before = np.arange(len(runs)).repeat(np.fromiter(map(len, runs), int, len(runs)))
+    ends = lengths.cumsum() + spaces_before
+    starts, shifts = ends - lengths, pointers(np.array([len(one.text) + 1 for one in prepared], int))
+    chunk.text_ptr = starts.searchsorted(shifts)
 
-def split(texts: Iterable[str]) -> list[Words]:
-    """The words that spaCy's English pipelines find in each text, once it is prepared, and its sentences."""
-    return [_split(text) for text in texts]
+    ptr = chunk.text_ptr.tolist()
+    breaks = [shift + offset for one, shift in zip(prepared, shifts.tolist(), strict=False) for offset in one.breaks]
+    firsts, stops = (
+        {*ptr, *starts.searchsorted(breaks).tolist()},
+        {word for word in set(words) if not word.strip(_STOPS)},
+    )
+    _sentence_starts(words, starts.tolist(), list(compress(count(), map(stops.__contains__, words))), firsts, ptr)
+    chunk.sentence_ptr = np.array(sorted(firsts))
+
+    shift_of_word = shifts[:-1].repeat(np.diff(chunk.text_ptr))
+    chunk.starts, chunk.ends = starts - shift_of_word, ends - shift_of_word
+    for one, first, last in zip(prepared, ptr, ptr[1:], strict=False):
+        if one.moves:
+            chunk.starts[first:last], chunk.ends[first:last] = one.given(
+                chunk.starts[first:last], chunk.ends[first:last]
+            )
+    return chunk

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -33,8 +33,8 @@ _MOST_PIECES = 5
 _MOST_WORDS = 50_000
 
 
-class Sentences(NamedTuple):
-    """A batch as token ids.
+class TokenIds(NamedTuple):
+    """A batch of sentences as token ids.
 
     Attributes:
         lengths: The words in each sentence.
@@ -48,62 +48,53 @@ class Sentences(NamedTuple):
     pieces: np.ndarray
     counts: np.ndarray
 
-
-class _Spellings(dict[str, list[int]]):
-    """Each word's pieces: one at least, and few enough that no word fills a transformer."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
-
-    def __missing__(self, word: str) -> list[int]:
-        if len(self) >= _MOST_WORDS:
-            self.clear()
-        self.tokenizer.encode_special_tokens = True  # A "[SEP]" in a review is just text.
-        # The space makes a byte-level tokenizer see the start of a word.
-        spelt = f" {word[:40]}".encode(errors="replace").decode()
-        ids = self.tokenizer.encode(spelt, add_special_tokens=False).ids[:_MOST_PIECES]
-        self[word] = ids = ids or self.tokenizer.encode(" -", add_special_tokens=False).ids[:1] or [0]
-        return ids
+    def select(self, firsts: np.ndarray, lengths: np.ndarray) -> TokenIds:
+        """A batch of some ranges of the words."""
+        rows, used = self.rows[ranges(firsts, lengths)], np.zeros(len(self.counts), bool)
+        used[rows] = True
+        return TokenIds(lengths, (used.cumsum() - 1)[rows], self.pieces[used.repeat(self.counts)], self.counts[used])
 
 
 class PieceEncoder(Encoder):
     """Its features don't depend on the aspect, so one pass serves the parser, the tagger and every walk."""
 
     shares_sentences = True
-    spellings: _Spellings
-
-    @property
-    def tokenizer(self) -> Tokenizer:
-        return self.spellings.tokenizer
+    tokenizer: Tokenizer
+    _known_words: dict[str, list[int]]
 
     @property
     def piece_table(self) -> Tensor:
         """The pre-trained embedding of each piece."""
         raise NotImplementedError
 
-    def read(self, sentences: Sentences) -> Tensor:
+    def encode(self, sentences: TokenIds) -> Tensor:
         """`[words, channels]`, followed by filler rows up to a size that suits the matrix products."""
         raise NotImplementedError
 
-    def tokenize(self, sentences: Sequence[Sequence[str]]) -> Sentences:
-        numbers: dict[str, int] = {}
-        rows = np.array([numbers.setdefault(word, len(numbers)) for word in chain(*sentences)], np.int64)
-        pieces = [self.spellings[word] for word in numbers]
-        lengths, counts = (np.fromiter(map(len, parts), np.int64) for parts in (sentences, pieces))
-        return Sentences(lengths, rows, np.fromiter(chain(*pieces), np.int64), counts)
+    def pieces_of(self, words: Collection[str]) -> list[list[int]]:
+        """Each word's pieces: one at least, and few enough that no word fills a transformer."""
+        if len(known := self._known_words) >= _MOST_WORDS:
+            known = self._known_words = {}
+        if new := [word for word in words if word not in known]:
+            self.tokenizer.encode_special_tokens = True  # A "[SEP]" in a review is just text.
+            # The space makes a byte-level tokenizer see the start of a word.
+            spelt = [f" {word[:40]}".encode(errors="replace").decode() for word in [*new, "-"]]
+            *found, dash = (one.ids for one in self.tokenizer.encode_batch_fast(spelt, add_special_tokens=False))
+            known |= {word: ids[:_MOST_PIECES] or dash[:1] or [0] for word, ids in zip(new, found, strict=True)}
+        return list(map(known.__getitem__, words))
 
-    def piece_vectors(self, phrases: Sequence[str]) -> Tensor:
-        """The mean pre-trained embedding of each phrase's pieces."""
-        pieces = [[piece for word in phrase.split() for piece in self.spellings[word]] for phrase in phrases]
-        counts = np.fromiter(map(len, pieces), np.int64)
-        return _means(self.piece_table.detach(), np.fromiter(chain(*pieces), np.int64), counts)
+    def tokenize(self, sentences: Sequence[Sequence[str]]) -> TokenIds:
+        numbers = dict(zip(dict.fromkeys(chain(*sentences)), count(), strict=False))
+        rows, pieces = np.fromiter(map(numbers.__getitem__, chain(*sentences)), np.int64), self.pieces_of(numbers)
+        lengths, counts = (np.fromiter(map(len, parts), np.int64) for parts in (sentences, pieces))
+        return TokenIds(lengths, rows, np.fromiter(chain(*pieces), np.int64), counts)
 
     def forward(self, graphs: BatchView) -> Encoded:
         first, sentence = first_of_each(zip(graphs.sentence.tolist(), graphs.texts, strict=True))
         ptr = pointers(graphs.lengths)
         offsets = (graphs.offsets[ptr[graph] : ptr[graph + 1]].tolist() for graph in first)
         words = [[spelling(graphs.texts[g][a:b]) for a, b in spans] for g, spans in zip(first, offsets, strict=True)]
-        x = self.read(self.tokenize(words))
+        x = self.encode(self.tokenize(words))
         return Encoded(x, to_device(ranges(pointers(graphs.lengths[first])[sentence], graphs.lengths), x.device))
 
 
@@ -122,14 +113,14 @@ class PieceTransformer(PieceEncoder, TransformerEncoder):
 
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
         super().__init__(vocabulary, _source(config), saved)
-        self.spellings = _Spellings(self.pairs.tokenizer)
+        self.tokenizer, self._known_words = self.pairs.tokenizer, {}
         self._opening, *_, self._closing = self.tokenizer.encode("a").ids
 
     @property
     def piece_table(self) -> Tensor:
         return self.transformer.get_input_embeddings().weight
 
-    def read(self, sentences: Sentences) -> Tensor:
+    def encode(self, sentences: TokenIds) -> Tensor:
         # A sentence that might not fit is read in blocks.
         block = (self.pairs.limit - 2) // _MOST_PIECES
         opens = ranges(np.zeros_like(sentences.lengths), sentences.lengths) % block == 0
@@ -168,7 +159,7 @@ class PieceGRU(PieceEncoder):
         else:
             tokenizer = Tokenizer.from_file(str(saved / "tokenizer.json"))
             table = torch.empty(tokenizer.get_vocab_size(), config.word_size)
-        self.spellings = _Spellings(tokenizer)
+        self.tokenizer, self._known_words = tokenizer, {}
         self.fixed = nn.Parameter(table, requires_grad=False)
         self.learned = nn.Parameter(torch.zeros(len(table), config.tag_size))
         self.dropout = Dropout(config.embedding_dropout)
@@ -186,7 +177,7 @@ class PieceGRU(PieceEncoder):
     def use_int8(self) -> None:
         self.gru.use_int8()
 
-    def read(self, sentences: Sentences) -> Tensor:
+    def encode(self, sentences: TokenIds) -> Tensor:
         x = torch.cat([_means(table, sentences.pieces, sentences.counts) for table in (self.fixed, self.learned)], 1)
         rows = sentences.rows
         if self.training:  # Each occurrence of a word gets its own dropout.

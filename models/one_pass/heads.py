@@ -1,4 +1,4 @@
-"""The heads that share RepWalk's encoder."""
+"""The output layers that share RepWalk's encoder: a parser, two taggers and a test for implicit opinions."""
 
 import math
 from dataclasses import dataclass
@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectgraph.graphs.layout import pointers, ranges, to_device
+from aspectgraph.graphs.layout import all_to_device, pointers, ranges
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import project
 from aspectgraph.validators import Fraction, PositiveInt
 
 # The conventions of what a target is: every term that is mentioned, or only what an opinion is about.
 CONVENTIONS = ("mentions", "opinions")
+# The parser learns a bias for each distance between a word and its head, up to this one.
 _FAR = 16
 
 
@@ -28,45 +29,27 @@ class HeadsConfig:
     implicit_threshold: Fraction = 0.5
 
 
-class Grid(NamedTuple):
-    """The words of sentences, laid end to end and as a padded table.
+class Reading(NamedTuple):
+    """One pass over a batch of sentences: the encoder's features, and the heads' scores before any choice is made.
 
     Attributes:
-        ptr: Where each sentence starts, and where the last ends.
-        sentence: Each word's sentence.
-        place: Each word's place in it.
-        rows: ``[sentences, longest]``, the word in each cell; the padding repeats a sentence's last.
-        mask: False at the padding.
-    """
-
-    ptr: Tensor
-    sentence: Tensor
-    place: Tensor
-    rows: Tensor
-    mask: Tensor
-
-    @classmethod
-    def of(cls, lengths: np.ndarray, device: torch.device) -> "Grid":
-        ptr, columns = pointers(lengths), np.arange(lengths.max())
-        sentence, place = np.repeat(np.arange(len(lengths)), lengths), ranges(np.zeros_like(lengths), lengths)
-        rows = ptr[:-1, None] + np.minimum(columns, lengths[:, None] - 1)
-        return cls(*(to_device(part, device) for part in (ptr, sentence, place, rows, columns < lengths[:, None])))
-
-    def padded(self, values: Tensor) -> Tensor:
-        return values.index_select(0, self.rows.flatten()).unflatten(0, self.rows.shape)
-
-
-class Scores(NamedTuple):
-    """What the heads say before any choice is made.
-
-    Attributes:
+        x: ``[words, channels]``, with the sentences end to end, and then filler rows.
+        ptr: ``[sentences + 1]``, where each sentence starts.
+        sentence: ``[words]``, each word's sentence.
+        place: ``[words]``, each word's place in it.
+        mask: ``[sentences, longest]``, false at the padding.
         arcs: ``[sentences, longest, longest]``, the log-probability of each word's head; its own stands for the root.
         ends: ``[words, 2, size]``, each word as a dependent and as a head, for `Heads.relations`.
-        tags: ``[words, tags]``, logits.
-        marks: ``[words, conventions, 3]``, logits.
+        tags: ``[words, tags]``, logits of the parts of speech.
+        marks: ``[words, conventions, 3]``, logits of the BIO tags.
         implicit: ``[sentences]``, the logit of an opinion that names no aspect.
     """
 
+    x: Tensor
+    ptr: Tensor
+    sentence: Tensor
+    place: Tensor
+    mask: Tensor
     arcs: Tensor
     ends: Tensor
     tags: Tensor
@@ -90,20 +73,67 @@ class Heads(nn.Module):
         self.mark = nn.Linear(2 * size, 3 * len(CONVENTIONS))
         self.implicit = nn.Linear(size, 1)
 
-    def forward(self, x: Tensor, grid: Grid) -> Scores:
-        hidden = functional.leaky_relu((project(x, self.hidden.weight) + self.hidden.bias)[: len(grid.place)], 0.1)
+    def forward(self, x: Tensor, lengths: np.ndarray) -> Reading:
+        """`x` has the features of sentences of these lengths, end to end."""
+        starts, columns = pointers(lengths), np.arange(lengths.max())
+        sentence, place = np.repeat(np.arange(len(lengths)), lengths), ranges(np.zeros_like(lengths), lengths)
+        cells = starts[:-1, None] + np.minimum(columns, lengths[:, None] - 1)  # The padding repeats the last word.
+        *layout, rows = all_to_device([starts, sentence, place, cells], x.device)
+        column = torch.arange(len(columns), device=x.device)
+        mask = column < layout[0].diff()[:, None]
+
+        def padded(values: Tensor) -> Tensor:
+            return values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+        hidden = functional.leaky_relu((project(x, self.hidden.weight) + self.hidden.bias)[: len(place)], 0.1)
         dependent, head, ends, tag, mark, implicit = hidden.split(self.widths, 1)
-        place = torch.arange(grid.mask.size(1), device=x.device)
-        arcs = grid.padded(self.arc(dependent)) @ grid.padded(head).transpose(1, 2)
-        arcs = arcs.float() + self.distance[(place - place[:, None]).clamp(-_FAR, _FAR) + _FAR]
-        return Scores(
-            arcs.masked_fill(~grid.mask[:, None], -math.inf).log_softmax(2),
+        arcs = padded(self.arc(dependent)) @ padded(head).transpose(1, 2)
+        arcs = arcs.float() + self.distance[(column - column[:, None]).clamp(-_FAR, _FAR) + _FAR]
+        return Reading(
+            x,
+            layout[0],
+            layout[1],
+            layout[2],
+            mask,
+            arcs.masked_fill(~mask[:, None], -math.inf).log_softmax(2),
             ends.unflatten(1, (2, -1)),
             self.tag(tag).float(),
             self.mark(mark).float().unflatten(1, (-1, 3)),
-            self.implicit(grid.padded(implicit).amax(1)).float().flatten(),
+            self.implicit(padded(implicit).amax(1)).float().flatten(),
         )
 
-    def relations(self, scores: Scores, heads: Tensor) -> Tensor:
-        """The logits of the relation to each word's head, given as a row. A relation's id is twice its column."""
-        return self.relation((scores.ends[:, 0] + scores.ends[:, 1].index_select(0, heads)).tanh()).float()
+    def relations(self, reading: Reading, heads: Tensor) -> Tensor:
+        """The logits of the relation to each word's head, given by its place. A relation's id is twice its column."""
+        rows = heads + reading.ptr[reading.sentence]
+        return self.relation((reading.ends[:, 0] + reading.ends[:, 1].index_select(0, rows)).tanh()).float()
+
+
+def best_trees(scores: Tensor, mask: Tensor) -> Tensor:
+    """Each word's best head, repaired to a tree with one root. The root and the padding get their own place.
+
+    Where the best arcs make a cycle, the word on it that loses least by the change hangs from the rest of the tree.
+
+    Args:
+        scores: ``[sentences, words, words]``, the log-probability of each word's heads. A word's own is that of
+            being the root.
+        mask: ``[sentences, words]``, false at the padding.
+    """
+    place = torch.arange(mask.size(1), device=mask.device)
+    root = scores.diagonal(dim1=1, dim2=2).masked_fill(~mask, -math.inf).argmax(1, keepdim=True)
+    scores = scores.masked_fill(~mask[:, None] | (place[:, None] == place), -math.inf)
+    best, heads = scores.max(2)
+    heads = torch.where(mask & (place != root), heads, place)
+    rows = torch.arange(len(mask), device=mask.device)
+    while True:
+        top = heads[rows]
+        for _ in range(mask.size(1).bit_length()):
+            top = top.gather(1, top)
+        attached = top == root[rows]
+        on_cycle = torch.zeros_like(attached).scatter(1, top, True) & ~attached & mask[rows]
+        broken = on_cycle.any(1).nonzero().flatten()
+        if not len(broken):
+            return heads
+        rows, allowed = rows[broken], on_cycle[broken, :, None] & attached[broken, None]
+        gains = (scores[rows] - best[rows, :, None]).nan_to_num().masked_fill(~allowed, -math.inf)
+        choice = gains.flatten(1).argmax(1)
+        heads[rows, choice // len(place)] = choice % len(place)

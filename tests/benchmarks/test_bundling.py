@@ -8,9 +8,9 @@ import pytest
 from samples import ROOT
 
 import aspectgraph
+from aspectgraph.graphs.contexts import NULL
 from aspectgraph.pipeline.hub import BUNDLED
-from aspectgraph.pipeline.reading import NULL
-from aspectgraph.training.lessons import Lesson, Target
+from aspectgraph.training.sentence_labels import SentenceLabels, TargetLabels
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +39,7 @@ def test_the_teachers_answer_is_weighed_by_where_the_sentence_is_from():
 
     unsure = np.array([0.5, 0.25, 0.25], np.float32)
     marks = np.tile(np.array([0.5, 0.5, 0], np.float32), (2, 2, 1))
-    said = Lesson(None, marks, 0.5, [Target((0, 1), unsure), Target(NULL, unsure)])
+    said = SentenceLabels(None, marks, 0.5, [TargetLabels((0, 1), unsure), TargetLabels(NULL, unsure)])
 
     known = weighed(said, "rest14")
     assert known.implicit == 0.5 and (known.marks == marks).all() and (known.targets[0].label == unsure).all()
@@ -73,4 +73,4 @@ def test_a_dataset_teaches_its_own_kind_of_target_in_every_sentence(public_data)
     from bundling.corpus import Corpus
 
     for name, taught in (("laptop14", [True, False]), ("memd-clothing", [False, True])):
-        assert {tuple(lesson.marks.any((0, 2))) for lesson in Corpus().dataset(name, "val")} == {tuple(taught)}
+        assert {tuple(sentence.marks.any((0, 2))) for sentence in Corpus().dataset(name, "val")} == {tuple(taught)}

@@ -43,6 +43,6 @@ def test_other_words_keep_their_own_stems():
 
 def test_inflections_need_no_lemmas_but_use_them():
     text = "Prices, pricing, wine lists, rated, bought"
-    terms = Terms(["price", "wine list", "rat", "buy"], english_endings=True)
+    terms = Terms(["price", "wine list", "rat", "buy"], plurals=True, verb_endings=True)
     assert terms.find(text) == {0: [(0, 6), (8, 15)], 1: [(17, 27)]}
     assert terms.find("bought", Parse(["bought"], [-1], ["ROOT"], lemmas=["buy"])) == {3: [(0, 6)]}

@@ -52,7 +52,7 @@ def test_the_answer_to_a_fragment_is_no_second_complaint(shipped):
 
 def test_each_sentence_is_encoded_once(shipped, monkeypatch):
     encoder, sentences = shipped.module.encoder, []
-    monkeypatch.setattr(encoder, "read", lambda ids, read=encoder.read: sentences.extend(ids.lengths) or read(ids))
+    monkeypatch.setattr(encoder, "encode", lambda ids, read=encoder.encode: sentences.extend(ids.lengths) or read(ids))
     assert len(shipped.predict(f"{TEXT} We will never go back there.", implicit=True)) == 3
     assert sorted(sentences) == [7, 10]
 
@@ -61,11 +61,13 @@ def test_each_sentence_is_encoded_once(shipped, monkeypatch):
 def test_the_pass_gives_what_the_module_gives_on_that_graph(shipped, span):
     [found], [parse] = shipped.predict(TEXT, [span]), shipped.predictor.parser([TEXT])
     with torch.no_grad():
-        trace = shipped.module.trace(SyntaxGraphBuilder(shipped.vocabulary)(parse, span))
+        trace = shipped.module.trace(graph := SyntaxGraphBuilder(shipped.vocabulary)(parse, span))
     assert list(found.probabilities.values()) == pytest.approx(
         shipped.pipeline.calibrated(trace.logits)[0].tolist(), abs=1e-4
     )
-    assert found.picture.edges == pytest.approx(trace.edge_probabilities.numpy(), abs=1e-4)
+    assert found.picture.edges.T.ravel()[graph.edge_index[1]] == pytest.approx(
+        trace.edge_probabilities.numpy(), abs=1e-4
+    )
 
 
 def test_a_given_parser_is_walked(shipped_name, nlp):

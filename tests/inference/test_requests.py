@@ -5,7 +5,7 @@ import pytest
 from spans import spans
 
 from aspectgraph.errors import InputError
-from aspectgraph.inference.rows import Query
+from aspectgraph.inference.requests import Query
 
 TEXT = "The food is good but the service is slow."
 
@@ -45,7 +45,9 @@ def test_more_awkward_cases_if_given(bundled):
 
 def test_inflections_and_synonyms(bundled):
     text = "The prices are fair, the cost is low and the wine list is short."
-    assert bundled.predict(text, ["price"]) == []
+    assert bundled.predict(text, ["price"], inflections=False) == []
+    assert spans(bundled.predict(text, ["price"])) == [(4, 10)] and not bundled.predict("Well priced.", ["price"])
+    assert spans(bundled.predict("Well priced.", ["price"], inflections=True)) == [(5, 11)]
     assert spans(bundled.predict(text, ["price"], inflections=True)) == [(4, 10)]
     found = bundled.predict(text, {"price": ["cost"], "wine": ["wine list"]}, inflections=True)
     assert [(p.aspect, p.group) for p in found] == [("prices", "price"), ("cost", "price"), ("wine list", "wine")]

@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import sys
@@ -8,8 +9,9 @@ import pytest
 import torch
 
 from aspectgraph.errors import WorkerError
+from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.inference.predictor import Predictor
-from aspectgraph.inference.requests import request_for
+from aspectgraph.inference.requests import Query, request_for
 from aspectgraph.inference.workers import GATE, ordered_map
 
 
@@ -24,7 +26,7 @@ def test_pipe_streams_an_endless_input(bundled, workers):
 
 
 def test_a_worker_that_dies_gives_an_error(bundled, monkeypatch):
-    monkeypatch.setattr(bundled.predictor, "judge", lambda *_: os._exit(9))
+    monkeypatch.setattr(bundled.predictor, "run", lambda *_: os._exit(9))
     with pytest.raises(WorkerError, match="worker process died"):
         list(bundled.pipe(["Good tea."] * 1500, workers=2))
 
@@ -61,16 +63,29 @@ def test_no_worker_inherits_a_lock_from_a_thread_inside_a_model():
     thread.join()
 
 
-def test_a_gpu_gets_several_chunks_at_once(bundled, monkeypatch):
-    predictor, sizes = Predictor(bundled.pipeline, torch.device("cpu")), []
+def test_the_collector_is_left_as_it_was():
+    assert list(ordered_map(lambda _: gc.get_freeze_count() > 0, range(2), workers=0)) == [True, True]
+    assert gc.get_freeze_count() == 0
 
-    def judge(requests, *_):
-        sizes.append(len(requests))
-        return [request.text for request in requests]
 
-    monkeypatch.setattr(predictor, "device", torch.device("cuda"))
-    monkeypatch.setattr(predictor, "judge", judge)
-    texts = [[f"Tea {chunk} {n}" for n in range(3)] for chunk in range(9)]
-    chunks = ([request_for(text, ["tea"]) for text in some] for some in texts)
-    assert list(predictor.stream(chunks, lambda _, results: results, workers=0, batch_size=6)) == texts
-    assert sizes == [12, 12, 3]
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("with_spacy", [False, True])
+def test_beside_a_gpu_this_process_only_runs_the_model_on_large_chunks(bundled, nlp, monkeypatch, workers, with_spacy):
+    predictor, stages = Predictor(bundled.pipeline, torch.device("cpu"), Parser(nlp) if with_spacy else None), []
+    texts = [[f"The tea was cold {n} times. The cake? Lovely.", "", f"We had {n} teas."] for n in range(9)]
+    lists = [[request_for(text, None), request_for(text, ["tea"])] for some in texts for text in some]
+    query = Query(implicit=True, topics={"drinks": ["tea"]})
+    expected = [predictor.predict(requests, query) for requests in lists]
+    for stage in ("prepare", "run", "finish"):
+        work = getattr(predictor, stage)
+        monkeypatch.setattr(predictor, stage, lambda *a, stage=stage, work=work: stages.append(stage) or work(*a))
+    predictor.runs_apart = True
+    found = list(predictor.stream(lists, query, lambda requests, results: (requests[0].text, results), workers=workers))
+
+    def said(results):
+        return [r if isinstance(r, str) else [(p.start, p.label, p.group, p.context) for p in r] for r in results]
+
+    assert [(text, said(results)) for text, results in found] == [
+        (r[0].text, said(e)) for r, e in zip(lists, expected, strict=True)
+    ]
+    assert stages == (["run"] if workers else ["prepare", "run", "finish"]) * 4

@@ -7,7 +7,7 @@ import pytest
 import aspectgraph
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.errors import InputError
-from aspectgraph.inference.rows import Query
+from aspectgraph.inference.requests import Query
 from aspectgraph.jobs.inputs import opened
 from aspectgraph.jobs.journal import Journal
 from aspectgraph.jobs.ray_engine import place_actors

@@ -1,7 +1,10 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from aspectgraph.graphs.chunk import Chunk
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.preparing import prepare, spelling
 from aspectgraph.graphs.parsers.splitting import split
@@ -52,11 +55,13 @@ def test_english_contractions_are_mended_only_in_english():
 @settings(max_examples=600)
 @given(texts)
 def test_words_keep_their_order_and_their_place(text):
-    (found,) = split([text])
+    found = split(Chunk([text]))
     assert "".join(found.words) == prepare(text).text.replace(" ", "")
     edges = [edge for span in zip(found.starts, found.ends, strict=True) for edge in span]
     assert [0, *edges, len(text)] == sorted([0, *edges, len(text)])
-    assert found.sentences == sorted({0, *found.sentences} & set(range(len(found.words))))
+    assert found.sentence_ptr.tolist() == sorted(
+        {0, *found.sentence_ptr, len(found.words)} & {*range(len(found.words) + 1)}
+    )
     for word, start, end in zip(found.words, found.starts, found.ends, strict=True):
         assert start < end
         if word.isalpha() and "&" not in text:
@@ -67,15 +72,26 @@ def test_words_keep_their_order_and_their_place(text):
 
 @pytest.mark.parametrize("text", [*TYPED, *CLEAN])
 def test_a_slice_spells_its_word(text):
-    (found,) = split([text])
+    found = split(Chunk([text]))
     spelt = [spelling(text[start:end]).lower() for start, end in zip(found.starts, found.ends, strict=True)]
     assert spelt == [word.lower() for word in found.words]
 
 
 def test_the_splitter_and_the_parser_find_the_same_words(nlp):
     some = [*TYPED, *CLEAN, "", "<br>", " ".join(TYPED)]
-    for found, parse in zip(split(some), Parser(nlp)(some), strict=True):
-        assert found[:3] == (parse.words, parse.starts, parse.ends)
+    found = split(Chunk(some))
+    for (first, last), parse in zip(pairwise(found.text_ptr), Parser(nlp)(some), strict=True):
+        own = [list(column[first:last]) for column in (found.words, found.starts, found.ends)]
+        assert own == [parse.words, parse.starts, parse.ends]
+
+
+@given(st.lists(texts, max_size=4))
+def test_a_text_is_split_alike_whatever_shares_its_chunk(some):
+    together = split(Chunk(some))
+    for number, text in enumerate(some):
+        alone, (first, last) = split(Chunk([text])), together.text_ptr[number : number + 2]
+        assert (together.words[first:last], list(together.starts[first:last])) == (alone.words, list(alone.starts))
+        assert list(together.sentence_bounds(number) - first) == list(alone.sentence_ptr)
 
 
 def test_lines_are_sentences_to_the_parser(nlp):
@@ -93,5 +109,5 @@ def test_lines_are_sentences_to_the_parser(nlp):
 )
 def test_sentences(sentences):
     text = "".join(sentences)
-    (found,) = split([text])
-    assert [found.starts[first] for first in found.sentences] == [text.index(one) for one in sentences]
+    found = split(Chunk([text]))
+    assert [found.starts[first] for first in found.sentence_ptr[:-1]] == [text.index(one) for one in sentences]

@@ -3,7 +3,7 @@ import math
 from aspectgraph.graphs import Aspect, Example, Parse
 from aspectgraph.graphs.examples import Opinion
 from aspectgraph.graphs.vocabulary import SENTIMENTS
-from aspectgraph.training.lessons import lessons_of
+from aspectgraph.training.sentence_labels import sentence_labels
 
 TEXT = "I got the lamp . Too dim . The long cord is great"
 PARSE = Parse(TEXT.split(), [1, -1, 3, 1, 1, 6, -1, 6, 10, 10, 11, -1, 11], ["dep"] * 13)
@@ -14,12 +14,12 @@ def at(words):
     return TEXT.index(words), TEXT.index(words) + len(words)
 
 
-def lessons(*aspects, bounds=BOUNDS):
-    return list(lessons_of(Example(TEXT, aspects, PARSE), bounds, SENTIMENTS, ["opinions"], implicit=True))
+def sentences(*aspects, bounds=BOUNDS):
+    return list(sentence_labels(Example(TEXT, aspects, PARSE), bounds, SENTIMENTS, ["opinions"], implicit=True))
 
 
 def test_an_opinion_away_from_its_target_is_implicit_in_its_own_sentence():
-    lamp, dim, cord = lessons(
+    lamp, dim, cord = sentences(
         Aspect(at("lamp"), "negative", opinions=(Opinion(at("Too dim"), "negative"),)),
         Aspect(at("long cord"), "positive", opinions=(Opinion(at("great"), "positive"),)),
     )
@@ -31,6 +31,8 @@ def test_an_opinion_away_from_its_target_is_implicit_in_its_own_sentence():
 
 
 def test_a_null_target_without_words_teaches_only_where_its_sentence_is_known():
-    assert all(math.isnan(lesson.implicit) and not lesson.targets for lesson in lessons(Aspect(None, "negative")))
-    [whole] = lessons(Aspect(None, "negative"), bounds=[(0, 13)])
+    assert all(
+        math.isnan(sentence.implicit) and not sentence.targets for sentence in sentences(Aspect(None, "negative"))
+    )
+    [whole] = sentences(Aspect(None, "negative"), bounds=[(0, 13)])
     assert whole.implicit == 1 and whole.targets[0].opinion is None

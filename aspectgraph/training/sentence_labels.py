@@ -10,19 +10,17 @@ import torch
 
 from aspectgraph.datasets.corpus import parse_of
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.contexts import NULL
 from aspectgraph.graphs.examples import Example, Opinion, Parse, Span
 from aspectgraph.graphs.layout import to_device
 from aspectgraph.graphs.sampling import plan_batches
-from aspectgraph.graphs.trees import join_roots
-from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.bio import bio_tags
 from aspectgraph.models.inference import evaluating
-from aspectgraph.models.one_pass.decoding import BEGIN, INSIDE, OUTSIDE
 from aspectgraph.models.one_pass.heads import CONVENTIONS
-from aspectgraph.models.one_pass.model import OnePass, Trees
-from aspectgraph.pipeline.reading import NULL
+from aspectgraph.models.one_pass.model import OnePass
 
 
-class Target(NamedTuple):
+class TargetLabels(NamedTuple):
     """A range of words, a distribution over the labels, and each word's share in the opinion if that is known."""
 
     words: Span
@@ -30,32 +28,25 @@ class Target(NamedTuple):
     opinion: np.ndarray | None = None
 
 
-class Lesson(NamedTuple):
-    """One sentence.
+class SentenceLabels(NamedTuple):
+    """One sentence, with what each head of the model should say of it.
 
     Attributes:
         parse: Its words and tree.
-        marks: `[words, conventions, 3]`, a distribution over outside, beginning and inside; zeros where unknown.
+        marks: `[words, conventions, 3]`, a distribution over the BIO tags; zeros where unknown.
         implicit: The probability of an opinion that names no aspect; NaN if unknown.
-        targets: What to walk from.
+        targets: The targets to classify.
     """
 
     parse: Parse
     marks: np.ndarray
     implicit: float
-    targets: list[Target]
+    targets: list[TargetLabels]
 
 
-def trees_of(lessons: Sequence[Lesson], vocabulary: Vocabulary, device: torch.device) -> Trees:
-    joined = [join_roots(lesson.parse.heads, lesson.parse.relations) for lesson in lessons]
-    heads = [head for heads, _ in joined for head in heads]
-    relations = vocabulary.relations.ids(name for _, names in joined for name in names)
-    return Trees(*to_device(np.array([heads, relations]), device))
-
-
-def rows_of(lessons: Sequence[Lesson], device: torch.device) -> torch.Tensor:
-    """The lessons' targets as `OnePass.walk` takes them."""
-    rows = [(number, *target.words) for number, lesson in enumerate(lessons) for target in lesson.targets]
+def rows_of(sentences: Sequence[SentenceLabels], device: torch.device) -> torch.Tensor:
+    """The sentences' targets as `OnePass.walk` takes them."""
+    rows = [(number, *target.words) for number, sentence in enumerate(sentences) for target in sentence.targets]
     return to_device(np.array(rows, np.int64).reshape(-1, 3), device)
 
 
@@ -65,21 +56,21 @@ def _cover(parse: Parse, span: Span | None) -> Span | None:
     return None
 
 
-def lessons_of(
+def sentence_labels(
     example: Example, bounds: Sequence[Span], labels: Sequence[str], conventions: Sequence[str], *, implicit: bool
-) -> Iterator[Lesson]:
-    """A lesson for each range of words in `bounds`.
+) -> Iterator[SentenceLabels]:
+    """The labels of each sentence of an example.
 
     Args:
         example: A parsed text with its aspects.
-        bounds: Its sentences.
+        bounds: The word ranges of its sentences.
         labels: The model's labels.
         conventions: Those under which the example marks every target.
         implicit: Whether it marks every opinion that names no aspect.
     """
     parse, heads = parse_of(example), [CONVENTIONS.index(name) for name in conventions]
     for first, last in bounds:
-        marks = np.full(last - first, OUTSIDE)
+        terms: list[Span] = []
         known = np.ones(last - first, bool)
         said: dict[Span, list[tuple[str | None, Span | None]]] = {}
         for aspect in example.aspects:
@@ -97,8 +88,8 @@ def lessons_of(
                     said.setdefault(words, []).append((opinion.label, (phrase[0] - first, phrase[1] - first)))
             if here and words not in said:
                 known[slice(*words)] = False
-            elif here and not marks[slice(*words)].any():  # Of overlapping terms, the first is learned.
-                marks[words[0]], marks[words[0] + 1 : words[1]] = BEGIN, INSIDE
+            elif here:
+                terms.append(words)
 
         targets = []
         for words, opinions in said.items():
@@ -107,40 +98,42 @@ def lessons_of(
             for _, phrase in opinions:
                 in_opinion[slice(*phrase or NULL)] = 1
             if votes.any():
-                targets.append(Target(words, votes / votes.sum(), in_opinion if in_opinion.any() else None))
+                targets.append(TargetLabels(words, votes / votes.sum(), in_opinion if in_opinion.any() else None))
         table = np.zeros((last - first, len(CONVENTIONS), 3), np.float32)
-        table[:, heads] = (np.eye(3)[marks] * known[:, None])[:, None]
-        yield Lesson(parse.cut(first, last), table, float(NULL in said) if implicit else math.nan, targets)
+        table[:, heads] = (np.eye(3)[bio_tags(last - first, terms)] * known[:, None])[:, None]
+        yield SentenceLabels(parse.cut(first, last), table, float(NULL in said) if implicit else math.nan, targets)
 
 
-def answered(model: OnePass, lessons: Sequence[Lesson], batch_size: int = 64, least: float = 0.15) -> list[Lesson]:
-    """The model's own answers to these sentences, as lessons.
+def self_labels(
+    model: OnePass, sentences: Sequence[SentenceLabels], batch_size: int = 64, least: float = 0.15
+) -> list[SentenceLabels]:
+    """The model's own answers to these sentences, as labels to learn from.
 
     Their targets are the given ones, in order, then the terms that it finds, and a NULL target if the probability
     of an implicit opinion is above `least`.
     """
-    results, vocabulary = list(lessons), model.walker.vocabulary
-    lengths = np.array([len(lesson.parse) for lesson in lessons])
+    results = list(sentences)
+    lengths = np.array([len(sentence.parse) for sentence in sentences])
     with evaluating(model):
-        for numbers in plan_batches(lengths, np.arange(len(lessons)), batch_size):
-            batch = [lessons[number] for number in numbers]
-            reading = model.read(model.encoder.tokenize([lesson.parse.words for lesson in batch]))
-            device, implicit = reading.x.device, reading.scores.implicit.sigmoid().tolist()
-            asked = [dict.fromkeys(target.words for target in lesson.targets) for lesson in batch]
-            for sentence, first, last in torch.cat([model.targets(reading, c) for c in CONVENTIONS]).tolist():
-                asked[sentence][first, last] = None
+        for numbers in plan_batches(lengths, np.arange(len(sentences)), batch_size):
+            batch = [sentences[number] for number in numbers]
+            reading = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in batch]))
+            device, implicit = reading.x.device, reading.implicit.sigmoid().tolist()
+            asked = [dict.fromkeys(target.words for target in sentence.targets) for sentence in batch]
+            for row, first, last in torch.cat([model.targets(reading, c) for c in CONVENTIONS]).tolist():
+                asked[row][first, last] = None
             for words, probability in zip(asked, implicit, strict=True):
                 words |= {NULL: None} if probability > least else {}
-            marks = np.split(reading.scores.marks.softmax(2).cpu().numpy(), lengths[numbers].cumsum())
+            marks = np.split(reading.marks.softmax(2).cpu().numpy(), lengths[numbers].cumsum())
             rows = np.array([(number, *words) for number, all_ in enumerate(asked) for words in all_], np.int64)
-            targets: list[list[Target]] = [[] for _ in batch]
+            targets: list[list[TargetLabels]] = [[] for _ in batch]
             if len(rows):
-                trace = model.walk(reading, trees_of(batch, vocabulary, device), to_device(rows, device))
+                trace = model.walk(reading, model.given_trees([one.parse for one in batch]), to_device(rows, device))
                 assert trace.weights is not None, "a one-pass model walks"
                 weights = np.split(trace.weights.float().cpu().numpy(), lengths[numbers][rows[:, 0]].cumsum())
                 labels = trace.logits.float().softmax(1).cpu().numpy()
-                for (sentence, first, last), label, opinion in zip(rows.tolist(), labels, weights, strict=False):
-                    targets[sentence].append(Target((first, last), label, opinion))
+                for (row, first, last), label, opinion in zip(rows.tolist(), labels, weights, strict=False):
+                    targets[row].append(TargetLabels((first, last), label, opinion))
             for row, number in enumerate(numbers):
-                results[number] = Lesson(batch[row].parse, marks[row], implicit[row], targets[row])
+                results[number] = SentenceLabels(batch[row].parse, marks[row], implicit[row], targets[row])
     return results

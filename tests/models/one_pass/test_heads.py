@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from aspectgraph.graphs.trees import check_heads
-from aspectgraph.models.one_pass.decoding import best_spans, best_trees
+from aspectgraph.models.bio import bio_spans
+from aspectgraph.models.one_pass.heads import best_trees
 
 
 def as_heads(row, length):
@@ -39,5 +40,5 @@ def test_a_cycle_is_broken_where_it_costs_least_and_other_arcs_stay():
 )
 def test_spans_end_at_a_beginning_and_at_a_sentence(marks, opens, spans):
     shares = torch.eye(3)[["OBI".index(mark) for mark in marks]]
-    first, last = best_spans(shares, torch.tensor([word in opens for word in range(len(marks))]), 0.5)
+    first, last = bio_spans(shares, torch.tensor([word in opens for word in range(len(marks))]), 0.5)
     assert list(zip(first.tolist(), last.tolist(), strict=True)) == spans

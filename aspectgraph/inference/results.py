@@ -1,0 +1,137 @@
+"""The last stage of prediction: from a chunk's logits and weights to labels, evidence and opinion phrases."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from aspectgraph.drawing.picture import Picture
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.chunk import ASKED, FOUND, IMPLICIT, Chunk
+from aspectgraph.inference.predictions import Evidence, Prediction
+from aspectgraph.pipeline.pipeline import Pipeline
+
+# What a text comes to: its predictions, the error in its request, or the status for which it was skipped.
+Result = list[Prediction] | InputError | str
+
+# Shares of the heaviest word's weight: below the first a word is no evidence, and below the second it ends a phrase.
+_NEGLIGIBLE, _IN_PHRASE = 0.05, 0.3
+# A term that is merely mentioned has no opinion, so a neutral one is given a phrase only where that weighs much.
+_LEAST_IF_NEUTRAL = 0.5
+_NEGATIONS = frozenset(["not", "n't", "never", "no", "hardly"])
+_MOST_BETWEEN = 2
+
+
+def _is_word(word: str) -> bool:
+    return word.isalnum() or any(map(str.isalnum, word))
+
+
+def _with_negation(words: Sequence[str], tags: Sequence[str], first: int, aspect: range) -> int:
+    """Where a phrase starts once it has the "not" just before it, without which it would say the opposite."""
+    for word in range(first - 1, max(first - _MOST_BETWEEN - 2, -1), -1):
+        if words[word].lower() in _NEGATIONS:
+            return first if words[word + 1].lower() in ("only", "just") else word
+        if word in aspect or tags[word] not in ("RB", "DT", "VB", "VBN"):
+            break
+    return first
+
+
+def opinion_words(
+    words: Sequence[str], tags: Sequence[str], weights: Sequence[float], peak: int, aspect: range
+) -> tuple[int, int]:
+    """The first and the last word of the run of heavy words round `peak`, with any negation just before it."""
+    first = last = peak
+    while first and weights[first - 1] >= _IN_PHRASE * weights[peak]:
+        first -= 1
+    while last + 1 < len(words) and weights[last + 1] >= _IN_PHRASE * weights[peak]:
+        last += 1
+    while not _is_word(words[first]):
+        first += 1
+    while not _is_word(words[last]):
+        last -= 1
+    return _with_negation(words, tags, first, aspect), last
+
+
+def _without_repeats(predictions: list[Prediction], implicit: list[Prediction]) -> list[Prediction]:
+    """The implicit opinions, less those that a named aspect has taken from the next sentence: "The pizza? Burnt." """
+    named = {p.opinion[1:3]: p.context for p in predictions if p.opinion and p.start is not None}
+    return [p for p in implicit if not p.opinion or named.get(p.opinion[1:3], p.context) == p.context]
+
+
+def results_of(chunk: Chunk, pipeline: Pipeline) -> list[Result]:
+    """One result for each text of a chunk that an engine has run."""
+    labels, quotes = pipeline.vocabulary.label_names, pipeline.quotes_opinions
+    cited = getattr(pipeline.module, "evidence_words", None)
+    shares = pipeline.calibrated(torch.from_numpy(chunk.logits).view(-1, len(labels))).tolist()
+    words, tags, starts, ends = chunk.words, chunk.tags.tolist(), chunk.starts.tolist(), chunk.ends.tolist()
+
+    def evidence_of(text: str, low: int, weights: list[float], heaviest: list[int]) -> list[Evidence]:
+        evidence: list[Evidence] = []
+        for word in heaviest:
+            weight, start, end = weights[word], starts[low + word], ends[low + word]
+            if len(evidence) == cited or not weight > 0 or (evidence and weight < _NEGLIGIBLE * evidence[0].weight):
+                break
+            if words[low + word] != "." or text[start:end] == ".":  # Nobody typed the full stop of a line break.
+                evidence.append(Evidence(text[start:end], start, end, weight))
+        return evidence
+
+    def opinion_of(
+        text: str, low: int, weights: list[float], heaviest: list[int], aspect: range, least: float
+    ) -> Evidence | None:
+        own = slice(low, low + len(weights))
+        for peak in heaviest:
+            if not weights[peak] > least:
+                break
+            if _is_word(words[low + peak]):
+                first, last = opinion_words(words[own], tags[own], weights, peak, aspect)
+                first, last = first + low, last + low
+                if first > low and words[first].lower() in ("n't", "not") and ends[first - 1] >= starts[first]:
+                    first -= 1  # The whole of "wasn't" or "cannot".
+                return Evidence(text[starts[first] : ends[last]], starts[first], ends[last], weights[peak])
+        return None
+
+    trees = (chunk.heads.tolist(), chunk.relations.tolist()) if chunk.pictures else ([], [])
+
+    @lru_cache(8)  # The targets of a sentence share these.
+    def columns_of(low: int, high: int) -> tuple[list[Any], ...]:
+        return tuple([column[low:high] for column in (words, *trees, tags, starts, ends)])
+
+    named: list[list[Prediction]] = [[] for _ in chunk.texts]
+    implicit: dict[int, list[Prediction]] = {}
+    for target, probabilities in zip(chunk.targets.tolist(), shares, strict=True):
+        number, kind, rank, first, last, low, high, windowed, row = target
+        text, span, group = chunk.texts[number], None, None
+        if kind == ASKED:
+            _, span, group = chunk.asked[rank]
+        elif kind == FOUND:
+            span = starts[first], ends[last - 1]
+            if not _is_word("".join(words[first:last])):
+                continue
+        confidence = max(probabilities)
+        label, aspect = labels[probabilities.index(confidence)], range(first - low, last - low)
+        table = None if chunk.weights is None else chunk.weights[row : row + high - low]
+        weights = [] if table is None else table[:, 0].tolist()
+        heaviest = sorted(range(len(weights)), key=weights.__getitem__, reverse=True)
+        least = _LEAST_IF_NEUTRAL if label == "neutral" else 0
+        prediction = Prediction(
+            text[span[0] : span[1]] if span else "NULL",
+            span[0] if span else None,
+            span[1] if span else None,
+            label,
+            confidence,
+            dict(zip(labels, probabilities, strict=True)),
+            evidence_of(text, low, weights, heaviest),
+            (starts[low], ends[high - 1]),
+            bool(windowed),
+            group,
+            opinion_of(text, low, weights, heaviest, aspect, least) if quotes else None,
+        )
+        if chunk.pictures:
+            prediction.picture = Picture(
+                text, columns_of(low, high), low, (first - low, last - low), b"" if table is None else table.tobytes()
+            )
+        (implicit.setdefault(number, []) if kind == IMPLICIT else named[number]).append(prediction)
+    for number, unnamed in implicit.items():
+        named[number] += _without_repeats(named[number], unnamed)
+    return [chunk.skipped.get(number, predictions) for number, predictions in enumerate(named)]

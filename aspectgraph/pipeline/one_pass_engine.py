@@ -1,0 +1,218 @@
+"""The engine of a one-pass model: one encoder pass over a sentence gives its tree, its targets and their labels."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from aspectgraph.errors import InputError
+from aspectgraph.graphs.chunk import ASKED, FOUND, IMPLICIT, TARGET, Chunk
+from aspectgraph.graphs.contexts import MAX_FRAGMENT_TOKENS, check_aspect, context_range, in_blocks, null_context
+from aspectgraph.graphs.examples import Parse
+from aspectgraph.graphs.layout import ranges, to_device
+from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.splitting import split
+from aspectgraph.graphs.sampling import plan_bounded_batches
+from aspectgraph.models.encoders.pieces import TokenIds
+from aspectgraph.models.inference import autocast, evaluating, inference_batch_size, inference_precision
+from aspectgraph.models.one_pass.model import OnePass, Reading
+
+# Each target walks its own copy of its sentence. A batch's copies may have this many words for each graph of its size.
+_WALKED_WORDS = 512
+# Some targets, with their logits and their words' weights.
+BatchResult = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def _blocks(chunk: Chunk) -> np.ndarray:
+    """`[blocks + 1]`, where each sentence starts, and each further block of a very long one."""
+    return np.array([first for first, _ in in_blocks(chunk.sentence_ptr.tolist())] + [len(chunk.words)])
+
+
+def _under(targets: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """For each block, whether any target's context has words of it."""
+    low, high = blocks.searchsorted(targets["context_first"], "right") - 1, blocks.searchsorted(targets["context_last"])
+    return (np.bincount(low, minlength=len(blocks)) - np.bincount(high, minlength=len(blocks))).cumsum()[:-1] > 0
+
+
+def _is_block(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
+    """For each target, whether its context is only a part of a very long sentence."""
+    starts_sentence = np.zeros(len(chunk.words) + 1, bool)
+    starts_sentence[chunk.sentence_ptr] = True
+    return ~(starts_sentence[targets["context_first"]] & starts_sentence[targets["context_last"]])
+
+
+def _positions(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The index of each value in `among`."""
+    order = among.argsort()
+    return order[among.searchsorted(values, sorter=order)]
+
+
+class OnePassEngine:
+    """Splits words by rule, and runs the model on each sentence.
+
+    The few targets that need more than their own sentence are classified again, on the joined trees.
+    """
+
+    def __init__(self, model: OnePass) -> None:
+        self.model, vocabulary = model, model.walker.vocabulary
+        self._relations, self._tags = (np.array(ids.names, object) for ids in (vocabulary.relations, vocabulary.tags))
+
+    def prepare(self, chunk: Chunk) -> None:
+        """Fill in the words, their token ids, and the words of the asked targets."""
+        split(chunk)
+        chunk.token_ids = self.model.encoder.tokenize([chunk.words])
+        targets, blocks = [], _blocks(chunk).tolist()
+        text_ptr, starts, ends = (part.tolist() for part in (chunk.text_ptr, chunk.starts, chunk.ends))
+        for rank, (text, span, _) in enumerate(chunk.asked):
+            low, high = text_ptr[text : text + 2]
+            if low == high:
+                continue
+            if span is None:
+                targets.append((text, ASKED, rank, low, low, *null_context(low, high), 0))
+                continue
+            first, last = bisect_right(ends, span[0], low, high), bisect_left(starts, span[1], low, high)
+            try:
+                check_aspect(span, first, last)
+            except InputError as error:
+                chunk.skipped[text] = error
+                continue
+            context = blocks[bisect_right(blocks, first) - 1], blocks[bisect_left(blocks, last)]
+            targets.append((text, ASKED, rank, first, last, *context, False, 0))
+        chunk.targets = np.array(targets, TARGET)
+
+    def run(self, chunk: Chunk, batch_size: int | None = None) -> None:
+        """Fill in the trees, and every target with its logits and weights."""
+        blocks, asked, count = _blocks(chunk), chunk.targets, len(chunk.words)
+        texts = chunk.text_ptr.searchsorted(blocks[:-1], "right") - 1
+        needed = np.array(chunk.open_ended, bool)[texts] | (chunk.implicit or chunk.all_trees) | _under(asked, blocks)
+        chunk.heads, chunk.relations, chunk.tags = np.full(count, -1), *np.full((2, count), "", object)
+        asked_block = blocks.searchsorted(asked["context_first"])
+        in_one_block = blocks[asked_block + 1] == asked["context_last"]
+        walker, device = self.model.walker, self.model.device
+        size = batch_size or inference_batch_size(walker, device)
+        with evaluating(self.model), autocast(walker, device, inference_precision(walker, device)):
+            results: list[BatchResult] = []
+            for batch, reading, tree in self._parsed(chunk, blocks, needed, size):
+                own = asked[in_one_block & np.isin(asked_block, batch)]
+                targets = np.concatenate([own, self._found(chunk, reading, blocks, batch, texts[batch])])
+                sentences = _positions(targets["context_first"], blocks[batch])
+                results += self._walked(chunk, reading, tree, targets, sentences, size)
+            wider = self._widened(chunk, asked[~in_one_block], [targets for targets, _, _ in results])
+            if len(wider):
+                deque(self._parsed(chunk, blocks, _under(wider, blocks) & ~needed, size), 0)  # Their other sentences.
+                results += self._walked_again(chunk, wider, size)
+        chunk.set_results(results)
+
+    def _encoded(
+        self, chunk: Chunk, firsts: np.ndarray, lasts: np.ndarray, size: int
+    ) -> Iterator[tuple[np.ndarray, Reading]]:
+        """Run the encoder on ranges of words. Yields the numbers of each batch's ranges, and their encoding."""
+        token_ids = TokenIds(*chunk.token_ids)
+        for batch in plan_bounded_batches(lasts - firsts, size):
+            yield batch, self.model.encode(token_ids.select(firsts[batch], (lasts - firsts)[batch]))
+
+    def _parsed(
+        self, chunk: Chunk, blocks: np.ndarray, needed: np.ndarray, size: int
+    ) -> Iterator[tuple[np.ndarray, Reading, Tensor]]:
+        """Write the needed blocks' trees into the chunk. Yields each batch's blocks, their encoding and their trees."""
+        numbers = np.flatnonzero(needed)
+        for batch, reading in self._encoded(chunk, blocks[numbers], blocks[numbers + 1], size):
+            firsts, lengths, trees = blocks[numbers[batch]], np.diff(blocks)[numbers[batch]], self.model.trees(reading)
+            heads, relations, tags = torch.cat([trees, reading.tags.argmax(1)[None]]).cpu().numpy()
+            words = ranges(firsts, lengths)
+            chunk.heads[words] = np.where(heads < 0, -1, heads + firsts.repeat(lengths))
+            chunk.relations[words], chunk.tags[words] = self._relations[relations], self._tags[tags]
+            chunk.relations[words[heads < 0]] = "ROOT"
+            yield numbers[batch], reading, trees
+
+    def _found(
+        self, chunk: Chunk, reading: Reading, blocks: np.ndarray, batch: np.ndarray, texts: np.ndarray
+    ) -> np.ndarray:
+        """The targets that the model finds in a batch of blocks, and its implicit opinions, where they are wanted."""
+        open_ended = np.array(chunk.open_ended, bool)[texts]
+        rows = np.zeros((0, 3), int)
+        if open_ended.any():
+            rows = self.model.targets(reading, chunk.convention).cpu().numpy()
+            rows = rows[open_ended[rows[:, 0]]]
+        if chunk.implicit:
+            rows = np.concatenate([rows, self.model.implicit(reading).cpu().numpy()])
+        sentence, first, last = rows.T
+        found, low, high = np.zeros(len(rows), TARGET), blocks[batch[sentence]], blocks[batch[sentence] + 1]
+        found["text"], found["kind"] = texts[sentence], np.where(last > 0, FOUND, IMPLICIT)
+        found["rank"], found["first"], found["last"] = low + first, low + first, low + last
+        found["context_first"], found["context_last"] = low, high
+        found["windowed"] = _is_block(chunk, found)
+        return found
+
+    def _walked(
+        self, chunk: Chunk, reading: Reading, trees: Tensor, targets: np.ndarray, sentences: np.ndarray, size: int
+    ) -> Iterator[BatchResult]:
+        """Classify targets, each on its sentence of the batch, in parts of a bounded number of words."""
+        shift = targets["context_first"]
+        rows = np.stack([sentences, targets["first"] - shift, targets["last"] - shift], axis=1)
+        step = max(size * _WALKED_WORDS // reading.mask.size(1), 1)
+        for start in range(0, len(targets), step):
+            trace = self.model.walk(reading, trees, to_device(rows[start : start + step], trees.device))
+            assert trace.weights is not None and trace.edge_probabilities is not None, "a one-pass model walks"
+            weights = torch.cat([trace.weights, trace.edge_probabilities]) if chunk.pictures else trace.weights
+            weights = weights.float().view(-1, len(trace.weights)).t()
+            yield targets[start : start + step], trace.logits.float().cpu().numpy(), weights.cpu().numpy()
+
+    def _widened(self, chunk: Chunk, unwalked: np.ndarray, walked: list[np.ndarray]) -> np.ndarray:
+        """The targets that need other words than their own block's, each with that context."""
+        targets = np.concatenate([unwalked, *walked])
+        is_new = np.arange(len(targets)) < len(unwalked)
+        is_short = targets["context_last"] - targets["context_first"] <= MAX_FRAGMENT_TOKENS
+        doubtful = (is_new | is_short | _is_block(chunk, targets)) & (targets["first"] < targets["last"])
+        for number in np.flatnonzero(doubtful).tolist():
+            text, *_, first, last, low, high, _, _ = targets[number].item()
+            context = context_range(chunk.words, chunk.tags, chunk.sentence_bounds(text), first, last)
+            if context != (low, high, False):
+                is_new[number] = True
+                targets[["context_first", "context_last", "windowed"]][number] = context
+        return targets[is_new]
+
+    def _walked_again(self, chunk: Chunk, targets: np.ndarray, size: int) -> Iterator[BatchResult]:
+        """Classify targets on contexts that are not single blocks. The blocks' trees are cut to fit, and joined."""
+        contexts, context_of = np.unique(
+            np.stack([targets["context_first"], targets["context_last"]], axis=1), axis=0, return_inverse=True
+        )
+        for batch, reading in self._encoded(chunk, contexts[:, 0], contexts[:, 1], size):
+            parses = [chunk.parse("", first, last) for first, last in contexts[batch].tolist()]
+            own = np.isin(context_of, batch)
+            sentences = _positions(context_of[own], batch)
+            yield from self._walked(chunk, reading, self.model.given_trees(parses), targets[own], sentences, size)
+
+
+class OnePassParser(Parser):
+    """A one-pass model as a parser. It takes the name and the version of the spaCy pipeline that it learned from."""
+
+    has_lemmas = False
+
+    def __init__(self, model: OnePass, learned_from: dict[str, Any]) -> None:
+        super().__init__(learned_from["name"])
+        self.engine = OnePassEngine(model)
+        labels = {"parser": learned_from["relations"]}
+        self._meta = {"version": learned_from["version"], "lang": learned_from["language"], "labels": labels}
+
+    @property
+    def identity(self) -> None:
+        return None
+
+    def warm_up(self) -> None:
+        split(Chunk(["Ready?"]))
+
+    def __call__(self, texts: Sequence[str], *, lemmas: bool = False) -> list[Parse]:
+        distinct = list(dict.fromkeys(texts))
+        chunk = Chunk(distinct, open_ended=[False] * len(distinct), all_trees=True)
+        self.engine.prepare(chunk)
+        self.engine.run(chunk)
+        ptr = chunk.text_ptr.tolist()
+        parses = {text: chunk.parse(text, ptr[number], ptr[number + 1]) for number, text in enumerate(distinct)}
+        return [parses[text] for text in texts]
