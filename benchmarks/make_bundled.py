@@ -5,14 +5,39 @@ A stopped run goes on when it is started again. The weights stay in git's histor
 
 import argparse
 
-from bundling import stages
 from bundling.card import write_card
 from bundling.corpus import Corpus
-from bundling.finishing import save
+from bundling.finishing import save_if_better
+from bundling.stages import ON_CPU, ON_GPU, fit, new_model, stored_model
+from bundling.teaching import taught
 from bundling.validation import Validation
 
 from aspectgraph.memory import keep_freed_memory
+from aspectgraph.models.inference import choose_device
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
+
+
+def train() -> None:
+    corpus, on_gpu = Corpus(), choose_device().type == "cuda"
+    labelled, validation = corpus.labelled(), Validation(corpus)
+    if on_gpu:
+        teacher = fit("teacher", new_model("teacher"), labelled, validation, *ON_GPU["teacher"])
+    else:
+        teacher = stored_model("bundled")
+    unlabelled = corpus.unlabelled(9000 if on_gpu else 2500)
+    sources = {name: taught(teacher, name, sentences) for name, sentences in (labelled | unlabelled).items()}
+    models = {
+        name: fit(
+            name,
+            (new_model if on_gpu else stored_model)(name),
+            sources,
+            validation,
+            *(ON_GPU if on_gpu else ON_CPU)[name],
+        )
+        for name in BUNDLED_MODELS
+    }
+    for name, model in models.items():  # Only now, so that a run that is resumed has the same teacher.
+        save_if_better(name, model, validation)
 
 
 def main() -> None:
@@ -20,11 +45,7 @@ def main() -> None:
     flags.add_argument("--card-only", action="store_true", help="Score the stored models, and train nothing.")
     keep_freed_memory()
     if not flags.parse_args().card_only:
-        corpus = Corpus()
-        labelled, validation = corpus.labelled(), Validation(corpus)
-        taught = stages.teaching(stages.teacher(labelled, validation), corpus, labelled)
-        for name, student in (("bundled", stages.default), ("bundled-fast", stages.fast)):
-            save(student(labelled, taught, validation), validation, BUNDLED_MODELS[name])
+        train()
     print(write_card())
 
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.examples import Parse, Span
+from aspectgraph.graphs.examples import Parse, Span, check_cover
 
 # The range of words of a NULL target, which the text doesn't name.
 NULL = (0, 0)
@@ -82,8 +82,7 @@ def _is_fragment(words: Sequence[str], tags: Iterable[str]) -> bool:
 
 def check_aspect(span: Span, first: int, last: int) -> None:
     """Raise unless the words that `span` touches, from `first` up to `last`, can be an aspect."""
-    if first >= last:
-        raise InputError(f"The span {span} touches no word of the parse. Give the offsets of a word.")
+    check_cover(span, first, last)
     if last - first > BLOCK_WORDS:
         raise InputError(f"The aspect at {span} has {last - first} words; the limit is {BLOCK_WORDS}. Shorten it.")
 

@@ -44,6 +44,15 @@ def check_span(text: str, span: Sequence[int]) -> Span:
     return start, end
 
 
+def check_cover(span: Span, first: int, last: int) -> None:
+    """Raise unless `span` touches some words, which run from `first` up to `last`."""
+    if first >= last:
+        raise InputError(
+            f"The span {span} touches no word of the parse. Give the offsets of a word; "
+            "markup, links and quoted replies are not read."
+        )
+
+
 class Parse:
     """A dependency parse, with each word's place in the text.
 
@@ -105,8 +114,7 @@ class Parse:
     def cover(self, span: Span) -> Span:
         """The range of words that the characters in `span` touch."""
         first, last = bisect_right(self.ends, span[0]), bisect_left(self.starts, span[1])
-        if first >= last:
-            raise InputError(f"The span {span} touches no word of the parse. Give the offsets of a word.")
+        check_cover(span, first, last)
         return first, last
 
     def cut(self, first: int, last: int) -> Parse:

@@ -120,10 +120,13 @@ class Vocabulary:
         return " ".join(index.stamp(len(index)) for index in self._indexes().values())
 
     def check(self, stamps: Sequence[str] | str) -> None:
-        """Raise unless graphs with these stamps use our ids. They may have fewer names than we do."""
+        """Raise unless graphs with these stamps use our ids. They may have fewer names than we do.
+
+        A vocabulary without words is that of a model which reads the text itself, so there any words will do.
+        """
         for stamp in {stamps} if isinstance(stamps, str) else set(stamps):
             for (kind, index), part in zip(self._indexes().items(), stamp.split(), strict=True):
-                if index.stamp(int(part.partition(":")[0])) != part:
+                if (index is not self.words or len(index) > 1) and index.stamp(int(part.partition(":")[0])) != part:
                     raise InputError(
                         f"These graphs number their {kind} differently from the model. Pass "
                         "vocabulary=model.vocabulary to the dataset or builder that makes them."

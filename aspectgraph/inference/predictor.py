@@ -16,10 +16,11 @@ import torch
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.chunk import Chunk
+from aspectgraph.graphs.parsers.asides import is_non_answer
 from aspectgraph.graphs.parsers.language import identifier, other_language
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.sampling import runs_of
-from aspectgraph.inference.requests import EMPTY, OTHER_LANGUAGE, Query, Request, TopicSeeds, index_terms
+from aspectgraph.inference.requests import EMPTY, NO_ANSWER, OTHER_LANGUAGE, Query, Request, TopicSeeds, index_terms
 from aspectgraph.inference.results import Result, results_of
 from aspectgraph.inference.topics import Topics
 from aspectgraph.inference.workers import GATE, automatic_workers, ordered_map
@@ -113,6 +114,8 @@ class Predictor:
     def _reason_to_skip(self, request: Request, query: Query) -> InputError | str | None:
         if request.error or not request.text.strip():
             return request.error or EMPTY
+        if (query.is_table or request.aspects is None) and is_non_answer(request.text):
+            return NO_ANSWER
         return OTHER_LANGUAGE if query.is_table and other_language(request.text, self.languages) else None
 
     def prepare(self, requests: Sequence[Request], query: Query) -> Chunk:

@@ -19,6 +19,7 @@ TopicSeeds = Mapping[str, Sequence[str]]
 CHUNK_TEXTS, CHUNK_CHARACTERS = 500, 60_000
 OK = "ok"
 EMPTY = "empty text"
+NO_ANSWER = "no answer"
 BAD_ROW = "bad row"
 OTHER_LANGUAGE = "other language"
 TARGETS = ("mentions", "opinions", "both")

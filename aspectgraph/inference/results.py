@@ -1,5 +1,7 @@
 """The last stage of prediction: from a chunk's logits and weights to labels, evidence and opinion phrases."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -21,6 +23,8 @@ _NEGLIGIBLE, _IN_PHRASE = 0.05, 0.3
 _LEAST_IF_NEUTRAL = 0.5
 _NEGATIONS = frozenset(["not", "n't", "never", "no", "hardly"])
 _MOST_BETWEEN = 2
+# An aspect that the model finds must have a letter: a stray mark, a number or an emoji is none.
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 def _is_word(word: str) -> bool:
@@ -54,9 +58,14 @@ def opinion_words(
 
 
 def _without_repeats(predictions: list[Prediction], implicit: list[Prediction]) -> list[Prediction]:
-    """The implicit opinions, less those that a named aspect has taken from the next sentence: "The pizza? Burnt." """
-    named = {p.opinion[1:3]: p.context for p in predictions if p.opinion and p.start is not None}
-    return [p for p in implicit if not p.opinion or named.get(p.opinion[1:3], p.context) == p.context]
+    """The implicit opinions, less those that an aspect of another sentence quotes, as in "The pizza? Burnt."."""
+    named = sorted((p.opinion.start, p.start) for p in predictions if p.opinion and p.start is not None)
+
+    def is_taken(low: int, high: int) -> bool:
+        quoting = named[bisect_left(named, (low,)) : bisect_left(named, (high,))]
+        return any(not low <= aspect < high for _, aspect in quoting)
+
+    return [p for p in implicit if not is_taken(*p.context)]
 
 
 def results_of(chunk: Chunk, pipeline: Pipeline) -> list[Result]:
@@ -106,7 +115,7 @@ def results_of(chunk: Chunk, pipeline: Pipeline) -> list[Result]:
             _, span, group = chunk.asked[rank]
         elif kind == FOUND:
             span = starts[first], ends[last - 1]
-            if not _is_word("".join(words[first:last])):
+            if not _LETTER.search(text, *span):
                 continue
         confidence = max(probabilities)
         label, aspect = labels[probabilities.index(confidence)], range(first - low, last - low)

@@ -13,7 +13,14 @@ from torch import Tensor
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.chunk import ASKED, FOUND, IMPLICIT, TARGET, Chunk
-from aspectgraph.graphs.contexts import MAX_FRAGMENT_TOKENS, check_aspect, context_range, in_blocks, null_context
+from aspectgraph.graphs.contexts import (
+    MAX_FRAGMENT_TOKENS,
+    MAX_WORDS,
+    check_aspect,
+    context_range,
+    in_blocks,
+    null_context,
+)
 from aspectgraph.graphs.examples import Parse
 from aspectgraph.graphs.layout import ranges, to_device
 from aspectgraph.graphs.parsers.parsing import Parser
@@ -25,6 +32,7 @@ from aspectgraph.models.one_pass.model import OnePass, Reading
 
 # Each target walks its own copy of its sentence. A batch's copies may have this many words for each graph of its size.
 _WALKED_WORDS = 512
+PRONOUNS = frozenset(["it", "its", "they", "this", "these", "that", "he", "she", "both", "mine"])
 # Some targets, with their logits and their words' weights.
 BatchResult = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -47,6 +55,26 @@ def _is_block(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
     return ~(starts_sentence[targets["context_first"]] & starts_sentence[targets["context_last"]])
 
 
+def _with_neighbours(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
+    """The targets, where one in a fragment also gets the next sentence, and one in a very long sentence a window."""
+    targets, is_short = targets.copy(), targets["context_last"] - targets["context_first"] <= MAX_FRAGMENT_TOKENS
+    is_long = _is_block(chunk, targets) | (targets["context_last"] - targets["context_first"] > MAX_WORDS)
+    contexts = targets[["context_first", "context_last", "windowed"]]
+    for number in np.flatnonzero((is_short | is_long) & (targets["first"] < targets["last"])).tolist():
+        text, _, _, first, last, *_ = targets[number].item()
+        contexts[number] = context_range(chunk.words, chunk.tags, chunk.sentence_bounds(text), first, last)
+    return targets
+
+
+def _add_verdicts(targets: np.ndarray, blocks: np.ndarray, gives_verdict: np.ndarray, is_judged: np.ndarray) -> None:
+    """Add the next block to the context of a target that is only mentioned, if that block gives a verdict on "it"."""
+    following = blocks.searchsorted(targets["context_last"])
+    ends = np.append(blocks, 0)[following + 1]
+    waits = (targets["first"] < targets["last"]) & ~is_judged[targets["first"]] & (targets["windowed"] == 0)
+    answered = waits & gives_verdict[following] & (ends - targets["context_first"] <= MAX_WORDS)
+    targets["context_last"][answered] = ends[answered]
+
+
 def _positions(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     """The index of each value in `among`."""
     order = among.argsort()
@@ -56,7 +84,9 @@ def _positions(values: np.ndarray, among: np.ndarray) -> np.ndarray:
 class OnePassEngine:
     """Splits words by rule, and runs the model on each sentence.
 
-    The few targets that need more than their own sentence are classified again, on the joined trees.
+    The few targets that need more than their own sentence are classified again, on the joined trees: one in a
+    fragment ("The pizza? Burnt."), one whose verdict follows a pronoun ("I had the soup. It was cold."), and one in
+    a very long sentence.
     """
 
     def __init__(self, model: OnePass) -> None:
@@ -89,22 +119,33 @@ class OnePassEngine:
     def run(self, chunk: Chunk, batch_size: int | None = None) -> None:
         """Fill in the trees, and every target with its logits and weights."""
         blocks, asked, count = _blocks(chunk), chunk.targets, len(chunk.words)
-        texts = chunk.text_ptr.searchsorted(blocks[:-1], "right") - 1
-        needed = np.array(chunk.open_ended, bool)[texts] | (chunk.implicit or chunk.all_trees) | _under(asked, blocks)
-        chunk.heads, chunk.relations, chunk.tags = np.full(count, -1), *np.full((2, count), "", object)
+        texts, under = chunk.text_ptr.searchsorted(blocks[:-1], "right") - 1, _under(asked, blocks)
+        pronouns = np.array([chunk.words[first].lower() in PRONOUNS for first in blocks[:-1].tolist()], bool)
+        pronouns &= np.diff(texts, prepend=-1) == 0  # A text's first sentence refers to no other.
+        needed = np.array(chunk.open_ended, bool)[texts] | (chunk.implicit or chunk.all_trees) | under
+        needed |= pronouns & np.roll(under, 1)
         asked_block = blocks.searchsorted(asked["context_first"])
         in_one_block = blocks[asked_block + 1] == asked["context_last"]
+
+        chunk.heads, chunk.relations, chunk.tags = np.full(count, -1), *np.full((2, count), "", object)
+        has_implicit, is_judged = np.zeros(len(blocks), bool), np.zeros(count, bool)
+        results: list[BatchResult] = []
         walker, device = self.model.walker, self.model.device
         size = batch_size or inference_batch_size(walker, device)
         with evaluating(self.model), autocast(walker, device, inference_precision(walker, device)):
-            results: list[BatchResult] = []
-            for batch, reading, tree in self._parsed(chunk, blocks, needed, size):
-                own = asked[in_one_block & np.isin(asked_block, batch)]
-                targets = np.concatenate([own, self._found(chunk, reading, blocks, batch, texts[batch])])
+            for batch, reading, trees in self._parsed(chunk, blocks, needed, size):
+                implicit = self.model.implicit(reading).cpu().numpy()
+                has_implicit[batch[implicit[:, 0]]] = True
+                is_judged[ranges(blocks[batch], np.diff(blocks)[batch])] = self.model.is_judged(reading).cpu().numpy()
+                found = self._found(chunk, reading, implicit, blocks, batch, texts[batch])
+                targets = np.concatenate([asked[in_one_block & np.isin(asked_block, batch)], found])
                 sentences = _positions(targets["context_first"], blocks[batch])
-                results += self._walked(chunk, reading, tree, targets, sentences, size)
-            wider = self._widened(chunk, asked[~in_one_block], [targets for targets, _, _ in results])
-            if len(wider):
+                results += self._walked(chunk, reading, trees, targets, sentences, size)
+
+            first_pass = np.concatenate([asked[~in_one_block], *(targets for targets, _, _ in results)])
+            targets = _with_neighbours(chunk, first_pass)
+            _add_verdicts(targets, blocks, np.append(pronouns, False) & has_implicit, is_judged)
+            if len(wider := targets[(targets != first_pass) | (np.arange(len(targets)) < (~in_one_block).sum())]):
                 deque(self._parsed(chunk, blocks, _under(wider, blocks) & ~needed, size), 0)  # Their other sentences.
                 results += self._walked_again(chunk, wider, size)
         chunk.set_results(results)
@@ -132,7 +173,13 @@ class OnePassEngine:
             yield numbers[batch], reading, trees
 
     def _found(
-        self, chunk: Chunk, reading: Reading, blocks: np.ndarray, batch: np.ndarray, texts: np.ndarray
+        self,
+        chunk: Chunk,
+        reading: Reading,
+        implicit: np.ndarray,
+        blocks: np.ndarray,
+        batch: np.ndarray,
+        texts: np.ndarray,
     ) -> np.ndarray:
         """The targets that the model finds in a batch of blocks, and its implicit opinions, where they are wanted."""
         open_ended = np.array(chunk.open_ended, bool)[texts]
@@ -141,7 +188,7 @@ class OnePassEngine:
             rows = self.model.targets(reading, chunk.convention).cpu().numpy()
             rows = rows[open_ended[rows[:, 0]]]
         if chunk.implicit:
-            rows = np.concatenate([rows, self.model.implicit(reading).cpu().numpy()])
+            rows = np.concatenate([rows, implicit])
         sentence, first, last = rows.T
         found, low, high = np.zeros(len(rows), TARGET), blocks[batch[sentence]], blocks[batch[sentence] + 1]
         found["text"], found["kind"] = texts[sentence], np.where(last > 0, FOUND, IMPLICIT)
@@ -163,20 +210,6 @@ class OnePassEngine:
             weights = torch.cat([trace.weights, trace.edge_probabilities]) if chunk.pictures else trace.weights
             weights = weights.float().view(-1, len(trace.weights)).t()
             yield targets[start : start + step], trace.logits.float().cpu().numpy(), weights.cpu().numpy()
-
-    def _widened(self, chunk: Chunk, unwalked: np.ndarray, walked: list[np.ndarray]) -> np.ndarray:
-        """The targets that need other words than their own block's, each with that context."""
-        targets = np.concatenate([unwalked, *walked])
-        is_new = np.arange(len(targets)) < len(unwalked)
-        is_short = targets["context_last"] - targets["context_first"] <= MAX_FRAGMENT_TOKENS
-        doubtful = (is_new | is_short | _is_block(chunk, targets)) & (targets["first"] < targets["last"])
-        for number in np.flatnonzero(doubtful).tolist():
-            text, *_, first, last, low, high, _, _ = targets[number].item()
-            context = context_range(chunk.words, chunk.tags, chunk.sentence_bounds(text), first, last)
-            if context != (low, high, False):
-                is_new[number] = True
-                targets[["context_first", "context_last", "windowed"]][number] = context
-        return targets[is_new]
 
     def _walked_again(self, chunk: Chunk, targets: np.ndarray, size: int) -> Iterator[BatchResult]:
         """Classify targets on contexts that are not single blocks. The blocks' trees are cut to fit, and joined."""

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from html import unescape
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -16,15 +17,18 @@ from aspectgraph.datasets.corpus import parse_of, with_parses
 from aspectgraph.datasets.downloads import fetch
 from aspectgraph.datasets.splits import all_keys, apart_from, sentence_hash, sentence_key, sentence_keys
 from aspectgraph.environment import cache_root
-from aspectgraph.graphs.examples import Aspect, Example
+from aspectgraph.graphs.chunk import Chunk
+from aspectgraph.graphs.examples import Aspect, Example, Span
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.splitting import split
 from aspectgraph.graphs.vocabulary import SENTIMENTS
+from aspectgraph.models.bio import OUTSIDE
 from aspectgraph.models.one_pass.heads import CONVENTIONS
+from aspectgraph.pipeline.one_pass_engine import PRONOUNS
 from aspectgraph.training.sentence_labels import SentenceLabels, sentence_labels
+from bundling.reviews import HOME, credits, rated_reviews
 from bundling.written import from_patterns, joined
 
-HOME = cache_root() / "bundled"
 MENTIONS = ["rest14", "laptop14", "mams"]
 MEMD = [f"memd-{name}" for name in ("books", "clothing", "hotel", "laptop", "restaurant")]
 DMASTE = [f"dmaste-{name}" for name in ("beauty", "electronics", "fashion", "home")]
@@ -34,13 +38,18 @@ WITH_IMPLICIT = [*MEMD, *DMASTE, *OATS, "rest16"]
 LABELLED = [*MENTIONS, *WITH_IMPLICIT, "aste-rest14", "aste-laptop14", "web-services", "roast-phones", "twitter"]
 # Nothing of these is trained, selected or calibrated on.
 UNSEEN = ["dmaste-pet", "dmaste-toy"]
-CREDITS = {name: CATALOG[name].credit for name in LABELLED} | {
-    "CEBaB": "restaurant reviews and their edits, collected by Abraham et al. (2022); CC BY 4.0",
-    "DMASTE's reviews": "Amazon reviews collected by Xu et al. (2023); MIT repository, terms of the text not stated",
-    "pros and cons": "collected by Ganapathibhotla and Liu (2008); CC BY 4.0",
-    "app reviews": "from PyABSA's collection (Yang et al. 2023); origin and terms not stated",
-}
-_MOST_WORDS = 70
+CREDITS = (
+    {name: CATALOG[name].credit for name in LABELLED}
+    | {
+        "CEBaB": "restaurant reviews and their edits, collected by Abraham et al. (2022); CC BY 4.0",
+        "DMASTE's reviews": "Amazon reviews collected by Xu et al. (2023); MIT repository, terms of the text not stated",
+        "pros and cons": "collected by Ganapathibhotla and Liu (2008); CC BY 4.0",
+        "app reviews": "from PyABSA's collection (Yang et al. 2023); origin and terms not stated",
+    }
+    | credits()
+)
+_MOST_WORDS, _MOST_IN_PAIR = 70, 50
+_MOODS = {1: "unhappy", 2: "unhappy", 3: "mixed", 4: "mixed", 5: "happy"}
 
 
 def _file(name: str) -> Path:
@@ -56,13 +65,22 @@ def starred(*, validation: bool) -> Iterator[tuple[int, str]]:
                 yield int(stars), text
 
 
-def _sentences(texts: Iterable[str], most: int) -> list[str]:
-    """Distinct sentences, in an order that depends on no seed. A long one costs more, and teaches little more."""
-    texts, found = list(texts), {}
-    for text, words in zip(texts, split(texts), strict=True):
-        for first, last in zip(words.sentences, [*words.sentences[1:], len(words.words)], strict=False):
-            if 2 <= last - first <= 32:
-                sentence = text[words.starts[first] : words.ends[last - 1]]
+def _bounds(chunk: Chunk, text: int, pairs: bool = False) -> list[Span]:
+    """The word ranges of a text's sentences; or of each that opens with a pronoun, together with the one before."""
+    starts = chunk.sentence_bounds(text).tolist()
+    if not pairs:
+        return list(pairwise(starts))
+    triples = zip(starts, starts[1:], starts[2:], strict=False)
+    return [(a, c) for a, b, c in triples if chunk.words[b].lower() in PRONOUNS and c - a <= _MOST_IN_PAIR]
+
+
+def _sentences(texts: Iterable[str], most: int | None, pairs: bool = False) -> list[str]:
+    """Distinct sentences, or pairs of them, in an order that depends on no seed."""
+    chunk, found = split(Chunk(list(texts))), {}
+    for number, text in enumerate(chunk.texts):
+        for first, last in _bounds(chunk, number, pairs):
+            sentence = text[chunk.starts[first] : chunk.ends[last - 1]]
+            if last - first <= _MOST_WORDS and any(map(str.isalpha, sentence)):
                 found[sentence_key(sentence)] = sentence
     return sorted(found.values(), key=sentence_hash)[:most]
 
@@ -88,7 +106,8 @@ class Corpus:
         parts = [(name, part) for name in CATALOG for part in ("val", "test") if part in CATALOG[name].splits]
         examples = [example for name, part in parts for example in self.read(name, part)]
         examples += [Example(text) for _, text in starred(validation=True)]
-        return all_keys(examples + [Example(text) for text in _sentences((e.text for e in examples), 10**6)])
+        examples += [Example(text) for part in ("val", "test") for _, _, text in rated_reviews(part)]
+        return all_keys(examples + [Example(text) for text in _sentences((e.text for e in examples), None)])
 
     def sentences(
         self,
@@ -96,21 +115,20 @@ class Corpus:
         conventions: Sequence[str] = (),
         *,
         implicit: bool = False,
-        whole: bool = False,
+        unit: str = "sentence",
         training: bool = True,
     ) -> list[SentenceLabels]:
-        """A sentence for each sentence, or with `whole` for each text."""
-        parsed, sentences = with_parses([replace(e, parse=None) for e in examples], self.parser, HOME / "parses"), []
-        for example, words in zip(parsed, split(example.text for example in parsed), strict=True):
-            count = len(parse_of(example))
-            starts = words.sentences[: 1 if whole or count != len(words.words) else None]
-            bounds = list(zip(starts, [*starts[1:], count], strict=False))
-            sentences += sentence_labels(example, bounds, SENTIMENTS, conventions, implicit=implicit)
+        """The labels of each `unit` of the examples: ``sentence``, ``pair`` or ``text``."""
+        parsed = with_parses([replace(e, parse=None) for e in examples], self.parser, HOME / "parses")
+        chunk, found = split(Chunk([example.text for example in parsed])), []
+        for number, (example, (first, last)) in enumerate(zip(parsed, pairwise(chunk.text_ptr.tolist()), strict=True)):
+            bounds = [(start - first, end - first) for start, end in _bounds(chunk, number, unit == "pair")]
+            if (count := len(parse_of(example))) and (unit == "text" or count != last - first):
+                bounds = [(0, count)]
+            found += sentence_labels(example, bounds, SENTIMENTS, conventions, implicit=implicit)
         if not training:
-            return sentences
-        return [
-            x for x in sentences if len(x.parse) <= _MOST_WORDS and self.held.isdisjoint(sentence_keys(x.parse.text))
-        ]
+            return found
+        return [x for x in found if len(x.parse) <= _MOST_WORDS and self.held.isdisjoint(sentence_keys(x.parse.text))]
 
     def dataset(self, name: str, part: str = "fit") -> list[SentenceLabels]:
         # ROAST gives no offsets, and often names a target far from its opinion.
@@ -124,30 +142,35 @@ class Corpus:
         found["apps"] = self.sentences(read_examples(_file("app_reviews_train.dat"), skip_bad_rows=True))
         sides = (("Pros", "positive"), ("Cons", "negative"))
         whole = [Example(text, (Aspect(None, label),)) for name, label in sides for text in _pros_and_cons(name)[:2000]]
-        found["pros and cons"] = self.sentences(whole, whole=True)
+        found["pros and cons"] = self.sentences(whole, unit="text")
+
+        reviews = (example for name in DMASTE for example in self.read(name, "fit"))
+        found["dmaste-pairs"] = self.sentences(reviews, ["opinions"], implicit=True, unit="pair")
 
         written = from_patterns(90, rng)
-        neutral = [example for example in written if any(aspect.label == "neutral" for aspect in example.aspects)]
-        others = [example for example in written if example not in neutral]
-        found["written"] = self.sentences(others, CONVENTIONS, implicit=True, whole=True)
-        found["written"] += self.sentences(neutral, ["mentions"], implicit=True, whole=True)
+        mentioned = [e for e in written if any(a.label == "neutral" and not a.opinions[0].span for a in e.aspects)]
+        others = [example for example in written if example not in mentioned]
+        found["written"] = self.sentences(others, CONVENTIONS, implicit=True, unit="text")
+        for sentence in self.sentences(mentioned, ["mentions"], implicit=True, unit="text"):
+            sentence.marks[:, CONVENTIONS.index("opinions"), OUTSIDE] = 1
+            found["written"].append(sentence)
         real = apart_from((e for name in (*MEMD, *OATS) for e in self.read(name, "fit")), self.held)
         fragments = [example for example in others if len(example.text.split()) <= 3]
         pairs = [*joined(real, 2000, rng), *joined(others, 1000, rng), *joined(fragments, 800, rng)]
-        found["joined"] = self.sentences(pairs, ["opinions"], implicit=True, whole=True)
+        found["joined"] = self.sentences(pairs, ["opinions"], implicit=True, unit="text")
         return found
 
-    def unlabelled(self) -> dict[str, list[SentenceLabels]]:
-        """Sentences for the teacher to label. Most reviews praise, so the unhappy ones are all taken."""
+    def unlabelled(self, most: int) -> dict[str, list[SentenceLabels]]:
+        """Sentences for the teacher to label, by `mood@domain`: `most` of each mood of a domain, and more of some."""
         with zipfile.ZipFile(_file("CEBaB-v1.1.zip")) as archive:
             restaurants = [row["description"] for row in json.loads(archive.read("CEBaB-v1.1/train_inclusive.json"))]
-        reviews = list(starred(validation=False))
-        texts = {
-            "restaurants": _sentences(restaurants, 12000),
-            "unhappy": _sentences((text for stars, text in reviews if stars <= 2), 12000),
-            "mixed": _sentences((text for stars, text in reviews if stars in (3, 4)), 9000),
-            "happy": _sentences((text for stars, text in reviews if stars == 5), 13000),
-            "pros": _pros_and_cons("Pros")[2000:6000],
-            "cons": _pros_and_cons("Cons")[2000:],
-        }
-        return {name: self.sentences(map(Example, sentences), whole=True) for name, sentences in texts.items()}
+        texts = {"restaurants": _sentences(restaurants, 3 * most)}
+        texts |= {side.lower(): _pros_and_cons(side)[2000 : 2000 + most] for side in ("Pros", "Cons")}
+        reviews = [(_MOODS[stars], "amazon", text) for stars, text in starred(validation=False)] + rated_reviews("fit")
+        for mood in sorted({mood for mood, _, _ in reviews}):
+            own = [(domain, text) for other, domain, text in reviews if other == mood]
+            texts[f"{mood}@pairs"] = _sentences((text for _, text in own), most, pairs=True)
+            for domain in sorted({domain for domain, _ in own}):
+                count = most * (3 if domain == "amazon" else 1)
+                texts[f"{mood}@{domain}"] = _sentences((text for other, text in own if other == domain), count)
+        return {name: self.sentences(map(Example, own), unit="text") for name, own in texts.items()}

@@ -1,7 +1,5 @@
 """From a trained model to its folder: calibrated on validation data, and with its record."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 
@@ -9,15 +7,15 @@ from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.models.inference import evaluating
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.pipeline.folder import save_pipeline
+from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.pipeline.pipeline import Pipeline, describe_parser
 from aspectgraph.progress import notice
 from aspectgraph.training.tasks import best_temperature
 from bundling.corpus import CREDITS, MEMD
-from bundling.validation import OTHER, Validation
+from bundling.stages import stored_model
+from bundling.validation import COMPLAINTS, OTHER, Validation
 
 _THRESHOLDS = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
-# A missed complaint costs a user more than a missed praise, so the share that is found counts beside the F1.
-_COMPLAINTS = 0.15
 
 
 def calibrate(model: OnePass, validation: Validation) -> float:
@@ -30,16 +28,21 @@ def calibrate(model: OnePass, validation: Validation) -> float:
                 setattr(model.heads.config, setting, value)
                 found = [validation.found(model, batches[name], implicit=implicit) for name in (*MEMD, *OTHER)]
                 f1, complaints = np.mean(found, axis=0)
-                merits[value] = f1 + _COMPLAINTS * complaints
+                merits[value] = f1 + COMPLAINTS * complaints
                 notice(f"{setting} {value}: F1 {f1:.4f}, complaints {complaints:.4f}")
             setattr(model.heads.config, setting, max(merits, key=merits.__getitem__))
         logits, labels = zip(*(validation.logits(model, own) for own in batches.values()), strict=True)
     return best_temperature(torch.cat(logits), torch.cat(labels))
 
 
-def save(model: OnePass, validation: Validation, folder: Path) -> None:
+def save_if_better(name: str, model: OnePass, validation: Validation) -> None:
+    """Replace the stored model, unless that validates as well as this one."""
     pipeline = Pipeline(model.walker, model.walker.vocabulary, describe_parser(Parser()), whole_words=0)
     pipeline.heads, pipeline.temperature = model.heads, calibrate(model, validation)
-    pipeline.training = {"data": CREDITS, "validation": validation(model)}
-    pipeline.card = "It is one of aspectgraph's bundled models. Their card is `aspectgraph/bundled/README.md`.\n"
-    save_pipeline(pipeline, folder, compact=True)
+    scores, stored = validation(model), validation(stored_model(name))
+    for key, score in scores.items():
+        notice(f"{name} {key}: {stored[key]:.4f} as stored, {score:.4f} now")
+    if scores["val_merit"] > stored["val_merit"]:
+        pipeline.training = {"data": CREDITS, "validation": scores}
+        pipeline.card = "It is one of aspectgraph's bundled models. Their card is `aspectgraph/bundled/README.md`.\n"
+        save_pipeline(pipeline, BUNDLED_MODELS[name], compact=True)

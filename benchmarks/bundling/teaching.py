@@ -16,7 +16,8 @@ from aspectgraph.models.one_pass.heads import CONVENTIONS
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.progress import notice
 from aspectgraph.training.sentence_labels import SentenceLabels, TargetLabels, self_labels
-from bundling.corpus import HOME, MENTIONS
+from bundling.corpus import MENTIONS, OATS
+from bundling.reviews import HOME
 
 # Stars, and the side of a list of pros and cons, are weak labels: how likely each is beside a negative, a neutral and
 # a positive target. What looks like a complaint in a five-star review is often a plain fact.
@@ -24,13 +25,15 @@ _LIKELIHOODS = {"cons": (4, 1, 0.25), "unhappy": (1.3, 1, 0.5), "happy": (0.2, 1
 # Only SemEval-2014 and MAMS label mere mentions. Elsewhere, one that no opinion is about gains these odds of `neutral`.
 _MERE_MENTION, _KNOWN_DOMAINS = 3.0, (*MENTIONS, "restaurants")
 _OPINIONS = CONVENTIONS.index("opinions")
+# The teacher is not asked about text that was made by rule, whose labels are sure, nor about what is seldom seen.
+_UNASKED = ("written", "joined", *OATS, "aste-rest14", "aste-laptop14")
 _TRUE_SHARE = 0.5
 _CHUNK = 3000
 
 
 def _asked(teacher: OnePass, sentences: Sequence[SentenceLabels], least: float) -> list[SentenceLabels]:
     def write(folder: object) -> None:
-        with autocast(teacher, choose_device(), "auto"):
+        with autocast(teacher.walker, choose_device(), "auto"):
             (folder / "answers").write_bytes(pickle.dumps(self_labels(teacher, sentences, least=least)))
 
     asked = [(sentence.parse.words, [target.words for target in sentence.targets]) for sentence in sentences]
@@ -71,11 +74,15 @@ def _blended(true: SentenceLabels, taught: SentenceLabels) -> SentenceLabels:
 
 def taught(teacher: OnePass, name: str, sentences: Sequence[SentenceLabels]) -> list[SentenceLabels]:
     """One source's sentences, each as the teacher and the labels together have it."""
+    if name in _UNASKED:
+        return list(sentences)
     notice(f"Asking the teacher about {len(sentences):,} sentences of {name}")
     is_list = name in ("pros", "cons")
     chunks = (sentences[start : start + _CHUNK] for start in range(0, len(sentences), _CHUNK))
     answers = [answer for chunk in chunks for answer in _asked(teacher, chunk, 0 if is_list else 0.15)]
-    blended = [_blended(true, weighed(answer, name)) for true, answer in zip(sentences, answers, strict=True)]
+    blended = [
+        _blended(true, weighed(answer, name.partition("@")[0])) for true, answer in zip(sentences, answers, strict=True)
+    ]
     # A pro or a con is an opinion, so one that names no target is an implicit one.
     return [
         sentence._replace(implicit=max(sentence.implicit, 0.85))

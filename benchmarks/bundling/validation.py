@@ -11,13 +11,16 @@ from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.metrics import Judged, overlap_scores
 from aspectgraph.models.inference import evaluating
-from aspectgraph.models.one_pass.model import OnePass, Reading, Trees
-from aspectgraph.training.sentence_labels import SentenceLabels, rows_of, trees_of
+from aspectgraph.models.one_pass.heads import Reading
+from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.training.sentence_labels import SentenceLabels, rows_of
 from bundling.corpus import MEMD, MENTIONS, Corpus
 
 # No model is trained on these domains' labels.
 OTHER = ["dmaste-book", "dmaste-grocery"]
-Batch = tuple[list[SentenceLabels], Reading, Trees]
+# A missed complaint costs a user more than a missed praise, so the share that is found counts so much beside the F1.
+COMPLAINTS = 0.15
+Batch = tuple[list[SentenceLabels], Reading, Tensor]
 
 
 class Validation:
@@ -31,7 +34,7 @@ class Validation:
         ):
             batch = [sentences[number] for number in numbers]
             reading = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in batch]))
-            given = trees_of(batch, model.walker.vocabulary, reading.x.device)
+            given = model.given_trees([sentence.parse for sentence in batch])
             yield batch, reading, model.trees(reading) if own_trees else given
 
     @staticmethod
@@ -55,8 +58,8 @@ class Validation:
             rows = model.implicit(reading) if implicit else model.targets(reading)
             labels = model.walk(reading, trees, rows).logits.argmax(1).tolist() if len(rows) else []
             own: list[list[Judged]] = [[] for _ in sentences]
-            for (sentence, first, last), label in zip(rows.tolist(), labels, strict=True):
-                own[sentence].append(((first, last or 1), SENTIMENTS[label]))  # NULL targets overlap each other.
+            for (row, first, last), label in zip(rows.tolist(), labels, strict=True):
+                own[row].append(((first, last or 1), SENTIMENTS[label]))  # NULL targets overlap each other.
             said += own
             for sentence in sentences:
                 sure = [t for t in sentence.targets if (t.words == NULL) == implicit and t.label.max() == 1]
@@ -79,4 +82,8 @@ class Validation:
             scores |= {
                 f"val_{group}_{key}": mean for key, mean in zip(("f1", "complaints", "implicit"), means, strict=True)
             }
-        return scores | {"val_accuracy": float(np.mean([scores[f"val_{name}"] for name in MENTIONS]))}
+        scores["val_accuracy"] = float(np.mean([scores[f"val_{name}"] for name in MENTIONS]))
+        finding = [
+            scores[f"val_{group}_f1"] + COMPLAINTS * scores[f"val_{group}_complaints"] for group in ("memd", "other")
+        ]
+        return scores | {"val_merit": float(np.mean([scores["val_accuracy"], *finding]))}

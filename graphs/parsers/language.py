@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from aspectgraph.graphs.parsers.asides import translation_span
 from aspectgraph.graphs.parsers.preparing import prepare
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def _is_doubtful(text: str, known: Collection[str]) -> bool:
 
 def other_language(text: str, known: Collection[str]) -> str | None:
     """The code of the text's language, if that is clearly none of the `known` ones."""
+    text = text[slice(*translation_span(text))]
     if not _is_doubtful(text, known):
         return None
     prose = _NOT_PROSE.sub("", prepare(text[:_READ], "xx").text)

@@ -12,10 +12,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aspectgraph.graphs.parsers.asides import link_edits, markdown_link_edits, original_edits, quote_edits
+from aspectgraph.graphs.parsers.emoji import VERDICTS, emoji_edits
 from aspectgraph.graphs.parsers.lines import LINE_BREAK, between_lines
 
 # Caches of parses are keyed on this. Raise it when any text would be prepared differently.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 _ENTITY = re.compile(r"&(?:amp;){0,3}(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,30});")
 # Only HTML's own tags, so that "<3" and "<name>" stay.
@@ -40,10 +42,6 @@ _NOT = re.compile(rf"[nN]{_ODD_NOT}[tT]\b")
 _NEGATION = re.compile(rf"\b({_NEGATED}) ?n({_ODD_NOT})t\b", re.IGNORECASE)
 _LOOSE_CLITIC = re.compile(rf" (?<=[A-Za-z] )(?:{_MARK} ?|' |'(?!s))(?=(?:s|m|d|ve|re|ll)\b(?!'| '(?: |$)))")
 _LOUD_CLITIC = re.compile(r"'(?<=[A-Za-z]')(?:S|M|D|VE|RE|LL)\b")
-
-_PICTURE = "\U0001f000-\U0001faff\u2600-\u2604\u2607-\u27bf\u2b50\u2b55\u231a\u231b\u23e9-\u23fa"
-_EMOJI = re.compile(f"[{_PICTURE}][{_PICTURE}\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]*( ?)")
-_DETERMINERS = (" the ", " a ", " my ", " our ", " their ", " this ", " your ")
 
 _CAPITALS = re.compile("[A-ZÀ-ÖØ-ÞА-Я]{2}[^a-zß-öø-ÿа-я]*")
 _LOUD_WORD = re.compile(r"[^\W\d_]{2,}")
@@ -123,15 +121,6 @@ def _read_markup(prepared: Prepared) -> None:
         prepared.replace(_SURROGATE, "\ufffd")
 
 
-def _emoji(match: re.Match[str]) -> str:
-    """An emoji stays where it stands for a word. Elsewhere it is decoration, or does a stop's work."""
-    text, (start, end) = match.string, match.span()
-    before, after = f" {text[max(start - 8, 0) : start]}".lower(), text[end : end + 1]
-    if before.endswith(" ") and ((match[1] and after.islower()) or before.endswith(_DETERMINERS)):
-        return match[0]
-    return "\u2029" if match[1] and after.isupper() and before.strip() else "" if after in ".,!?" else " "
-
-
 def _quieten(match: re.Match[str]) -> str:
     """Shouting in sentence case. A word or two among others may be a name, such as USB, and stays."""
     run, text, (start, end) = match[0], match.string, match.span()
@@ -175,13 +164,15 @@ def _is_address(text: str, position: int) -> bool:
 
 
 def prepare(text: str, language: str = "en") -> Prepared:
-    """Read HTML, apostrophes, emoji, capitals, lines and missing spaces. `docs/text.md` has the rules."""
+    """Read HTML, links, apostrophes, emoji, capitals, lines and missing spaces. `docs/text.md` has the rules."""
     prepared = Prepared(text)
     _read_markup(prepared)
+    for edits in (original_edits, quote_edits, markdown_link_edits, link_edits):
+        prepared.edit(edits(prepared.text))
     if not prepared.text.isascii() or "`" in prepared.text or "\\'" in prepared.text or "''" in prepared.text:
         prepared.replace(_APOSTROPHE, "'")
-    if not prepared.text.isascii() and any(map(str.isalnum, prepared.text)):
-        prepared.replace(_EMOJI, _emoji)
+    if not prepared.text.isascii():
+        prepared.edit(emoji_edits(prepared.text))
     prepared.replace(_CAPITALS, _quieten)
     if language == "en":
         _mend_english(prepared)
@@ -213,7 +204,9 @@ def spelling(word: str) -> str:
     _read_markup(prepared)
     word = prepared.text
     if word == "•" or (word != word.strip() and not re.match(rf" ?(?:{_MARK}|') ?\w", word)):
-        return "."  # The stop that a line break stands for.
+        return "."  # The full stop that a line break stands for.
+    if word[:1] in VERDICTS:
+        return VERDICTS[word[0]]
     if word in _TREEBANK:
         return _TREEBANK[word]
     if re.fullmatch(f"n{_ODD_NOT}t", word, re.IGNORECASE):

@@ -11,7 +11,7 @@ from aspectgraph.graphs.layout import to_device
 from aspectgraph.graphs.spanning import reroot_forest
 from aspectgraph.graphs.trees import join_roots
 from aspectgraph.models.base import Trace
-from aspectgraph.models.bio import bio_spans
+from aspectgraph.models.bio import OUTSIDE, bio_spans
 from aspectgraph.models.encoders.pieces import PieceEncoder, TokenIds
 from aspectgraph.models.one_pass.heads import CONVENTIONS, Heads, Reading, best_trees
 from aspectgraph.models.repwalk import RepWalk
@@ -65,6 +65,10 @@ class OnePass(nn.Module):
         """A NULL target for each sentence that holds an opinion on something that it doesn't name."""
         found = (reading.implicit.sigmoid() > self.heads.config.implicit_threshold).nonzero()
         return torch.cat([found, found.new_zeros(len(found), 2)], 1)
+
+    def is_judged(self, reading: Reading) -> Tensor:
+        """For each word, whether an opinion in its own sentence is about it."""
+        return reading.marks[:, CONVENTIONS.index("opinions")].softmax(1)[:, OUTSIDE] < 0.5
 
     def find(self, parses: Sequence[Parse], convention: str = "both") -> tuple[Tensor, Tensor]:
         """The terms among another parser's words, and the NULL targets."""

@@ -130,3 +130,20 @@ def test_a_real_folder_of_that_name_wins_and_both_models_stay_small(trained, tmp
     aspectgraph.load(trained).save("bundled-fast")
     assert aspectgraph.load("bundled-fast").pipeline.heads is None
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 40_000_000
+
+
+def test_a_verdict_after_a_pronoun_goes_to_an_aspect_that_has_none_of_its_own(shipped):
+    text = "My wife chose the gnocchi. They were rubbery and bland."
+    [found] = shipped.predict(text, ["gnocchi"], implicit=True)
+    assert (found.label, found.context) == ("negative", (0, len(text)))
+    [own] = shipped.predict("The gnocchi were superb. It is a pity that we were rushed.", ["gnocchi"])
+    assert (own.label, own.context) == ("positive", (0, 24))
+
+
+def test_a_line_without_a_stop_is_read_in_batches_of_bounded_size(fast, monkeypatch):
+    walker, walked = fast.module, []
+    monkeypatch.setattr(
+        walker, "walk", lambda x, heads, *a, walk=walker.walk: walked.append(len(heads)) or walk(x, heads, *a)
+    )
+    [found] = fast.pipe(["good tea " * 400], ["tea"], batch_size=2)
+    assert len(found) == 400 and max(walked) <= 2 * 512

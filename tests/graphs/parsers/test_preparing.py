@@ -5,6 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aspectgraph.graphs.chunk import Chunk
+from aspectgraph.graphs.parsers.asides import is_non_answer
+from aspectgraph.graphs.parsers.emoji import VERDICTS
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.preparing import prepare, spelling
 from aspectgraph.graphs.parsers.splitting import split
@@ -29,15 +31,28 @@ TYPED = {
     "It was great.service was bad!Tea,cake": "It was great. service was bad! Tea, cake",
     "The pasta😍 was good👍🏽. Rude waiter 🙄": "The pasta was good. Rude waiter",
     "Good tea 😍 Bad cake": "Good tea. Bad cake",
+    "Wifi 👍 Breakfast 👎🏽👎🏽": "Wifi great. Breakfast bad",
+    "parking 👎 sea view 😍": "parking bad. sea view lovely",
+    "The showers🤢, and the bar staff were 👌!": "The showers disgusting, and the bar staff were great!",
+    "Dirty towels 👍": "Dirty towels",
+    "I ❤️ the 🍕": "I love the 🍕",
+    "😍": "lovely",
+    "Buy it at https://shop.example/faq?item=ab,cd for less.": "Buy it at for less.",
+    "Fine (see [this](https://a.example/best_(lid)), www.a.example/x or bit.ly/3x).": "Fine (see this, or ).",
+    "&gt; loud fan\n&gt; and hot\n\nMine is silent.": "Mine is silent.",
+    "Mine is silent.\n\nOn Monday, Sam wrote:\n> loud fan": "Mine is silent.",
+    "Pros:\n\n> quiet fan\n\nCons:\n> Heavy lid": "Pros: quiet fan. Cons: Heavy lid",
+    "(Translated by Google) Kind host.\n\n(Original)\nNetter Wirt.": "Kind host.",
+    "Netter Wirt.\n\n(Translated by Google)\nKind host.": "Kind host.",
     " pi\xadzza\u200b \u202e\x1b\tgood\xa0": "pizza good",
 }
 CLEAN = [
     "The USB port isn't GREAT, and I want an SSD.",
-    "See amazon.com, node.js, a@b.info or https://shop.example/faq?item=ab,cd for 3.5 stars, e.g. this.",
+    "See amazon.com, node.js, a@b.info and/or ab@c.com for 3.5 stars, e.g. this.",
     "I <3 it, as a < b > c, at R&D; “good” and ‘bad’ ... so-so...really",
-    "I ❤️ the 🍕",
+    "I had the 🍕",
     "- It was n't the chef 's fault, nor size 'm'.",
-    "😍",
+    "🍕",
 ]
 PIECES = [*TYPED, *CLEAN, *" \n\r\t.,!'’-•<>&;İß😍\ud800\u200b\u2029", "<p>", "&lt;", "nt", "DO", "n", "1.", "x" * 401]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=8).map("".join)
@@ -64,7 +79,7 @@ def test_words_keep_their_order_and_their_place(text):
     )
     for word, start, end in zip(found.words, found.starts, found.ends, strict=True):
         assert start < end
-        if word.isalpha() and "&" not in text:
+        if word.isalpha() and "&" not in text and text[start] not in VERDICTS:
             letters = iter(text[start:end].lower())
             assert all(letter in letters for letter in word.lower())
             assert (text[start] + text[end - 1]).lower() == (word[0] + word[-1]).lower()
@@ -111,3 +126,8 @@ def test_sentences(sentences):
     text = "".join(sentences)
     found = split(Chunk([text]))
     assert [found.starts[first] for first in found.sentence_ptr[:-1]] == [text.index(one) for one in sentences]
+
+
+def test_non_answers_are_told_from_short_answers():
+    assert all(map(is_non_answer, ["n/a", " NIL. ", "No further comments!", "[removed]", "--", "Nothing else to say"]))
+    assert not any(map(is_non_answer, ["No complaints", "Nothing works", "Deleted.", "None of it was hot", "👎", "5"]))
