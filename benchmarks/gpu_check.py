@@ -1,4 +1,6 @@
-"""Check the GPU path: the `cuda` tests, then the benchmark's cases in eager, bfloat16 and compiled forms.
+"""Check the GPU path: the `cuda` tests, then the benchmark's cases, and the share of the device's limit.
+
+Training is timed as replayed CUDA graphs, in float32 and bfloat16, and as `eager` steps; each beside the baseline.
 
 It needs a checkout, torch, PyG, transformers, pytest and the wheels in `WHEELS`, but no spaCy, data or network.
 It writes gpu-check.json and profile.txt, goes on past a failure, and exits with 1 if there was any.
@@ -24,7 +26,7 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[1]
 WHEELS = ("lazy_loader", "pydantic", "hypothesis")
 # Compiling is last, since it is the likeliest to use up the time.
-FORMS = {"eager": "float32", "bfloat16": "bfloat16", "compiled": "compiled"}
+FORMS = ("float32", "bfloat16", "eager", "compiled")
 PROFILED = ("repwalk-train", "repwalk-infer", "sagcn-infer", "bundled-fast-from-ids")
 Record = dict[str, Any]
 
@@ -32,9 +34,11 @@ Record = dict[str, Any]
 @cache
 def _workload(device: str, quick: bool) -> Any:
     from aspectgraph.benchmarks.workload import Workload
-    from aspectgraph.models.inference import choose_device
+    from aspectgraph.devices import choose_device
 
-    return Workload(choose_device(device), 1 if quick else 3, real=False, quick=quick)
+    work = Workload(choose_device(device), 1 if quick else 3, real=False, quick=quick)
+    work.fixed_shapes = True  # Also where a CPU rehearses the check.
+    return work
 
 
 def describe(work: Any) -> Record:
@@ -48,6 +52,12 @@ def time_case(work: Any, name: str, form: str) -> Record:
     from aspectgraph.benchmarks.suite import CASES, compared
 
     return compared(CASES[name](work), [form], work.device, work.repeats)[form]
+
+
+def limit(work: Any) -> Record:
+    from aspectgraph.benchmarks.profile import share_of_limit
+
+    return share_of_limit(work)
 
 
 def profile_case(work: Any, name: str) -> Record:
@@ -151,11 +161,13 @@ def check(arguments: argparse.Namespace, scratch: Path, worker: Worker) -> int:
     results["tests"] = tests = run_tests(arguments.device, scratch, 60 * arguments.minutes / 3)
     keep("tests", tests, lambda: f"{tests['passed']} passed, {len(tests['failed'])} failed, {tests['skipped']} skipped")
     for label in arguments.forms.split(","):
-        for name in names:
-            key, row = name if label == "eager" else f"{name}-{label}", worker(time_case, name, FORMS[label])
+        for name in (name for name in names if label != "eager" or "-train" in name):
+            key, row = name if label == "float32" else f"{name}-{label}", worker(time_case, name, label)
             results["cases"] |= {} if "error" in row else {key: row}
             keep(key, row, lambda row=row: f"{row['ours']:,.0f} graphs/s, {row['ratio']:.2f} times the baseline")
-        if label == "eager":
+        if label == "float32":
+            results["gflops"] = worker(limit)
+            keep("limit", results["gflops"], lambda: f"RepWalk's inference is at {results['gflops']['share']:.0%}")
             with (arguments.out / "profile.txt").open("w", encoding="utf-8") as stream:
                 for name in (name for name in PROFILED if name in names):
                     seen = worker(profile_case, name)

@@ -12,8 +12,8 @@ from bundling.stages import ON_CPU, ON_GPU, fit, new_model, stored_model
 from bundling.teaching import taught
 from bundling.validation import Validation
 
+from aspectgraph.devices import choose_device
 from aspectgraph.memory import keep_freed_memory
-from aspectgraph.models.inference import choose_device
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 
 

@@ -1,27 +1,14 @@
-"""Time aspectgraph against plain baselines. `docs/performance.md` explains the cases.
-
-It runs from a plain checkout too. Without spaCy or the data, it uses synthetic trees.
-"""
+"""Run every case of `aspectgraph benchmark`, and write the figures into `docs/performance.md`. Keep the cores idle."""
 
 import argparse
-import importlib.util
 import sys
 from pathlib import Path
-
-if importlib.util.find_spec("aspectgraph") is None:
-    # Not by way of sys.path, where the checkout's datasets/ would hide Hugging Face's.
-    spec = importlib.util.spec_from_file_location(
-        "aspectgraph", Path(__file__).parents[1] / "aspectgraph" / "__init__.py"
-    )
-    sys.modules["aspectgraph"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules["aspectgraph"])
 
 from aspectgraph.benchmarks import suite
 from aspectgraph.benchmarks.output import markdown, save
 from aspectgraph.benchmarks.workload import Workload
-from aspectgraph.errors import AspectGraphError
+from aspectgraph.devices import choose_device
 from aspectgraph.memory import keep_freed_memory
-from aspectgraph.models.inference import choose_device
 
 RECORD = Path(__file__).parent / "results" / "throughput.json"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -36,33 +23,16 @@ def page_with(results: dict[str, object]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--cases", help=f"Any of: {', '.join(suite.NAMES)}.")
-    parser.add_argument(
-        "--json", type=Path, help="Write the results here, with a .md table and a .png plot beside them."
-    )
-    parser.add_argument("--repeats", type=int, default=5, help="Timed passes of each side.")
-    parser.add_argument("--synthetic", action="store_true", help="Use no data, parser or download.")
-    parser.add_argument("--quick", action="store_true", help="Tiny sizes, to check the benchmark itself.")
-    parser.add_argument("--record", action="store_true", help=f"Rewrite {RECORD.name}, its plot and {PAGE.name}.")
-    arguments = parser.parse_args()
-    try:
-        names, device = suite.chosen(arguments.cases), choose_device(arguments.device)
-    except AspectGraphError as error:
-        parser.error(str(error))
-
+    parser.add_argument("--record", action="store_true", required=True, help=f"Rewrite {RECORD.name} and the page.")
+    parser.parse_args()
     keep_freed_memory()
-    work = Workload(device, max(arguments.repeats, 1), not arguments.synthetic, arguments.quick)
-    if arguments.record and (work.quick or not work.real or arguments.cases):
-        parser.error("--record needs every case, at full size, on the real data")
-    results = suite.run(names, work)
+    if not (work := Workload(choose_device(), repeats=5)).real:
+        sys.exit("The recorded figures need spaCy and the real data.")
+    results = suite.run(list(suite.NAMES), work)
     print(markdown(results))
-    if arguments.json:
-        save(results, arguments.json)
-    if arguments.record:
-        save(results, RECORD)
-        RECORD.with_suffix(".md").unlink()
-        PAGE.write_text(page_with(results), encoding="utf-8")
+    save(results, RECORD)
+    RECORD.with_suffix(".md").unlink()
+    PAGE.write_text(page_with(results), encoding="utf-8")
 
 
 if __name__ == "__main__":

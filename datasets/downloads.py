@@ -27,7 +27,7 @@ def download(url: str, sha256: str, target: Path, remedy: str) -> Path:
     """`target`, which is downloaded unless it has that SHA-256. A dropped connection is tried again."""
     if target.is_file() and sha256_of(target) == sha256:
         return target
-    require_online(f"The file {target.name}", remedy)
+    require_online(f"The data file {target.name}", remedy)
     import pooch
 
     notice(f"Downloading {url}")

@@ -18,12 +18,15 @@ from aspectgraph.datasets.catalog import CATALOG, load_split
 from aspectgraph.datasets.corpus import parse_of, parses_path, with_parses
 from aspectgraph.datasets.labels import label_names, unify_labels
 from aspectgraph.datasets.reading import read_examples
+from aspectgraph.datasets.splits import sentence_key
+from aspectgraph.devices import choose_device
 from aspectgraph.graphs.batch import PER_NODE
 from aspectgraph.graphs.contexts import contexts_of
 from aspectgraph.graphs.examples import CONFLICT, MAX_TEXT, Example
 from aspectgraph.graphs.layout import all_to_device
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER
+from aspectgraph.graphs.pre_transforms import Transform, pre_transformed
 from aspectgraph.graphs.pretrained import features_in_context, names_transformer
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
@@ -33,8 +36,6 @@ from aspectgraph.progress import notice
 
 if TYPE_CHECKING:
     from spacy.language import Language
-
-Transform = Callable[[Data], Data]
 
 
 def _stackable(graph: Data) -> Data:
@@ -48,7 +49,7 @@ def _stackable(graph: Data) -> Data:
     return graph
 
 
-class _SyntaxGraphs(InMemoryDataset):
+class _GraphDataset(InMemoryDataset):
     """One graph per aspect. `pre_transform` runs each time a dataset is made, so it can't go stale.
 
     Attributes:
@@ -84,7 +85,13 @@ class _SyntaxGraphs(InMemoryDataset):
         self._processed += filter(None, [parses_path(examples, self.parser, folder)])
         return with_parses(examples, self.parser, folder, force=self.force_reload)
 
-    def _fill(self, examples: Sequence[Example], vocabulary: Vocabulary, vectors: str | PathLike[str] | None) -> None:
+    def _fill(
+        self,
+        examples: Sequence[Example],
+        vocabulary: Vocabulary,
+        vectors: str | PathLike[str] | None,
+        device: str | torch.device,
+    ) -> None:
         self.vocabulary = vocabulary
         contexts, aspects = [], []
         for example in examples:
@@ -95,15 +102,23 @@ class _SyntaxGraphs(InMemoryDataset):
         labels = [aspect.label for aspect in aspects]
         store = GraphStore(contexts, vocabulary, labels, opinions=opinions if any(opinions) else None)
         if vectors is not None and not names_transformer(vectors):
-            store.add_features(WordVectors(vectors).table(vocabulary))
+            own_words = Vocabulary().add(store.parses)  # A given vocabulary may lack some that have vectors.
+            rows = own_words.words.ids(word.lower() for parse in store.parses for word in parse.words)
+            store.add_features(WordVectors(vectors).table(own_words), np.array(rows, int))
         elif vectors is not None and contexts:
-            table, path = features_in_context(vectors, store.parses, Path(self.processed_dir), force=self.force_reload)
-            store.add_features(table, in_context=True)
+            table, path = features_in_context(
+                vectors, store.parses, Path(self.processed_dir), choose_device(device), force=self.force_reload
+            )
+            store.add_features(table)
             self._processed.append(path)
         self._hold(store)
         if (self.pre_transform or self.pre_filter) and contexts:
             graphs = list(filter(self.pre_filter or (lambda _: True), map(self.get, range(self.len()))))
-            graphs = [_stackable(self.pre_transform(graph)) for graph in graphs] if self.pre_transform else graphs
+            graphs = (
+                [_stackable(pre_transformed(graph, self.pre_transform)) for graph in graphs]
+                if self.pre_transform
+                else graphs
+            )
             self._hold(GraphStore([], vocabulary))
             if graphs:
                 self.data, self.slices = self.collate(graphs)
@@ -143,7 +158,7 @@ class _SyntaxGraphs(InMemoryDataset):
     def num_relations(self) -> int:
         return self.vocabulary.num_relations
 
-    def to(self, device: int | str | torch.device) -> _SyntaxGraphs:
+    def to(self, device: int | str | torch.device) -> _GraphDataset:
         """The dataset on a device, where `batches` then cuts its batches."""
         if (store := self._unchanged_store()) is not None:
             moved = copy.copy(self)
@@ -181,24 +196,13 @@ class _SyntaxGraphs(InMemoryDataset):
             yield batch
 
 
-class AspectSentiment(_SyntaxGraphs):
+class AspectSentiment(_GraphDataset):
     """A public benchmark, downloaded from a pinned commit and checked by SHA-256.
-
-    ===================  ======  =====  ====================
-    name                 train   test   labelled by
-    ===================  ======  =====  ====================
-    rest14               3,602   1,120  Pontiki et al. 2014
-    laptop14             2,313   638    Pontiki et al. 2014
-    twitter              6,248   692    Dong et al. 2014
-    rest16               2,417   825    Pontiki et al. 2016
-    mams                 11,186  1,336  Jiang et al. 2019
-    arts-rest                    3,530  Xing et al. 2020
-    arts-laptop                  1,877  Xing et al. 2020
-    ===================  ======  =====  ====================
 
     Args:
         root: Where the raw files and the parses are kept.
-        name: One of the above; `docs/datasets.md` lists a few more.
+        name: Such as ``rest14``, ``laptop14``, ``twitter`` or ``mams``; `docs/datasets.md` lists them all, with their
+            sizes and credits. ``laptop14+rest14`` joins several, less the training sentences that validate or test one.
         split: ``train``, ``test``, ``val``, or ``fit`` (``train`` less ``val``).
         transform: Applied to a graph each time it is read.
         pre_transform: Applied to each graph once, when the dataset is made.
@@ -209,6 +213,7 @@ class AspectSentiment(_SyntaxGraphs):
         vectors: A spaCy package or a text file whose word vectors go into ``x``; or a Hugging Face
             encoder, by name or folder, whose features of each word in its sentence do.
         force_reload: Parse the texts, and encode them, anew rather than take them from ``processed_paths``.
+        device: Where a Hugging Face encoder makes `vectors`. The graphs are on the CPU in any case.
     """
 
     def __init__(
@@ -225,26 +230,35 @@ class AspectSentiment(_SyntaxGraphs):
         parser: str | PathLike[str] | Language = DEFAULT_PARSER,
         vectors: str | PathLike[str] | None = None,
         force_reload: bool = False,
+        device: str | torch.device = "auto",
     ) -> None:
         self.name, self.split = name.lower(), split
-        base = Path(root).expanduser()
-        examples = load_split(base, self.name, split, release)
+        base, names = Path(root).expanduser(), self.name.split("+")
+        # In a joint dataset, a release is that of the parts that have releases.
+        releases = {
+            one: release if len(names) == 1 or one not in CATALOG or CATALOG[one].releases else None for one in names
+        }
+        parts = [load_split(base, one, split, releases[one]) for one in releases]
         super().__init__(base / self.name, parser, transform, pre_transform, pre_filter, force_reload)
-        examples, entry = self._parsed(examples), CATALOG[self.name]
-        files = entry.files | ({"train": entry.releases[release]} if release else {})
-        self._raw = [Path(self.raw_dir, Path(files.get(split) or files["train"]).name)]
-        if vocabulary is None:
-            vocabulary = Vocabulary()
-            for part in files:
-                others = examples if part == split else self._parsed(load_split(base, self.name, part, release))
-                vocabulary.add(map(parse_of, others))
-        self._fill(examples, vocabulary, vectors)
+        grown, examples = Vocabulary(), []
+        for one, own in zip(releases, parts, strict=True):
+            files = CATALOG[one].files | ({"train": CATALOG[one].releases[chosen]} if (chosen := releases[one]) else {})
+            self._raw.append(base / one / "raw" / Path(files.get(split) or files["train"]).name)
+            examples += (own := self._parsed(own))
+            for part in files if vocabulary is None else ():
+                grown.add(map(parse_of, own if part == split else self._parsed(load_split(base, one, part, chosen))))
+        if len(releases) > 1 and split in ("train", "fit"):
+            kept_apart = ("val", "test") if split == "fit" else ("test",)
+            others = [(one, part) for one in releases for part in kept_apart if part in CATALOG[one].splits]
+            held = {sentence_key(e.text) for one, part in others for e in load_split(base, one, part, releases[one])}
+            examples = [example for example in examples if sentence_key(example.text) not in held]
+        self._fill(examples, vocabulary or grown, vectors, device)
 
     def __repr__(self) -> str:
         return f"AspectSentiment({self.name!r}, split={self.split!r}, graphs={len(self)})"
 
 
-class AspectFileDataset(_SyntaxGraphs):
+class AspectFileDataset(_GraphDataset):
     """The aspects in a file of your own, in any format of `docs/formats.md`.
 
     The arguments are those of `AspectSentiment`, with `path` for the name. Other keywords, such as
@@ -263,6 +277,7 @@ class AspectFileDataset(_SyntaxGraphs):
         parser: str | PathLike[str] | Language = DEFAULT_PARSER,
         vectors: str | PathLike[str] | None = None,
         force_reload: bool = False,
+        device: str | torch.device = "auto",
         **options: Any,
     ) -> None:
         super().__init__(Path(root).expanduser(), parser, transform, pre_transform, pre_filter, force_reload)
@@ -273,4 +288,4 @@ class AspectFileDataset(_SyntaxGraphs):
             notice(f"{path} names no aspects, so it gives no graphs. Add an aspect column, or name it.")
         if vocabulary is None:
             vocabulary = Vocabulary(labels=label_names(examples) or SENTIMENTS).add(map(parse_of, examples))
-        self._fill(examples, vocabulary, vectors)
+        self._fill(examples, vocabulary, vectors, device)

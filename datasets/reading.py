@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from aspectgraph.datasets.formats import arts, atepc, memd, oats, parsed, semeva
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.source import Origin, Source
-from aspectgraph.datasets.tables import delimited, parquet, records, sheets
-from aspectgraph.datasets.tables.columns import Columns, has_role
+from aspectgraph.datasets.tables import answers, delimited, parquet, records, sheets
+from aspectgraph.datasets.tables.columns import Columns, cell_text, has_role
 from aspectgraph.datasets.tables.frames import table_of_frame
 from aspectgraph.datasets.tables.labelled import examples_in
 from aspectgraph.datasets.tables.table import SAMPLE_ROWS, Row, Table
@@ -96,7 +96,7 @@ def detect_format(source: Source) -> str:
         return "conllu"
     if most(r"####\s*\[", lines):
         return "quads" if re.search(r"""####\s*\[\s*[\[(]\s*['"]""", head) else "aste"
-    if most(r"####\S{1,200}=(O|T-\w+)\b", lines):
+    if most(r"####\S{1,200}=(O|T+-\w+)\b", lines):
         return "word-tags"
     if most(rf"\t{tagged.ACOS_QUAD}\s*$", lines):
         return "acos"
@@ -109,14 +109,26 @@ def detect_format(source: Source) -> str:
     return "csv"
 
 
-def find_columns(origin: Origin, table: Table, *, labelled: bool) -> Columns:
-    sample = [row.cells for row in islice(table.rows(), SAMPLE_ROWS)]
+def _empty_texts(table: Table, sample: list[list[Any]]) -> list[int]:
+    """The columns with a text's name that are empty in every row. Only if the sample is does it read on."""
+    empty = [i for i, name in enumerate(table.columns) if has_role(name, "text")]
+    for cells in chain(sample, (row.cells for row in table.rows())):
+        if not (empty := [i for i in empty if not cell_text(cells[i]).strip()]):
+            break
+    return empty
+
+
+def find_columns(origin: Origin, table: Table, *, labelled: bool, options: ReadOptions | None = None) -> Columns:
+    """`options` stand in for the origin's own."""
+    sample, options = [row.cells for row in islice(table.rows(), SAMPLE_ROWS)], options or origin.options
+    # A frame may be one batch of many, in which the texts just happen to be missing.
+    empty = _empty_texts(table, sample) if isinstance(origin, Source) and not options.text_column else []
     try:
-        columns = Columns.find(table.columns, origin.options, labelled=labelled, sample=sample)
+        columns = Columns.find(table.columns, options, labelled=labelled, sample=sample, empty=empty)
     except InputError as error:
         headless = isinstance(origin, Source) and detect_format(origin) == "csv"
         raise origin.error(f"{error}" + ' If each line is just a text, pass `format="lines"`.' * headless) from None
-    if not origin.options.text_column and not has_role(name := table.columns[columns.text], "text"):
+    if not options.text_column and not has_role(name := table.columns[columns.text], "text"):
         origin.tell(f"the texts are those in {name!r}, the only column of sentences.")
     return columns
 
@@ -127,8 +139,17 @@ def _labelled(origin: Origin, examples: Iterator[Example]) -> list[Example]:
     return unified
 
 
+def labelled_table(origin: Origin, table: Table) -> tuple[Table, Columns]:
+    """A table with its columns' roles. In one that `predict` wrote, the label is `prediction`."""
+    options = origin.options
+    if answers.is_answers(table):
+        text = None if answers.TEXT_COLUMN in table.columns else find_columns(origin, table, labelled=False).text
+        table, options = answers.restored(table, options, text)
+    return table, find_columns(origin, table, labelled=True, options=options)
+
+
 def _examples_in(origin: Origin, table: Table) -> list[Example]:
-    return _labelled(origin, examples_in(origin, table, find_columns(origin, table, labelled=True)))
+    return _labelled(origin, examples_in(origin, *labelled_table(origin, table)))
 
 
 def examples_of(source: Source) -> list[Example]:

@@ -1,6 +1,7 @@
 """A user's file as text, read within limits."""
 
 import ast
+import codecs
 import io
 import json
 import re
@@ -8,7 +9,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -21,14 +21,18 @@ from aspectgraph.progress import notice
 MAX_LINE = 16_000_000
 MAX_NESTING = 100
 _BLOCK = 1 << 16
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_MID_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)
+# A line costs far more to read than its bytes, so in the limit on expansion it counts as this many more.
+_BYTES_PER_LINE = 100
+# In a text that is not UTF-8, so many accented letters in a row mean that it is not Windows-1252 either.
+_OTHER_SCRIPT = re.compile("[\udcc0-\udcff]{4}")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
-def _plainness(match: object) -> tuple[int, ...]:
-    """Ranks the readings of a sample. The library's own ranking garbles valid UTF-8 that holds a few symbols."""
-    text = str(match)
-    return sum(map(text.count, " ,\n")) - text.count("\0"), len(text.encode("ascii", "ignore")), -len(text)
+def _as_windows_1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def check_nesting(value: Any) -> None:
@@ -115,10 +119,10 @@ class Source(Origin):
                 self.first_bytes = stream.read(_BLOCK)
                 self._packed = not isinstance(stream, io.BufferedReader)
                 if self._packed:
-                    self.size = len(self.first_bytes)
+                    self.size, lines = len(self.first_bytes), 0
                     while block := stream.read(16 * _BLOCK):
-                        self.size += len(block)
-                        check_expansion(self.size, self.stored)
+                        self.size, lines = self.size + len(block), lines + max(block.count(b"\n"), block.count(b"\r"))
+                        check_expansion(self.size + _BYTES_PER_LINE * lines, self.stored)
 
     def check_expansion(self, size: int, allowed: int = STREAMED) -> None:
         with self.blamed():
@@ -132,36 +136,37 @@ class Source(Origin):
         with unpacked(self.path, self.member) as stream:
             return io.BytesIO(stream.read())
 
-    def _sample(self) -> bytes:
-        """The first block that is not plain ASCII, which may lie deep in the file, up to the end of a character."""
-        with unpacked(self.path, self.member) as stream:
-            blocks = iter(partial(stream.read, _BLOCK), b"")
-            block = next((block for block in blocks if not block.isascii() or 0 in block), self.first_bytes[:100])
-            return block + b"".join(takewhile(_MID_CHARACTER.match, (stream.read(4) for _ in range(1000))))
-
     @cached_property
     def encoding(self) -> str:
+        """The one that is named, or else UTF-8, UTF-16 or UTF-32, as the first bytes show."""
         if self.options.encoding:
             try:
                 "".encode(self.options.encoding)
             except (LookupError, ValueError):
                 raise InputError(f"There is no encoding {self.options.encoding!r}. Try utf-8 or cp1252.") from None
             return self.options.encoding
-        from charset_normalizer import from_bytes
-
-        matches = from_bytes(self._sample(), cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
-        if not matches:
-            raise self.error("This is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with `encoding=`.")
-        if (name := max(matches, key=_plainness).encoding.replace("_", "-")) != "utf-8":
-            notice(f"{self.name} is not UTF-8, and is read as {name}. If its accents look wrong, pass `encoding=`.")
+        if (name := json.detect_encoding(self.first_bytes)).startswith("utf-8"):
+            self._check_stray_bytes()
         return name
+
+    def _check_stray_bytes(self) -> None:
+        """Each byte that is not UTF-8 will be read as Windows-1252. Say so, or refuse a text in another script."""
+        with unpacked(self.path, self.member) as stream:
+            for block in codecs.iterdecode(iter(partial(stream.read, _BLOCK), b""), "utf-8", "surrogateescape"):
+                if not block.isascii() and _STRAY_BYTE.search(block):
+                    if _OTHER_SCRIPT.search(block):
+                        raise self.error(
+                            "This is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with `encoding=`."
+                        )
+                    self.tell("what is not UTF-8 there is read as cp1252. If its accents look wrong, pass `encoding=`.")
 
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:
+        errors = "windows-1252" if self.encoding.startswith("utf-8") and not self.options.encoding else "strict"
         try:
             with (
                 unpacked(self.path, self.member) as stream,
-                io.TextIOWrapper(stream, self.encoding, newline="") as text,
+                io.TextIOWrapper(stream, self.encoding, errors, newline="") as text,
             ):
                 yield text
         except UnicodeError as error:

@@ -1,4 +1,5 @@
 from .builder import SyntaxGraphBuilder
+from .dense import DenseWords, to_dense_words
 from .examples import Aspect, Example, Parse
 from .spanning import spanning_tree
 from .transforms import AddStopNodes, ContractAspect, Reroot, SpanningTree
@@ -9,6 +10,7 @@ __all__ = [
     "AddStopNodes",
     "Aspect",
     "ContractAspect",
+    "DenseWords",
     "Example",
     "Parse",
     "Reroot",
@@ -17,4 +19,5 @@ __all__ = [
     "Vocabulary",
     "reroot",
     "spanning_tree",
+    "to_dense_words",
 ]

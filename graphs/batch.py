@@ -1,4 +1,4 @@
-"""A batch of syntax graphs, with what the host knew of it when it was cut."""
+"""A batch of syntax graphs, with an index on the host that spares a model its checks."""
 
 from __future__ import annotations
 
@@ -27,28 +27,30 @@ def _state(tensor: Tensor) -> object:
 
 @dataclass(frozen=True)
 class HostIndex:
-    """Facts that spare a model its checks and any read from the device. They hold until a tensor changes.
+    """A batch's sizes and spans, kept on the host so that a model reads nothing back from the device.
+
+    It is valid until one of the batch's tensors is edited. Till then the batch needs no checking either.
 
     Attributes:
         lengths: The words in each graph.
         aspects: `[graphs, 2]`, the range of each aspect's words; empty for a NULL target.
-        offsets: `[words, 2]`, each word's place in its graph's text.
+        offsets: Gives `[words, 2]`, each word's place in its graph's text. Only a tokenizer asks for them.
         sentence: For each graph, the first one that has the same words.
-        leaders: The same, as a tensor.
+        leaders: `sentence` as a tensor on the batch's device.
         max_depth: The most edges in any path.
     """
 
     lengths: np.ndarray
     aspects: np.ndarray
-    offsets: np.ndarray
+    offsets: Callable[[], np.ndarray]
     sentence: np.ndarray
     leaders: Tensor
     max_depth: int
     # Each tensor is kept with its state, so that no other can take its id.
     seen: dict[str, tuple[Tensor, object]] = field(default_factory=dict, repr=False)
 
-    def about(self, data: Data, names: Iterable[str] = _NODES + _EDGES) -> HostIndex:
-        """The same facts, tied to these tensors as they are now."""
+    def tied_to(self, data: Data, names: Iterable[str] = _NODES + _EDGES) -> HostIndex:
+        """A copy that is valid for as long as these tensors stay as they are now."""
         return replace(self, seen={name: (data[name], _state(data[name])) for name in names})
 
     def unchanged(self, data: Data, names: Iterable[str]) -> bool:
@@ -56,7 +58,7 @@ class HostIndex:
 
 
 def host_index_of(data: Data) -> tuple[HostIndex | None, bool]:
-    """What is still known of the batch's nodes, and whether its edges are unchanged too."""
+    """The batch's index, if its nodes have not been edited, and whether its edges are unchanged too."""
     known = getattr(data, "_known", None)
     if known is None or not known.unchanged(data, _NODES):
         return None, False
@@ -76,14 +78,14 @@ class SyntaxBatch(Batch):
     vocabulary_stamp: list[str]
 
     def remember(self, known: HostIndex) -> None:
-        self._known: HostIndex | None = known.about(self)
+        self._known: HostIndex | None = known.tied_to(self)
 
     def _moved(self, move: Callable[[], object]) -> SyntaxBatch:
         """A move makes new tensors with the old values, so what held before it still holds."""
         known, edges_too = host_index_of(self)
         with torch.inference_mode(False):
             move()
-        self._known = known and known.about(self, _NODES + _EDGES * edges_too)
+        self._known = known and known.tied_to(self, _NODES + _EDGES if edges_too else _NODES)
         return self
 
     def to(self, device: int | str | torch.device, *names: str, non_blocking: bool = False) -> SyntaxBatch:

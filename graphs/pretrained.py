@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
@@ -62,18 +64,32 @@ def load_transformer(name: str) -> Pretrained:
     try:
         with _quietly():
             # By default transformers may swap in kernels from the Hub, which a saved model would then lack.
-            model = AutoModel.from_pretrained(name, dtype=torch.float32, use_kernels=False, **options)
+            model, loaded = AutoModel.from_pretrained(
+                name, dtype=torch.float32, use_kernels=False, output_loading_info=True, **options
+            )
             tokenizer = AutoTokenizer.from_pretrained(name, **options)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError, pickle.UnpicklingError) as error:
         cause = "ASPECTGRAPH_OFFLINE forbids a download" if offline() else str(error).splitlines()[0]
         raise ResourceError(
             f"The encoder {name} could not be loaded ({cause}). Give a Hugging Face name or a folder."
         ) from error
     if not hasattr(tokenizer, "backend_tokenizer") or model.config.is_encoder_decoder:
         raise InputError(f"{name} is not an encoder with a fast tokenizer. Choose one such as BERT or RoBERTa.")
+    # transformers only logs these two, and goes on with random weights, or with a tokenizer of five special tokens.
+    if missing := sorted(key for key in loaded["missing_keys"] if not key.startswith("pooler.")):
+        raise ResourceError(
+            f"The encoder {name} lacks {len(missing)} of its weights, such as {missing[0]}. "
+            "Save it again with model.save_pretrained, or download it afresh."
+        )
+    if not len(tokenizer.all_special_ids) + 1 < len(tokenizer) <= model.get_input_embeddings().num_embeddings:
+        raise ResourceError(
+            f"The encoder {name} has no tokenizer of its own: the one found has {len(tokenizer):,} tokens. "
+            "Save that beside it with tokenizer.save_pretrained."
+        )
     # RoBERTa's positions start after its padding id.
     skipped = getattr(getattr(model, "embeddings", None), "padding_idx", None)
-    positions = getattr(model.config, "max_position_embeddings", 512) - (0 if skipped is None else skipped + 1)
+    positions = getattr(model.config, "max_position_embeddings", -1)  # XLNet's are relative, and it says -1.
+    positions = (positions if positions > 0 else 512) - (0 if skipped is None else skipped + 1)
     tokenizer.backend_tokenizer.no_padding()
     tokenizer.backend_tokenizer.no_truncation()
     limit = min(tokenizer.model_max_length, positions)
@@ -103,8 +119,7 @@ def names_transformer(source: str | PathLike[str]) -> bool:
 
 
 @torch.no_grad()
-def _in_context(encoder: Pretrained, parses: Sequence[Parse]) -> np.ndarray:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def _in_context(encoder: Pretrained, parses: Sequence[Parse], device: torch.device) -> np.ndarray:
     model, probe = encoder.model.eval().to(device), encoder.tokenizer.encode("a")
     own = [i for i, part in enumerate(probe.sequence_ids) if part == 0]
     before, after = probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
@@ -135,7 +150,7 @@ def _in_context(encoder: Pretrained, parses: Sequence[Parse]) -> np.ndarray:
 
 
 def features_in_context(
-    source: str | PathLike[str], parses: Sequence[Parse], folder: Path, *, force: bool = False
+    source: str | PathLike[str], parses: Sequence[Parse], folder: Path, device: torch.device, *, force: bool = False
 ) -> tuple[Tensor, Path]:
     """`[words, size]`, the mean of each word's pieces in the encoder's last layer; and the file that keeps them."""
     local = Path(source)
@@ -143,7 +158,7 @@ def features_in_context(
     entry = entry_for(folder, [str(source), files, [(parse.text, parse.starts, parse.ends) for parse in parses]])
     table = cached(
         entry,
-        lambda fresh: np.save(fresh / _FEATURES, _in_context(load_transformer(str(source)), parses)),
+        lambda fresh: np.save(fresh / _FEATURES, _in_context(load_transformer(str(source)), parses, device)),
         lambda kept: np.lib.format.open_memmap(kept / _FEATURES, "r").copy(),
         force=force,
     )

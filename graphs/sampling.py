@@ -9,7 +9,7 @@ from aspectgraph.errors import InputError
 
 T = TypeVar("T")
 _JITTER = 0.1
-_USUAL_WORDS = 32
+USUAL_WORDS = 32
 
 
 def _longest_first(lengths: np.ndarray, sentence: np.ndarray, batch_size: int) -> np.ndarray:
@@ -42,7 +42,7 @@ def plan_bounded_batches(lengths: np.ndarray, batch_size: int, sentence: np.ndar
     order = _longest_first(lengths, np.arange(len(lengths)) if sentence is None else sentence, batch_size)
     batches, start, most = [], 0, 4 * batch_size if batch_size > 1 else 1
     while start < len(order):
-        count = min(max(batch_size * _USUAL_WORDS // lengths[order[start]], 1), most)
+        count = min(max(batch_size * USUAL_WORDS // lengths[order[start]], 1), most)
         batches.append(order[start : (start := start + count)])
     return batches
 

@@ -20,6 +20,14 @@ def check_shapes(edge_index: Tensor, edge_type: Tensor | None, root_mask: Tensor
     """Raise unless the tensors fit one another. This reads nothing from the device."""
     if edge_index.dim() != 2 or edge_index.size(0) != 2:
         raise InputError(f"edge_index is {list(edge_index.shape)}. Give [2, edges].")
+    if edge_type is not None and edge_type.is_floating_point():
+        raise InputError(
+            "edge_type holds floats, but these layers take no edge weights. Give each edge's type as an id."
+        )
+    if edge_type is not None and edge_type.dtype == torch.bool:
+        raise InputError("edge_type is Boolean. Give each edge's type as an id, and the roots as `root_mask=`.")
+    if not isinstance(root_mask, Tensor | None):
+        raise InputError(f"root_mask is {root_mask!r}. Give a Boolean for each node, and a bound as `max_depth=`.")
     if edge_type is not None and edge_type.shape != edge_index.shape[1:]:
         raise InputError(
             f"edge_index has {edge_index.size(1)} edges, but edge_type is {list(edge_type.shape)}. Whatever adds or "
@@ -38,7 +46,7 @@ def bfs_depth(edge_index: Tensor, roots: Tensor, max_depth: int | None = None) -
     With `max_depth` the search ends there, and reads nothing back from the device.
     """
     if max_depth is None and torch.compiler.is_compiling():
-        return _opaque_hops(edge_index, roots)
+        return _compiled_bfs_depth(edge_index, roots)
     source, target = edge_index[0], edge_index[1]
     depth = torch.where(roots, 0, UNREACHED)
     for _ in count() if max_depth is None else range(max_depth):
@@ -50,11 +58,11 @@ def bfs_depth(edge_index: Tensor, roots: Tensor, max_depth: int | None = None) -
 
 # The number of rounds depends on the graph, so the compiler is given the whole search as one operator.
 @torch.library.custom_op("aspectgraph::bfs_depth", mutates_args=())
-def _opaque_hops(edge_index: Tensor, roots: Tensor) -> Tensor:
+def _compiled_bfs_depth(edge_index: Tensor, roots: Tensor) -> Tensor:
     return bfs_depth(edge_index, roots)
 
 
-_opaque_hops.register_fake(lambda _, roots: torch.empty_like(roots, dtype=torch.long))
+_compiled_bfs_depth.register_fake(lambda _, roots: torch.empty_like(roots, dtype=torch.long))
 
 
 def bfs_parent_edge(edge_index: Tensor, depth: Tensor, edge_type: Tensor | None = None) -> Tensor:
@@ -115,3 +123,9 @@ def reroot_forest(parents: Tensor, roots: Tensor) -> tuple[Tensor, Tensor, Tenso
     source = torch.cat([both[0], nodes.new_full((1,), -1)]).index_select(0, edge)
     turned = found & (edge >= len(children))
     return torch.where(found | roots, source, parents), torch.where(turned, source, nodes), depth
+
+
+def with_stop_edges(edge_index: Tensor, edge_type: Tensor, num_nodes: int, stop_type: int) -> tuple[Tensor, Tensor]:
+    """The edges, followed by one from each node i to its stop node, which is `num_nodes + i`."""
+    stops = torch.arange(2 * num_nodes, dtype=edge_index.dtype, device=edge_index.device).view(2, num_nodes)
+    return torch.cat([edge_index, stops], dim=1), torch.cat([edge_type, edge_type.new_full((num_nodes,), stop_type)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -17,12 +18,16 @@ from aspectgraph.graphs.batch import PER_NODE, HostIndex, SyntaxBatch, version_o
 from aspectgraph.graphs.contexts import Context
 from aspectgraph.graphs.examples import Span, excerpt
 from aspectgraph.graphs.layout import all_to_device, first_of_each, pointers, ranges
-from aspectgraph.graphs.spanning import reroot_forest
+from aspectgraph.graphs.spanning import reroot_forest, with_stop_edges
 from aspectgraph.graphs.trees import join_roots
 from aspectgraph.graphs.vocabulary import EXT_ID, Vocabulary
 
 NO_LABEL = -1
 _PER_EDGE = ("edge_index", "edge_type")
+
+
+def _rows(table: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return table.take(ranges(starts, lengths), axis=0)
 
 
 class GraphStore:
@@ -56,7 +61,7 @@ class GraphStore:
         if empty := [parse for parse in parses if not len(parse)]:
             raise InputError(f"The text {excerpt(empty[0].text)} has no words, so it has no graph.")
         self.texts = [context.parse.text for context in contexts]
-        self.stamp = vocabulary.stamp
+        self._text_array, self.stamp = np.array(self.texts, object), vocabulary.stamp
         self.aspects = np.array([context.words for context in contexts], np.int64).reshape(-1, 2)
         sizes = np.array([len(parse) for parse in parses], np.int64)
         self.lengths = sizes[self.sentence]
@@ -108,20 +113,22 @@ class GraphStore:
         return torch.from_numpy(nodes)
 
     def _add_edges(self, heads: np.ndarray, types: np.ndarray, roots: np.ndarray, position: np.ndarray) -> None:
-        order = np.arange(len(heads))
-        first = order - position
-        hung = reroot_forest(torch.from_numpy(np.where(heads < 0, -1, heads + first)), torch.from_numpy(roots))
-        heads, child, depth = (part.numpy() for part in hung)
-        self.depths = np.maximum.reduceat(depth, self.word_ptr[:-1]) + 1
-        # Every node but the root has one edge into it, and the edges are in the order of those nodes.
-        source, target, kind = np.empty((3, 2 * len(heads)), np.int64)
-        words, lengths = self._word_nodes, np.repeat(self.lengths, self.lengths)
-        source[words], target[words], kind[words] = heads - first, position, types[child] ^ (child != order)
-        stops = words + lengths
-        source[stops], target[stops], kind[stops] = position, position + lengths, EXT_ID
-        kept = source >= 0
-        self.tensors["edge_index"] = torch.from_numpy(np.stack([source[kept], target[kept]]))
-        self.tensors["edge_type"] = torch.from_numpy(kind[kept])
+        """Reroot each tree at its aspect. Every node but the root has one edge into it, and they are in its order."""
+        count, lengths = len(heads), np.repeat(self.lengths, self.lengths)
+        words, heads = torch.arange(count), np.where(heads < 0, -1, heads + np.arange(count) - position)
+        parents, child, depth = reroot_forest(torch.from_numpy(heads), torch.from_numpy(roots))
+        self.depths = np.maximum.reduceat(depth.numpy(), self.word_ptr[:-1]) + 1
+        relations = torch.from_numpy(types)[child] ^ (
+            child != words
+        )  # A reversed relation's id differs in the last bit.
+        kept = parents >= 0
+        edge_index, edge_type = with_stop_edges(torch.stack([parents, words])[:, kept], relations[kept], count, EXT_ID)
+        # So far all the words come first and then all the stop nodes, but each graph is to have its own nodes together.
+        in_graph = torch.from_numpy(np.concatenate([position, position + lengths]))
+        order = torch.from_numpy(np.concatenate([self._word_nodes, self._word_nodes + lengths]))[
+            edge_index[1]
+        ].argsort()
+        self.tensors["edge_index"], self.tensors["edge_type"] = in_graph[edge_index[:, order]], edge_type[order]
 
     def _versions(self) -> list[object]:
         return [(id(self.tensors[name]), version_of(self.tensors[name])) for name in (*PER_NODE[:-1], *_PER_EDGE)]
@@ -133,12 +140,10 @@ class GraphStore:
     def device(self) -> torch.device:
         return self.tensors["y"].device
 
-    def add_features(self, table: Tensor, *, in_context: bool = False) -> None:
-        """Give the graphs an `x`, from a table by word id or, `in_context`, by each word of `parses` in turn."""
-        if in_context:
-            self._features = torch.cat([torch.zeros_like(table[:1]), table]), self._per_node(self._copies + 1)
-        else:
-            self._features = table, self.tensors["word"]
+    def add_features(self, table: Tensor, rows: np.ndarray | None = None) -> None:
+        """Give the graphs an `x`. The table has a row for each word of `parses` in turn, unless `rows` names those."""
+        rows = self._copies if rows is None else rows[self._copies]
+        self._features = functional.pad(table, (0, 0, 1, 0)), self._per_node(rows + 1)  # Stop nodes get the zeros.
 
     def features(self, graph: int) -> Tensor | None:
         """One graph's `x`."""
@@ -213,7 +218,7 @@ class GraphStore:
             else:
                 rows = nodes if name in PER_NODE else edges if name == "edge_type" else chosen
                 batch[name] = tensor.index_select(0, rows)
-        batch.text = [self.texts[graph] for graph in graphs.tolist()]
+        batch.text = self._text_array[graphs].tolist()
         batch.vocabulary_stamp = [self.stamp] * count
         batch.batch, batch.ptr, batch.num_nodes = graph_of_node, functional.pad(sizes.cumsum(0), (1, 0)), num_nodes
 
@@ -226,7 +231,7 @@ class GraphStore:
         batch._inc_dict = dict.fromkeys(batch._slice_dict) | {"edge_index": torch.from_numpy(node_ptr[:-1])}
 
         if self._made == self._versions():
-            offsets = self.offsets.take(ranges(self.word_ptr[graphs], lengths), axis=0)
+            offsets = partial(_rows, self.offsets, self.word_ptr[graphs], lengths)
             depth = int(self.depths[graphs].max())
             batch.remember(HostIndex(lengths, self.aspects[graphs], offsets, table[-1], leaders, depth))
         return batch

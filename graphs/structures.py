@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from aspectgraph.graphs.view import BatchView
+from aspectgraph.graphs.spanning import with_stop_edges
+from aspectgraph.graphs.view import BatchView, Words
 from aspectgraph.graphs.vocabulary import EXT_ID
 
 
@@ -29,8 +30,8 @@ class Tree(NamedTuple):
     def of_heads(cls, heads: Tensor, relations: Tensor, max_depth: int | None = None) -> "Tree":
         """From each word's head, or -1. Edge i leads to word i (a loop at a root), and the stop edges follow."""
         words, stops = torch.arange(2 * len(heads), device=heads.device).view(2, -1)
-        edge_index = torch.stack([torch.cat([heads.where(heads >= 0, words), words]), torch.cat([words, stops])])
-        edge_type = torch.cat([relations, torch.full_like(relations, EXT_ID)])
+        into_words = torch.stack([heads.where(heads >= 0, words), words])
+        edge_index, edge_type = with_stop_edges(into_words, relations, len(heads), EXT_ID)
         root_mask = torch.cat([heads < 0, stops < 0])
         return cls(edge_index, edge_type, root_mask, words, stops, None if max_depth is None else max_depth + 1)
 
@@ -112,15 +113,21 @@ class Contracted(NamedTuple):
     cells: Tensor
 
 
+def contract(words: Words, position: Tensor, edges: Tensor, under_aspect: Tensor, slots: int) -> Contracted:
+    """One node takes over the aspect's `edges`, numbered by word, and gains one to each word `under_aspect`."""
+    count, first, (source, target) = len(words.ptr) - 1, words.graph * slots, edges
+    slot = (position + 1).masked_fill(words.in_aspect, 0)
+    links = torch.cat([(first + slot)[source] * slots + slot[target], first * slots + slot * under_aspect])
+    adjacency = under_aspect.new_zeros(count * slots * slots).index_fill(0, links, True).view(count, slots, slots)
+    mask = (
+        under_aspect.new_zeros(count * slots).index_fill(0, torch.cat([first, first + slot]), True).view(count, slots)
+    )
+    loops = torch.eye(slots, dtype=torch.bool, device=position.device)
+    return Contracted(adjacency | adjacency.mT | loops, mask, first + position + 1)
+
+
 def contracted_tree(graphs: BatchView) -> Contracted:
-    """The aspect's words hand their edges to one node. A NULL target's node hangs from the root."""
-    count, slots, device = len(graphs.lengths), int(graphs.lengths.max()) + 1, graphs.device
-    edge_index, first = graphs.edge_index(), graphs.graph * slots
-    slot = (graphs.position + 1).masked_fill(graphs.in_aspect, 0)
-    source, target = word_edges(graphs, edge_index)
-    hangs = graphs.root_mask(edge_index)[graphs.words] & (graphs.count(graphs.in_aspect) == 0)
-    links = torch.cat([(first + slot)[source] * slots + slot[target], first * slots + slot * hangs])
-    adjacency = hangs.new_zeros(count * slots * slots).index_fill(0, links, True).view(count, slots, slots)
-    mask = hangs.new_zeros(count * slots).index_fill(0, torch.cat([first, first + slot]), True).view(count, slots)
-    loops = torch.eye(slots, dtype=torch.bool, device=device)
-    return Contracted(adjacency | adjacency.mT | loops, mask, first + graphs.position + 1)
+    """SA-GCN's graphs. A NULL target has no words, so its node is linked to the root."""
+    edge_index = graphs.edge_index()
+    null_roots = graphs.root_mask(edge_index)[graphs.words] & (graphs.count(graphs.in_aspect) == 0)
+    return contract(graphs, graphs.position, word_edges(graphs, edge_index), null_roots, int(graphs.lengths.max()) + 1)

@@ -1,16 +1,19 @@
-"""The steps that make a syntax graph, as PyG transforms for anyone's trees.
+"""PyG transforms that do to anyone's trees what our builder and SA-GCN do to theirs, in bulk, by code of their own.
 
-`SpanningTree` takes any graph. The others take one whose edges point from parent to child.
+`SpanningTree` takes any graph. The others take one whose edges point from parent to child. On a `Batch`, each gives
+the batch of the graphs transformed singly.
 """
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import BaseTransform
 from torch_geometric.utils import scatter
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.spanning import reroot_forest, spanning_tree
+from aspectgraph.graphs.spanning import reroot_forest, spanning_tree, with_stop_edges
 from aspectgraph.graphs.trees import check_heads
 
 
@@ -22,10 +25,30 @@ def _mask(data: Data, mask: str) -> Tensor:
 
 def _fields(data: Data) -> tuple[list[str], list[str]]:
     """The names of the tensors with a row per node, and of those with a row per edge."""
-    tensors = [key for key, value in data.items() if isinstance(value, Tensor) and key not in ("edge_index", "ptr")]
+    tensors = [
+        key for key, value in data.items() if isinstance(value, Tensor) and key not in ("edge_index", "ptr", "batch")
+    ]
     per_edge = [key for key in tensors if data.is_edge_attr(key) and (key != "y" or data.num_edges > 1)]
     per_node = [key for key in tensors if data.is_node_attr(key) and (key != "y" or data.num_nodes > 1)]
     return [key for key in per_node if key not in per_edge], per_edge
+
+
+def _graph_by_graph(transform: Callable[[Data], Data], batch: Batch) -> Batch:
+    """`to_data_list` won't do here: it drops the fields, and misses the edits, that came after the batch was made."""
+    (per_node, per_edge), ptr = _fields(batch), batch.ptr.tolist()
+    owners = batch.batch[batch.edge_index[0]]
+    edges_of = owners.argsort(stable=True).split(torch.bincount(owners, minlength=len(ptr) - 1).tolist())
+    graphs = []
+    for first, last, edges in zip(ptr, ptr[1:], edges_of, strict=False):
+        fields = {key: batch[key][first:last] for key in per_node} | {key: batch[key][edges] for key in per_edge}
+        graph = Data(edge_index=batch.edge_index[:, edges] - first, num_nodes=last - first, **fields)
+        graphs.append(transform(graph))
+    result = Batch.from_data_list(graphs)
+    for key in set(batch.keys()) - set(result.keys()):
+        result[key] = batch[key]
+        if key in batch._slice_dict:
+            result._slice_dict[key], result._inc_dict[key] = batch._slice_dict[key], batch._inc_dict[key]
+    return result
 
 
 class SpanningTree(BaseTransform):
@@ -39,6 +62,8 @@ class SpanningTree(BaseTransform):
         self.mask = mask
 
     def forward(self, data: Data) -> Data:
+        if isinstance(data, Batch):
+            return _graph_by_graph(self, data)
         _, per_edge = _fields(data)
         data.edge_index, kept = spanning_tree(data.edge_index, _mask(data, self.mask))
         for key in per_edge:
@@ -98,16 +123,14 @@ class AddStopNodes(BaseTransform):
         self.edge_type = edge_type
 
     def forward(self, data: Data) -> Data:
-        count = data.num_nodes
-        if "edge_type" not in data:
-            data.edge_type = torch.zeros_like(data.edge_index[0])
-        per_node, per_edge = _fields(data)
-        for key in per_node + per_edge:
-            fill = self.edge_type if key == "edge_type" else 0
-            data[key] = torch.cat([data[key], data[key].new_full((count, *data[key].shape[1:]), fill)])
-        nodes = torch.arange(2 * count, device=data.edge_index.device)
-        data.edge_index = torch.cat([data.edge_index, nodes.view(2, count)], dim=1)
-        data.stop_mask, data.num_nodes = nodes >= count, 2 * count
+        if isinstance(data, Batch):
+            return _graph_by_graph(self, data)
+        count, (per_node, per_edge) = data.num_nodes, _fields(data)
+        for key in {*per_node, *per_edge} - {"edge_type"}:
+            data[key] = torch.cat([data[key], data[key].new_zeros(count, *data[key].shape[1:])])
+        edge_type = data.edge_type if "edge_type" in data else torch.zeros_like(data.edge_index[0])
+        data.edge_index, data.edge_type = with_stop_edges(data.edge_index, edge_type, count, self.edge_type)
+        data.stop_mask, data.num_nodes = torch.arange(2 * count, device=edge_type.device) >= count, 2 * count
         return data
 
     def __repr__(self) -> str:
@@ -128,6 +151,8 @@ class ContractAspect(BaseTransform):
         self.mask = mask
 
     def forward(self, data: Data) -> Data:
+        if isinstance(data, Batch):
+            return _graph_by_graph(self, data)
         marked = _mask(data, self.mask).nonzero().flatten()
         if len(marked) < 2:
             return data

@@ -1,7 +1,7 @@
 """A batch as the models read it: checked, and indexed by word on its own device.
 
-Everything here follows from the batch's tensors as they are now. What the host knew when it cut the
-batch only spares the checks, for as long as those tensors stay the same.
+Everything here follows from the batch's tensors as they are now. The batch's `HostIndex` only spares the
+checks, for as long as those tensors stay the same.
 """
 
 from __future__ import annotations
@@ -181,7 +181,7 @@ class BatchView(Words):
     @property
     def offsets(self) -> np.ndarray:
         """`[words, 2]`, each word's place in its graph's text."""
-        return self._known.offsets if self._known else self.of_words("offsets").cpu().numpy()
+        return self._known.offsets() if self._known else self.of_words("offsets").cpu().numpy()
 
     @property
     def aspects(self) -> np.ndarray:

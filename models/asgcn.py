@@ -11,7 +11,7 @@ from aspectgraph.graphs.structures import WordTree, word_tree
 from aspectgraph.graphs.trees import JOIN
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, EncoderConfig
 from aspectgraph.validators import Fraction, Name, PositiveInt
 
@@ -32,6 +32,7 @@ class ASGCN(AspectClassifier):
     config: ASGCNConfig
     recipe = PLAIN_TRAINING | {"lr": 1e-3, "weight_decay": 1e-5, "epochs": 100, "patience": 5}
 
+    @lists_settings(ASGCNConfig)
     def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         size = self.channels

@@ -1,7 +1,11 @@
 """What the models share: a vocabulary, a swappable encoder and a loss."""
 
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from inspect import Parameter
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -9,11 +13,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.data import Data
 
+from aspectgraph.errors import InputError
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.config import FOR_TRANSFORMERS, PRESETS, EncoderConfig
+from aspectgraph.models.config import ENCODER_SETTINGS, FOR_TRANSFORMERS, PRESETS, EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded
 from aspectgraph.models.encoders.resolver import encoder_class
+
+Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 
 class Trace(NamedTuple):
@@ -32,6 +39,23 @@ class Trace(NamedTuple):
     windowed: np.ndarray | None = None
 
 
+def lists_settings(config_class: type[EncoderConfig]) -> Callable[[Constructor], Constructor]:
+    """Make `help` and editors show a constructor's `**settings` one by one, with their defaults."""
+
+    def listed(constructor: Any) -> Any:
+        own = list(inspect.signature(constructor).parameters.values())[:-1]
+        settings = [Parameter(one.name, Parameter.KEYWORD_ONLY, default=one.default) for one in fields(config_class)]
+        constructor.__signature__ = inspect.Signature([*own, *settings])
+        return constructor
+
+    return listed
+
+
+def batch_mean(losses: Tensor, counts: Tensor | None) -> Tensor:
+    """The mean of the graphs' losses; with `counts`, of those that have a 1 there."""
+    return losses.mean() if counts is None else (losses * counts).sum() / counts.sum()
+
+
 class AspectClassifier(nn.Module):
     """The base of our models. Subclass it, and write `forward`, to put your own head on our encoders.
 
@@ -40,7 +64,8 @@ class AspectClassifier(nn.Module):
 
     Args:
         vocabulary: The ids of the graphs that the model will see.
-        **settings: Overrides of the defaults, as listed in `docs/training.md`.
+        **settings: Overrides of the defaults, as listed in `docs/training.md`. One that the encoder doesn't read is
+            refused.
 
     Attributes:
         channels: The size of the features that `node_features` returns.
@@ -58,6 +83,8 @@ class AspectClassifier(nn.Module):
         # A copy, since the embeddings can't follow a vocabulary that grows later.
         self.vocabulary = vocabulary.copy()
         self.config = self.config_class.of(settings)
+        if saved is None:  # A folder stores every setting, whether it applies or not.
+            self._refuse_idle(settings)
         folder = saved / "encoder" if isinstance(saved, Path) else None
         self.encoder = encoder_class(self.config.encoder)(vocabulary, self.config, folder)
         self.channels = self.encoder.channels
@@ -69,6 +96,19 @@ class AspectClassifier(nn.Module):
         if encoder_class(encoder).is_transformer:
             return FOR_TRANSFORMERS | PRESETS.get(preset or "", {})
         return PRESETS.get(preset or "", {}) | cls.recipe
+
+    @classmethod
+    def _idle(cls, settings: Mapping[str, object]) -> list[str]:
+        """The settings that the chosen encoder doesn't read, unless they are at their defaults."""
+        used = encoder_class(str(settings.get("encoder", cls.config_class.encoder))).settings
+        others = [name for name in settings if name in ENCODER_SETTINGS and name not in used]
+        return [name for name in others if settings[name] != getattr(cls.config_class, name)]
+
+    @classmethod
+    def _refuse_idle(cls, settings: Mapping[str, object]) -> None:
+        if idle := cls._idle(settings):
+            encoder = settings.get("encoder", cls.config_class.encoder)
+            raise InputError(f"`{idle[0]}=` has no effect with the encoder {encoder}. Leave it out.")
 
     def _start(self) -> None:
         """With `xavier`, redraw the weights as RepWalk's and ASGCN's authors do. Pre-trained ones stay."""
@@ -113,10 +153,14 @@ class AspectClassifier(nn.Module):
     def trace(self, batch: Data) -> Trace:
         return Trace(self(batch))
 
-    def _cross_entropy(self, logits: Tensor, batch: Data) -> Tensor:
-        if "target" in batch:
-            return functional.cross_entropy(logits, batch.target)
-        return functional.cross_entropy(logits, batch.y, label_smoothing=self.config.label_smoothing)
+    def _cross_entropy(
+        self, logits: Tensor, batch: Data | Mapping[str, Tensor], counts: Tensor | None = None
+    ) -> Tensor:
+        labels, smoothing = (batch["target"], 0.0) if "target" in batch else (batch["y"], self.config.label_smoothing)
+        reduction = "mean" if counts is None else "none"
+        return batch_mean(
+            functional.cross_entropy(logits, labels, reduction=reduction, label_smoothing=smoothing), counts
+        )
 
     def loss(self, batch: Data) -> Tensor:
         """The mean cross-entropy. The papers' L2 term is the optimiser's weight decay."""

@@ -10,7 +10,7 @@ from torch_geometric.nn import GCNConv
 from aspectgraph.graphs.structures import WordTree, word_tree
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, EncoderConfig
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.validators import Fraction, Name, NonNegativeInt, PositiveInt
@@ -34,6 +34,7 @@ class CDT(AspectClassifier):
     config: CDTConfig
     recipe = PLAIN_TRAINING | {"optimizer": "adamax", "lr": 0.01, "epochs": 100, "patience": 100}
 
+    @lists_settings(CDTConfig)
     def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         size = self.config.hidden_size

@@ -72,3 +72,7 @@ class EncoderConfig:
         if unknown := [name for name in settings if name not in known]:
             raise InputError(f"This model has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
         return checked(cls, settings)
+
+
+# Those that only some encoders read. A tagger reads `vectors` beside any encoder.
+ENCODER_SETTINGS = {field.name for field in fields(EncoderConfig)} - {"encoder", "label_smoothing", "vectors", "xavier"}

@@ -1,5 +1,6 @@
 """Running any model, ours or a user's, over a store of graphs."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
@@ -9,12 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
-from aspectgraph.errors import InputError
-from aspectgraph.graphs.sampling import plan_bounded_batches
+from aspectgraph.graphs.sampling import USUAL_WORDS, plan_bounded_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.matmul import has_bfloat16
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.registry import ARCHITECTURES
+
+# On a GPU: about how many floats a word takes for each channel of the encoder, and the most graphs that still gain.
+_FLOATS_PER_CHANNEL, _USUAL_CHANNELS = 12, 600
+_MOST_GRAPHS, _MOST_FOR_TRANSFORMERS = 32_768, 1024
 
 
 class Graphs(Protocol):
@@ -29,28 +33,20 @@ class Graphs(Protocol):
     def batch(self, graphs: np.ndarray) -> Batch: ...
 
 
-def choose_device(name: str | torch.device = "auto") -> torch.device:
-    """A CUDA GPU if there is one, else the CPU."""
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0].split(". ")[0][:100]
-        raise InputError(f"The device {name} can't be used ({cause}). Choose auto or cpu.") from error
-    return device
-
-
 def has_transformer(module: nn.Module) -> bool:
     return getattr(getattr(module, "encoder", None), "is_transformer", False)
 
 
-def autocast(module: nn.Module, device: torch.device, precision: str) -> AbstractContextManager[object]:
-    """`auto` is bfloat16 where hardware has it, for our own models and for any with a transformer."""
+def autocast(
+    module: nn.Module, device: torch.device, precision: str, cached: bool = True
+) -> AbstractContextManager[object]:
+    """`auto` is bfloat16 where hardware has it, for our own models and for any with a transformer.
+
+    A step that is captured must not keep `cached` casts of the weights.
+    """
     gains = has_transformer(module) or type(module) in ARCHITECTURES.values()
     wanted = precision == "bfloat16" or (precision == "auto" and gains and has_bfloat16(device))
-    return torch.autocast(device.type, torch.bfloat16) if wanted else nullcontext()
+    return torch.autocast(device.type, torch.bfloat16, cache_enabled=cached) if wanted else nullcontext()
 
 
 def inference_precision(module: nn.Module, device: torch.device) -> str:
@@ -59,7 +55,13 @@ def inference_precision(module: nn.Module, device: torch.device) -> str:
 
 
 def inference_batch_size(module: nn.Module, device: torch.device) -> int:
-    return (32 if has_transformer(module) else 512) * (8 if device.type == "cuda" else 1)
+    """How many graphs of a usual length make a batch. On a GPU, they may take half of the memory that is free."""
+    if device.type != "cuda":
+        return 32 if has_transformer(module) else 512
+    free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    channels = module.channels if isinstance(module, AspectClassifier) else _USUAL_CHANNELS
+    fitting = free // 2 // (4 * _FLOATS_PER_CHANNEL * channels * USUAL_WORDS)
+    return max(min(fitting, _MOST_FOR_TRANSFORMERS if has_transformer(module) else _MOST_GRAPHS), 1)
 
 
 @contextmanager
@@ -78,16 +80,24 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 def traces(
     module: nn.Module, store: Graphs, batch_size: int | None = None, precision: str = "auto"
 ) -> Iterator[tuple[np.ndarray, Batch, Trace]]:
-    """The numbers of each batch's graphs, the batch, and its trace on the device."""
+    """The numbers of each batch's graphs, the batch, and its trace on the device.
+
+    If the device runs out of memory, the batches are halved and the work goes on.
+    """
     size = inference_batch_size(module, store.device) if batch_size is None else batch_size
-    plan = plan_bounded_batches(store.lengths, size, store.sentence)
-    batches = store.batches(plan) if isinstance(store, GraphStore) else map(store.batch, plan)
+    plan = deque(plan_bounded_batches(store.lengths, size, store.sentence))
     trace = module.trace if isinstance(module, AspectClassifier) else lambda batch: Trace(module(batch))
     precision = inference_precision(module, store.device) if precision == "auto" else precision
-    for graphs, batch in zip(plan, batches, strict=True):
-        with evaluating(module), autocast(module, store.device, precision):
-            traced = trace(batch)
-        yield graphs, batch, traced
+    while plan:
+        try:
+            for batch in store.batches(list(plan)) if isinstance(store, GraphStore) else map(store.batch, list(plan)):
+                with evaluating(module), autocast(module, store.device, precision):
+                    traced = trace(batch)
+                yield plan.popleft(), batch, traced
+        except torch.OutOfMemoryError:
+            if len(plan[0]) == 1:
+                raise
+            plan = deque(half for graphs in plan for half in np.array_split(graphs, min(len(graphs), 2)))
 
 
 def logits_of(module: nn.Module, store: Graphs, batch_size: int | None = None, precision: str = "auto") -> Tensor:

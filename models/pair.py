@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
 from aspectgraph.models.config import BERT, EncoderConfig
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.validators import Fraction, Name
@@ -24,6 +24,7 @@ class PairClassifier(AspectClassifier):
     config_class = PairConfig
     config: PairConfig
 
+    @lists_settings(PairConfig)
     def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         self.classifier = nn.Sequential(Dropout(self.config.dropout), nn.Linear(self.channels, self.num_classes))

@@ -1,6 +1,11 @@
-"""The architectures, by name. A new one is a subclass of `AspectClassifier` and a line here."""
+"""The architectures, by name. `docs/contributing.md` says how to add one."""
 
+import importlib
+import operator
+import sys
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from torch import nn
 
@@ -24,8 +29,26 @@ ARCHITECTURES: dict[str, type[AspectClassifier]] = {
 }
 
 
+def import_class(name: str) -> Any:
+    """The class that ``file.py:Class`` or ``module:Class`` names. A file can import those beside it."""
+    place, _, kind = name.rpartition(":")
+    file = Path(place).resolve()
+    # First in the path and for this import alone, so that an installed package of the same name doesn't win.
+    sys.path.insert(0, str(file.parent))
+    try:
+        module = importlib.import_module(file.name.removesuffix(".py"))
+        if place.endswith(".py") and Path(module.__file__ or "").resolve() != file:
+            raise ImportError(f"the name {file.stem} is taken by another module, or the file is missing")
+        return operator.attrgetter(kind)(module)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{name} can't be imported ({error}). Write file.py:Class or module:Class.") from error
+    finally:
+        sys.path.append(sys.path.pop(0))
+
+
 def module_class(arch: str | type[nn.Module]) -> type[nn.Module]:
-    """The class of this name, or the user's own."""
+    """The class of this name, or the user's own: as a class, as ``file.py:Class`` or as ``module:Class``."""
+    arch = import_class(arch) if isinstance(arch, str) and ":" in arch else arch
     if isinstance(arch, type) and issubclass(arch, nn.Module):
         if not hasattr(arch, "loss"):
             raise InputError(f"{arch.__name__} has no loss(batch) method. Add one that returns the batch's mean loss.")
@@ -50,4 +73,6 @@ def with_defaults(
     chosen = {**PRESETS.get(preset or "", {}), **given}
     if not issubclass(kind, AspectClassifier):
         return chosen
-    return {**kind.defaults(str(chosen.get("encoder", kind.config_class.encoder)), preset, aspects), **given}
+    defaults = kind.defaults(encoder := str(chosen.get("encoder", kind.config_class.encoder)), preset, aspects)
+    idle = kind._idle(defaults | {"encoder": encoder})
+    return {**{name: value for name, value in defaults.items() if name not in idle}, **given}

@@ -13,7 +13,7 @@ from aspectgraph.graphs.structures import Tree, syntax_tree
 from aspectgraph.graphs.view import BatchView, Words, word_ptr
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import project
-from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.base import AspectClassifier, Trace, batch_mean, lists_settings
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv
 from aspectgraph.models.encoders.resolver import encoder_class
@@ -43,7 +43,8 @@ class RepWalkConfig(EncoderConfig):
 def opinion_loss(alpha: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
     """Pulls the weight of each counted word towards `wanted`, its share in the opinion from 0 to 1."""
     # Written out, since a GPU refuses torch's binary cross-entropy under autocast.
-    missed = -wanted * (alpha + 1e-8).log() - (1 - wanted) * (1 + 1e-6 - alpha).log()
+    margin = 8 * torch.finfo(alpha.dtype).eps  # Floats are coarser near 1 than near 0.
+    missed = -wanted * (alpha + margin / 100).log() - (1 - wanted) * (1 + margin - alpha).log()
     return (missed * counted).sum() / counted.sum().clamp_min(1)
 
 
@@ -57,6 +58,7 @@ class RepWalk(AspectClassifier):
     config_class = RepWalkConfig
     config: RepWalkConfig
 
+    @lists_settings(RepWalkConfig)
     def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         config, self.conv = self.config, None
@@ -109,7 +111,7 @@ class RepWalk(AspectClassifier):
         else:
             nodes = rows.new_full(tree.root_mask.shape, len(q)).index_copy(0, tree.words, rows)
             edges = tree.edge_index, tree.edge_type
-            reach, p = self.conv(q, *edges, tree.max_depth, True, nodes, tree.root_mask)  # eq. 1
+            reach, p = self.conv(q, *edges, tree.root_mask, tree.max_depth, return_edge_probabilities=True, rows=nodes)
             alpha = reach.index_select(0, tree.stops).masked_fill(words.in_aspect, 0)  # eq. 2
         parts = [alpha, words.shares(words.in_term, dtype)] if self.config.read_aspect else [alpha]
         # Eqs. 3 and 5. Both are linear, so W_o goes first and the sum runs over a few columns.
@@ -145,21 +147,23 @@ class RepWalk(AspectClassifier):
             tree = tree._replace(edge_type=torch.zeros_like(tree.edge_type))
         return self._walk(x, rows, Words.of(ptr, in_aspect), tree)
 
-    def walk_loss(
-        self, trace: Trace, ptr: Tensor, in_aspect: Tensor | None = None, opinion_mask: Tensor | None = None
+    def _walk_loss(
+        self, trace: Trace, ptr: Tensor, opinions: tuple[Words, Tensor] | None, counts: Tensor | None = None
     ) -> Tensor:
-        """The terms of the loss beside the cross-entropy. The masks have an entry per word."""
+        """The terms of the loss beside the cross-entropy. With `counts`, only the graphs that have a 1 there count."""
         if (alpha := trace.weights) is None:
             return trace.logits.new_zeros(())
-        loss = self.config.beta * (segment(alpha, ptr) + self.config.beta_offset).square().mean()  # eq. 6
-        if in_aspect is None or opinion_mask is None or not self.config.opinion_weight:
+        loss = self.config.beta * batch_mean((segment(alpha, ptr) + self.config.beta_offset).square(), counts)  # eq. 6
+        if opinions is None:
             return loss
-        counted = ~in_aspect & (Words.of(ptr, in_aspect).count(opinion_mask) > 0)
-        return loss + self.config.opinion_weight * opinion_loss(alpha, opinion_mask.to(alpha.dtype), counted)
+        words, in_opinion = opinions
+        counted = ~words.in_aspect & (words.count(in_opinion) > 0)
+        counted = counted if counts is None else counted & (counts[words.graph] > 0)
+        return loss + self.config.opinion_weight * opinion_loss(alpha, in_opinion.to(alpha.dtype), counted)
 
     def loss(self, batch: Data) -> Tensor:
         """Eq. 7, as a mean over the batch. Its L2 term is the optimiser's weight decay."""
-        trace, masks = self.trace(batch), []
+        trace, opinions = self.trace(batch), None
         if self.config.opinion_weight and "opinion_mask" in batch:
-            masks = [(graphs := self.read(batch)).in_aspect, graphs.of_words("opinion_mask").bool()]
-        return self._cross_entropy(trace.logits, batch) + self.walk_loss(trace, word_ptr(batch), *masks)
+            opinions = (graphs := self.read(batch)), graphs.of_words("opinion_mask").bool()
+        return self._cross_entropy(trace.logits, batch) + self._walk_loss(trace, word_ptr(batch), opinions)

@@ -11,7 +11,7 @@ from aspectgraph.graphs.spanning import bfs_depth, bfs_parent_edge
 from aspectgraph.graphs.structures import word_edges
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, PRESETS, EncoderConfig
 from aspectgraph.models.encoders.resolver import encoder_class
 from aspectgraph.models.kernels.dropout import Dropout
@@ -50,6 +50,7 @@ class RGAT(AspectClassifier):
     # The authors average two batches of 16 in each update.
     recipe = PLAIN_TRAINING | {"lr": 1e-3, "clip": 1.0, "epochs": 30, "patience": 30}
 
+    @lists_settings(RGATConfig)
     def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         config, size = self.config, self.config.hidden_size

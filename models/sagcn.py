@@ -11,7 +11,7 @@ from torch_geometric.nn import DenseGCNConv
 from aspectgraph.graphs.structures import Contracted, contracted_tree
 from aspectgraph.graphs.view import BatchView, Words
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace
+from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
 from aspectgraph.models.conv.selective_conv import SelectiveAttentionConv, reset_summing, unnormalised
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.pair import PairConfig
@@ -35,6 +35,7 @@ class SAGCN(AspectClassifier):
     config: SAGCNConfig
     evidence_words = None
 
+    @lists_settings(SAGCNConfig)
     def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         config, size = self.config, self.config.hidden_size
@@ -58,11 +59,15 @@ class SAGCN(AspectClassifier):
 
     def trace(self, batch: Data) -> Trace:
         graphs = self.read(batch)
-        adjacency, mask, cells = self.transform(graphs)
-        encoded = self.encode(graphs)
-        words = encoded.words
+        tree, encoded = self.transform(graphs), self.encode(graphs)
+        term_x, term = encoded.term(graphs)
+        return self._classify(encoded.words, term_x, term, tree)._replace(windowed=encoded.windowed)
+
+    def _classify(self, words: Tensor, term_x: Tensor, term: Words, tree: Contracted) -> Trace:
+        """From the features of the words and of the aspect term."""
+        adjacency, mask, cells = tree
         h = words.new_zeros(mask.numel(), self.channels).index_copy(0, cells, words).unflatten(0, mask.shape)
-        h[:, 0] = self._aspect_node(*encoded.term(graphs))
+        h[:, 0] = self._aspect_node(term_x, term)
         adjacency = adjacency.to(h.dtype)
         for conv in self.tree:
             h = unnormalised(conv, self.dropout(h), adjacency).relu()  # eq. 3
@@ -73,7 +78,7 @@ class SAGCN(AspectClassifier):
         logits = self.classifier(self.dropout(h[:, 0]))  # eq. 12
         # Without blocks, the aspect node hears only its neighbours in the tree.
         heard = torch.stack(selections or [adjacency[:, 0] / adjacency[:, 0].sum(1, keepdim=True)]).mean(dim=0)
-        return Trace(logits, heard.flatten().index_select(0, cells), None, encoded.windowed)
+        return Trace(logits, heard.flatten().index_select(0, cells))
 
     def _aspect_node(self, x: Tensor, term: Words) -> Tensor:
         scores = self.term_scorer(x).to(x.dtype).masked_fill(~term.in_term[:, None], -math.inf)

@@ -19,7 +19,8 @@ from aspectgraph.api.tables import TABLES, summary
 from aspectgraph.datasets.splits import sentence_hash, sentence_key
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
-from aspectgraph.models.registry import module_class
+from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.registry import module_class, with_defaults
 from aspectgraph.pipeline.folder import RUN
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_file, check_output
@@ -51,16 +52,30 @@ def _datasets(data: DataSource) -> dict[str, DataSource]:
     return dict(zip(_numbered(titles), found, strict=True))
 
 
+def _settings_of(shared: Mapping[str, Any], own: Mapping[str, Any]) -> set[str]:
+    """The settings that apply to one architecture, with the encoder that it will get."""
+    kind, given = module_class(own.get("arch", "repwalk")), {**shared, **own}
+    if not issubclass(kind, AspectClassifier):
+        return set(setting_names(kind))
+    return set(setting_names(kind)) - set(kind._idle(with_defaults(kind, given.get("preset"), given)))
+
+
 def _contenders(archs: Archs, shared: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Each architecture's keywords for `train`. A shared setting goes to those that have it."""
     if not isinstance(archs, Mapping):
         listed = [name.strip() for name in archs.split(",")] if isinstance(archs, str) else archs
         kinds = list(listed) if isinstance(listed, Sequence) else [listed]
-        archs = dict(zip(_numbered([getattr(kind, "__name__", str(kind)) for kind in kinds]), kinds, strict=True))
+        archs = dict(
+            zip(
+                _numbered([getattr(kind, "__name__", str(kind).rpartition(":")[2]) for kind in kinds]),
+                kinds,
+                strict=True,
+            )
+        )
     if not archs:
         raise InputError("No architecture was given. Name at least one, such as repwalk.")
     own = {str(name): dict(value) if isinstance(value, Mapping) else {"arch": value} for name, value in archs.items()}
-    known = {name: setting_names(module_class(keywords.get("arch", "repwalk"))) for name, keywords in own.items()}
+    known = {name: _settings_of(shared, keywords) for name, keywords in own.items()}
     for name, keywords in own.items():
         others = [key for key in shared if key not in known[name] and any(key in names for names in known.values())]
         if others:
@@ -113,7 +128,6 @@ def compare(
     best_on_test: bool = False,
     seed: int = 0,
     device: str | torch.device = "auto",
-    resume: bool = True,
     overwrite: bool = False,
     **settings: Any,
 ) -> pandas.DataFrame:
@@ -129,9 +143,8 @@ def compare(
         best_on_test: Also give the best test accuracy of any epoch, which is optimistic, as some papers do.
         seed: The first seed.
         device: As for `train`.
-        resume: Use what `out` holds of the same runs.
-        overwrite: Do them again.
-        **settings: Other keywords of `train`, such as `preset`, `validation`, `transform` or `epochs`.
+        overwrite: Do the runs that `out` holds again.
+        **settings: Other keywords of `train`, such as `preset`, `validation`, `pre_transform` or `epochs`.
 
     Returns:
         A row for each dataset and architecture; `docs/compare.md` describes the columns.
@@ -143,6 +156,8 @@ def compare(
         folder = Path(stack.enter_context(TemporaryDirectory()) if out is None else out).expanduser()
         ledger, place = Ledger(folder / "runs.jsonl", folder / RUN), own_device(device)
         check_output(ledger.path)
+        for suffix in TABLES:  # The tables are ours only beside our table of runs.
+            check_output(folder / f"comparison.{suffix}", overwrite=overwrite or ledger.path.exists())
         # All are planned first, so that a mistake shows before hours of training.
         contenders = _contenders(archs, settings).items()
         trials = [
@@ -157,7 +172,7 @@ def compare(
             for n in numbers
             for key, trial in zip(keys, trials, strict=True)
         ]
-        if overwrite or not resume:
+        if overwrite:
             ledger.update(dict.fromkeys(key for key, _, _ in jobs))
         ledger.complete(jobs)
         rows = ledger.rows()

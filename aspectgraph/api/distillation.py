@@ -21,7 +21,7 @@ from aspectgraph.inference.requests import Query
 from aspectgraph.jobs.inputs import opened
 from aspectgraph.models.inference import autocast, logits_of
 from aspectgraph.models.repwalk import RepWalk
-from aspectgraph.pipeline.folder import fingerprint
+from aspectgraph.pipeline.folder import Maker, fingerprint
 from aspectgraph.pipeline.hub import locate
 from aspectgraph.pipeline.tagging import find_targets
 from aspectgraph.progress import notice
@@ -56,7 +56,7 @@ def teacher_of(model: Analyzer, folder: Path) -> Teacher:
         if not contexts:
             return []
         with autocast(pipeline.module, model.device, "auto"):
-            logits = logits_of(pipeline.module, GraphStore(contexts, pipeline.vocabulary).to(model.device))
+            logits = logits_of(pipeline.module, pipeline.graphs(GraphStore(contexts, pipeline.vocabulary)))
         return pipeline.calibrated(logits).double().round(decimals=5).tolist()
 
     identity = [fingerprint(folder), parser.identity]
@@ -65,11 +65,11 @@ def teacher_of(model: Analyzer, folder: Path) -> Teacher:
 
 def student_run(
     data: DataSource,
+    model: Analyzer,
     teacher: str | PathLike[str],
     reviews: Files,
     gold_weight: float,
     seed: int,
-    device: str | torch.device,
     validation: DataSource | None,
     settings: dict[str, Any],
 ) -> Run:
@@ -78,7 +78,6 @@ def student_run(
         raise InputError("The teacher reads texts. Give a dataset's name, a file or a DataFrame, not graphs.")
     options, settings = split_options(settings)
     config, _ = resolve(RepWalk, None, settings)
-    model = load(teacher, device=device)
     # The student has no heads to parse with, so it learns on the trees of the parser that it will use.
     loader = Loader(
         Parser(model.pipeline.parser["name"]) if model.pipeline.heads else model.predictor.parser,
@@ -101,9 +100,9 @@ def student_run(
 
     credits = {f"the teacher's {name}": terms for name, terms in model.pipeline.training.get("data", {}).items()}
     credits |= {Path(file).name: "your own reviews, model-labelled by the tagger and the teacher" for file in files}
-    lessons = TrainingData(fit, labelled.val, labelled.credits | credits, model.labels)
-    config, student_settings = resolve(RepWalk, None, settings, lessons.size)
-    return Run(RepWalk, student_settings, config, lessons, loader.parser, seed, tagger_data=labelled)
+    taught_data = TrainingData(fit, labelled.val, labelled.credits | credits, model.labels)
+    config, student_settings = resolve(RepWalk, None, settings, taught_data.size)
+    return Run(RepWalk, student_settings, config, taught_data, loader.parser, seed, tagger_data=labelled)
 
 
 def distill(
@@ -112,6 +111,7 @@ def distill(
     out: str | PathLike[str] | None = None,
     *,
     reviews: Files = (),
+    teacher_arch: Maker | str | None = None,
     gold_weight: float = 0.5,
     seed: int = 0,
     device: str | torch.device = "auto",
@@ -127,6 +127,7 @@ def distill(
         teacher: The teacher's folder, ``bundled``, ``bundled-fast`` or ``hf://owner/name``.
         out: The folder to save in.
         reviews: Files of unlabelled reviews. The teacher's tagger, or else the bundled one, finds their aspects.
+        teacher_arch: The teacher's class, if it is your own, as for `load`.
         gold_weight: The true label's share of the target, where there is one.
         seed: As for `train`, like `device`, `validation`, `resume` and `overwrite`.
         **settings: The student's settings, and how to read the files.
@@ -136,5 +137,7 @@ def distill(
         raise InputError(f"The gold weight is {gold_weight}. Give a share from 0 to 1.")
     if folder is not None and folder.resolve() == locate(teacher).resolve():
         raise InputError(f"{folder} is the teacher's own folder. Give the student another.")
-    run = student_run(data, teacher, reviews, gold_weight, seed, device, validation, settings)
+    model = load(teacher, device=device, arch=teacher_arch)
+    model.predictor.check_parser()
+    run = student_run(data, model, teacher, reviews, gold_weight, seed, validation, settings)
     return Analyzer(run.finish(folder, device, resume=resume, overwrite=overwrite), device, run.parser)

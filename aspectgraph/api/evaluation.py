@@ -70,5 +70,8 @@ def evaluate(
     for source in sources_of(data):
         examples += in_labels(loader.parsed(source, split), pipeline.vocabulary.label_names, title_of(source))
     if isinstance(model, Analyzer):
+        relations = {name for example in examples if example.parse for name in example.parse.relations}
+        if relations and relations <= set(pipeline.parser["relations"]):  # These are our parser's trees.
+            model.predictor.check_parser()
         return evaluate_examples(model, examples, targets=targets)
     return scores_of(pipeline, labelled_graphs(pipeline, examples, parser))

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import nn
 
+from aspectgraph.graphs.pre_transforms import Transform
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.analyzer import Analyzer
 from aspectgraph.training.data import DataSource
 from aspectgraph.training.distributed import own_device
 from aspectgraph.training.loop import OnEpoch
 from aspectgraph.training.planning import checked_folder, plan_run
-from aspectgraph.training.tasks import Transform
 
 
 def train(
@@ -29,6 +29,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     transform: Transform | None = None,
+    pre_transform: Transform | None = None,
     on_epoch: OnEpoch | None = None,
     vocabulary: Vocabulary | None = None,
     **settings: Any,
@@ -37,7 +38,7 @@ def train(
 
     Args:
         data: A dataset's name, a file or a DataFrame, or a list of them; or a PyG dataset of our graphs.
-        arch: An architecture's name (``repwalk`` by default), or your own module class.
+        arch: An architecture's name (``repwalk`` by default), or your own module class, or ``file.py:Class``.
         out: The folder to save in. Without one, nothing is written.
         seed: On a CPU, the same seed and thread count give the same weights.
         preset: ``small`` uses a transformer that trains in minutes without a GPU.
@@ -48,6 +49,8 @@ def train(
         resume: Go on from the last finished epoch in `out`.
         overwrite: Replace a model that `out` already holds.
         transform: Applied to each training graph, anew in each epoch.
+        pre_transform: Applied once to every graph: of every split, and of raw text afterwards. The default for a PyG
+            dataset is its own. `load` needs it too.
         on_epoch: Called after each epoch with its line of `metrics.jsonl`, as a dict.
         vocabulary: The ids of graphs that come without them, as a plain list does.
         **settings: `epochs`, `encoder`, `vectors`, `tagger` and the other keys of `docs/training.md`, and
@@ -63,9 +66,11 @@ def train(
         validation=validation,
         from_=from_,
         transform=transform,
+        pre_transform=pre_transform,
         vocabulary=vocabulary,
         **settings,
     )
-    return Analyzer(
-        run.finish(folder, device, resume=resume, overwrite=overwrite, on_epoch=on_epoch), device, run.parser
-    )
+    pipeline = run.finish(folder, device, resume=resume, overwrite=overwrite, on_epoch=on_epoch)
+    model = Analyzer(pipeline, device, run.parser)
+    model.predictor.parser_was_named = parser is not None
+    return model

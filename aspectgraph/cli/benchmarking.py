@@ -7,7 +7,8 @@ from typer import Option
 
 from aspectgraph.cli import options
 from aspectgraph.errors import InputError
-from aspectgraph.progress import notice
+from aspectgraph.progress import notice, printable
+from aspectgraph.storage import check_output
 
 
 def _show(results: dict[str, Any]) -> None:
@@ -23,9 +24,11 @@ def _show(results: dict[str, Any]) -> None:
         columns = (
             Column(name, justify="left" if i < words else "right", overflow="fold") for i, name in enumerate(header)
         )
-        table = Table(*columns, title=Text(title), box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        table = Table(
+            *columns, title=Text(printable(title)), box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
+        )
         for row in rows:
-            table.add_row(*(cell.strip("`") for cell in row))
+            table.add_row(*(printable(cell).strip("`") for cell in row))
         console.print(table)
     console.print(caption(results), soft_wrap=True)
 
@@ -45,7 +48,9 @@ def benchmark(
     data: Annotated[
         str | None, Option(metavar="NAME_OR_FILE", help="What to time the models on.", show_default="rest14")
     ] = None,
+    arch: options.Arch = None,
     device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
     cases: Annotated[
         str | None,
         Option(metavar="A,B", help="Our cases against their baselines.", show_default="all, without --model or --data"),
@@ -66,21 +71,21 @@ def benchmark(
     """Time any model's inference and training, or our own against plain baselines."""
     if json and (json.is_dir() or json.suffix.lower() != ".json"):
         raise InputError(f"{json} is not a name for the results. Give a file that ends in .json.")
-    if json and data and json.resolve() == Path(data).resolve():
-        raise InputError(f"{json} is the data itself. Give the results another name.")
+    for path in (json, json.with_suffix(".md"), json.with_suffix(".png")) if json else ():
+        check_output(path, data, *model or (), overwrite=overwrite)
     sizes = None if batch_sizes is None else _whole_numbers(batch_sizes)
     from aspectgraph.benchmarks import suite
     from aspectgraph.benchmarks.machine import machine
     from aspectgraph.benchmarks.measuring import measure
     from aspectgraph.benchmarks.output import save
     from aspectgraph.benchmarks.workload import Workload
+    from aspectgraph.devices import choose_device
     from aspectgraph.inference.analyzer import load
-    from aspectgraph.models.inference import choose_device
 
     place, sources = choose_device(device), model or ["bundled"] * bool(data or sizes)
     names = suite.chosen(cases) if cases is not None or not sources else []
     # All are opened first, so that a wrong name doesn't show after minutes of timing.
-    models = {source: load(source, device=place) for source in sources}
+    models = {source: load(source, device=place, arch=arch) for source in sources}
     measured = {name: measure(one, data, place, sizes, seconds, reading, baseline=True) for name, one in models.items()}
     results: dict[str, Any] = {"machine": machine(place), "cases": {}}
     if names:

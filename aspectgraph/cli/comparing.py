@@ -1,7 +1,5 @@
 """`compare`."""
 
-import pkgutil
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,20 +7,7 @@ from typer import Option
 
 import aspectgraph
 from aspectgraph.cli import learning, options
-from aspectgraph.errors import InputError
 from aspectgraph.progress import printable
-
-
-def _architecture(name: str) -> Any:
-    """One of our names, or the class that `module:Class` names."""
-    if ":" not in name:
-        return name
-    module, _, kind = name.rpartition(":")
-    sys.path.append(str(Path(module).parent.resolve()))
-    try:
-        return pkgutil.resolve_name(f"{Path(module).name.removesuffix('.py')}:{kind}")
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{name} can't be imported ({error}). Write file.py:Class or module:Class.") from error
 
 
 @options.reads_files
@@ -50,10 +35,9 @@ def compare(
     validation: learning.Validation = None,
     from_: learning.From = None,
     assignments: learning.Assignments = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from what the folder holds. It always does.")] = True,
     overwrite: Annotated[bool, Option("--overwrite", help="Do the finished runs again.")] = False,
     device: options.Device = "auto",
-    parser: options.Pipeline = None,
+    parser: options.Parser = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -63,7 +47,7 @@ def compare(
     flags = {"epochs": epochs, "encoder": encoder, "vectors": vectors, "tagger": tagger or None}
     settings = learning.settings_of([aspectgraph.train, aspectgraph.compare], assignments, **flags) | reading
     settings |= {"preset": preset, "validation": validation, "from_": from_, "parser": parser, "device": device}
-    archs = [_architecture(name.strip()) for names in arch for name in names.split(",") if name.strip()]
+    archs = [name.strip() for names in arch for name in names.split(",") if name.strip()]
     table = aspectgraph.compare(
         data,
         archs,
@@ -72,7 +56,6 @@ def compare(
         test=test,
         best_on_test=best_on_test,
         seed=seed,
-        resume=resume,
         overwrite=overwrite,
         **settings,
     )

@@ -62,7 +62,8 @@ def train(
         Option("--out", "-o", metavar="DIR", help="The model folder to write.", show_default="runs/DATA-ARCH"),
     ] = None,
     arch: Annotated[
-        str | None, Option(help="repwalk, sagcn, asgcn, cdt, rgat, or pair (no graph).", show_default="repwalk")
+        str | None,
+        Option(help="repwalk, sagcn, asgcn, cdt, rgat, pair (no graph), or file.py:Class.", show_default="repwalk"),
     ] = None,
     preset: Preset = None,
     seed: int = 0,
@@ -76,7 +77,7 @@ def train(
     resume: Resume = False,
     overwrite: Overwrite = False,
     device: options.Device = "auto",
-    parser: options.Pipeline = None,
+    parser: options.Parser = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -85,7 +86,7 @@ def train(
     if out is None:
         parts = [
             "+".join(Path(name).stem for name in data),
-            arch or "repwalk",
+            (arch or "repwalk").rpartition(":")[2],
             preset,
             seed and f"seed{seed}",
         ]
@@ -111,6 +112,7 @@ def distill(
     data: DataArgument,
     teacher: Annotated[str, Option(metavar="DIR", help="The model to learn from.")],
     out: Out,
+    arch: Annotated[str | None, Option(metavar="FILE.py:CLASS", help="The teacher's class, if it is your own.")] = None,
     reviews: Annotated[list[str] | None, Option(metavar="FILE", help="Unlabelled reviews. Repeat it for more.")] = None,
     gold_weight: Annotated[float, Option(help="The true label's share of the target, where there is one.")] = 0.5,
     seed: int = 0,
@@ -128,7 +130,9 @@ def distill(
     """Train a fast RepWalk student on a slower teacher's probabilities."""
     settings = settings_of([aspectgraph.distill], assignments, epochs=epochs, vectors=vectors, tagger=tagger or None)
     settings |= {"seed": seed, "device": device, "validation": validation, "resume": resume, "overwrite": overwrite}
-    aspectgraph.distill(data, teacher, out, reviews=reviews or (), gold_weight=gold_weight, **settings | reading)
+    aspectgraph.distill(
+        data, teacher, out, reviews=reviews or (), teacher_arch=arch, gold_weight=gold_weight, **settings | reading
+    )
 
 
 def print_table(lines: list[list[str]], names: int) -> None:
@@ -164,11 +168,12 @@ def _print_scores(scores: Any) -> None:
 def evaluate(
     data: DataArgument,
     model: options.Model = None,
+    arch: options.Arch = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     split: Annotated[str, Option(help="The split of a named dataset.")] = "test",
     int8: options.Int8 = False,
     device: options.Device = "auto",
-    parser: options.Pipeline = None,
+    parser: options.Parser = None,
     targets: Annotated[
         str | None,
         Option(metavar="KIND", help="Find mentions, opinions or both.", show_default="a named dataset's own, or both"),
@@ -177,7 +182,7 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Score a model on labelled data."""
-    loaded = aspectgraph.load(model, device=device, int8=int8, parser=parser)
+    loaded = aspectgraph.load(model, device=device, int8=int8, parser=parser, arch=arch)
     scores = aspectgraph.evaluate(loaded, data, split=split, targets=targets, **reading)
     if as_json:
         print(json.dumps(scores.to_dict()))

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from aspectgraph.errors import InputError
+
 Model = Annotated[
     str | None,
     Option(
@@ -18,8 +20,11 @@ Model = Annotated[
         show_default="the bundled model",
     ),
 ]
+Arch = Annotated[
+    str | None, Option("--arch", metavar="FILE.py:CLASS", help="For a model of your own architecture: its class.")
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, ...")]
-Pipeline = Annotated[str | None, Option("--parser", metavar="NAME", help="A spaCy pipeline, by name or folder.")]
+Parser = Annotated[str | None, Option("--parser", metavar="NAME", help="A spaCy pipeline, by name or folder.")]
 Int8 = Annotated[bool, Option("--int8", help="Multiply in int8: faster on a CPU, nearly the same labels.")]
 Aspects = Annotated[str | None, Option(metavar="A,B", help="Look for these terms, in place of finding aspects.")]
 Synonyms = Annotated[
@@ -33,7 +38,9 @@ Inflections = Annotated[
         show_default="plurals and singulars match",
     ),
 ]
-Implicit = Annotated[bool, Option("--implicit", help='Add the opinions that name no aspect, as in "Never again."')]
+Implicit = Annotated[
+    bool, Option("--implicit", help='Add the opinions that name no aspect, as in "What a wasted evening."')
+]
 Targets = Annotated[
     str | None,
     Option(
@@ -48,10 +55,12 @@ Topics = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Workers = Annotated[int | None, Option(min=0, help="Worker processes.", show_default="one per core")]
-BatchSize = Annotated[int | None, Option(min=1, help="Aspects per forward pass.", show_default="to suit the model")]
+BatchSize = Annotated[
+    int | None, Option(min=1, help="Sentences of a usual length per forward pass.", show_default="to suit the model")
+]
 
 _FOR_FILES = {
-    "text_column": "The column of texts.",
+    "text_column": "The column of texts. `predict` and `report` take several: repeat it.",
     "aspect_column": "The column of aspects; `none` to ignore one.",
     "label_column": "The column of labels.",
     "start_column": "The column of start offsets; `none` to ignore one.",
@@ -69,18 +78,26 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     def flag(name: str, explained: str) -> inspect.Parameter:
         option = Option("--" + name.replace("_", "-"), help=explained, rich_help_panel="If the file is ambiguous")
-        kind: Any = bool if name == "skip_bad_rows" else str | None
+        kind: Any = {"skip_bad_rows": bool, "text_column": list[str] | None}.get(name, str | None)
         default = False if kind is bool else None
         return inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
         )
 
+    takes_several = "text_columns" in inspect.signature(command).parameters
+
     @wraps(command)
     def run(**arguments: Any) -> None:
         given = {name: arguments.pop(name) for name in _FOR_FILES}
+        names = given["text_column"] or [None]
+        if takes_several:
+            arguments["text_columns"] = names if len(names) > 1 else []
+        elif len(names) > 1:
+            raise InputError("Only `predict` and `report` take several columns of texts. Give --text-column once.")
+        given["text_column"] = names[0]
         command(**arguments, reading={name: value for name, value in given.items() if value})
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    own = [p for p in inspect.signature(command).parameters.values() if p.name not in ("reading", "text_columns")]
     parameters = [*own, *(flag(*entry) for entry in _FOR_FILES.items())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}

@@ -67,29 +67,34 @@ def predict(
     batch_size: options.BatchSize = None,
     int8: options.Int8 = False,
     device: options.Device = "auto",
-    parser: options.Pipeline = None,
+    parser: options.Parser = None,
+    arch: options.Arch = None,
+    overwrite: options.Overwrite = False,
     implicit: options.Implicit = False,
     targets: options.Targets = None,
     topics: options.Topics = None,
     no_text: Annotated[bool, Option("--no-text", help="Leave the column of texts out of the output.")] = False,
     *,
     reading: dict[str, Any],
+    text_columns: list[str],
 ) -> None:
     """Write the sentiment of every aspect in a file of reviews."""
     from aspectgraph.datasets.options import ReadOptions
     from aspectgraph.jobs.inputs import opened
     from aspectgraph.jobs.predicting import Runner, predict_table
 
-    loading = {"source": model, "device": device, "int8": int8, "parser": parser}
+    loading = {"source": model, "device": device, "int8": int8, "parser": parser, "arch": arch}
     query = query_of(aspects, synonyms, inflections, implicit, targets, topics)
-    runner = Runner(loading, query, workers, batch_size)
+    runner = Runner(loading, query, workers, batch_size, query_files=[synonyms, topics])
     if engine is EngineName.ray:
         from aspectgraph.jobs.ray_engine import RayRunner
 
         # The driver needs only the model's labels, and may have no GPU of its own.
-        runner = RayRunner(loading | {"device": "cpu"}, query, workers, batch_size, ray_address, device)
+        runner = RayRunner(
+            loading | {"device": "cpu"}, query, workers, batch_size, ray_address, device, query_files=[synonyms, topics]
+        )
     elif ray_address:
         raise InputError("--ray-address needs --engine ray. Add that, or leave the address out.")
-    with opened(file, ReadOptions(**reading), without=out) as data:
-        tally = predict_table(runner, data, out, resume=resume, no_text=no_text)
+    with opened(file, ReadOptions(**reading), without=out, text_columns=text_columns) as data:
+        tally = predict_table(runner, data, out, resume=resume, no_text=no_text, overwrite=overwrite)
     notice(f"{tally} Wrote {out}" if out else str(tally))

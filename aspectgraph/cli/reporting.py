@@ -18,7 +18,9 @@ def report(
     model: options.Model = None,
     by: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Compare by this column; repeat it for more. Dates: `date:month`, `date:week`."),
+        Option(
+            metavar="COLUMN", help="Compare by this column; repeat it for more. Dates: `date:month`, `date:quarter`."
+        ),
     ] = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
     aspects: options.Aspects = None,
@@ -27,10 +29,14 @@ def report(
     workers: options.Workers = None,
     int8: options.Int8 = False,
     device: options.Device = "auto",
-    parser: options.Pipeline = None,
+    parser: options.Parser = None,
+    arch: options.Arch = None,
+    overwrite: options.Overwrite = False,
     topics: options.Topics = None,
     targets: options.Targets = None,
-    implicit: Annotated[bool, Option(help='Count the opinions that name no aspect, as in "Never again."')] = True,
+    implicit: Annotated[
+        bool, Option(help='Count the opinions that name no aspect, as in "What a wasted evening."')
+    ] = True,
     rating: Annotated[
         str | None, Option(metavar="COLUMN", help="Set each complaint beside the ratings in this column.")
     ] = None,
@@ -41,8 +47,18 @@ def report(
     quotes_only: Annotated[
         bool, Option("--quotes-only", help="Leave the sentences that are not quoted out of the page and its search.")
     ] = False,
+    min_confidence: Annotated[
+        float | None,
+        Option(
+            min=0, max=1, metavar="P", help="A weaker opinion is quoted as unsure, and not counted.", show_default="0.8"
+        ),
+    ] = None,
+    keep_contacts: Annotated[
+        bool, Option("--keep-contacts", help="Don't mask e-mail addresses and telephone numbers.")
+    ] = False,
     *,
     reading: dict[str, Any],
+    text_columns: list[str],
 ) -> None:
     """Write one HTML page of what people praise and complain about."""
     if out.suffix.lower() not in (".html", ".htm"):
@@ -52,9 +68,15 @@ def report(
     from aspectgraph.jobs.predicting import Runner
     from aspectgraph.report.reporting import write_report
 
-    loading = {"source": model, "device": device, "int8": int8, "parser": parser}
-    engine = Runner(loading, query_of(aspects, synonyms, inflections, implicit, targets, topics), workers)
-    with opened(file, ReadOptions(**reading)) as data:
+    loading = {"source": model, "device": device, "int8": int8, "parser": parser, "arch": arch}
+    engine = Runner(
+        loading,
+        query_of(aspects, synonyms, inflections, implicit, targets, topics),
+        workers,
+        query_files=[synonyms, topics],
+    )
+    with opened(file, ReadOptions(**reading), text_columns=text_columns) as data:
+        engine.check_output(out, data, overwrite=overwrite)
         heading = title or ("What people say" if file == "-" else f"What people say in {Path(file).name}")
         tally = write_report(
             engine,
@@ -66,5 +88,7 @@ def report(
             id_column=id_column,
             date_order=date_order,
             quotes_only=quotes_only,
+            min_confidence=min_confidence,
+            keep_contacts=keep_contacts,
         )
     notice(f"{tally} Wrote {out}")

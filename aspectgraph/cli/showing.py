@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from aspectgraph.inference.predictions import Prediction
 
 SAMPLE = Path(__file__).with_name("sample_reviews.csv")
+_CREDIT = "These reviews are model-written, and the restaurants are made up."
 _SENTENCES = (
     "The food is good but the service is slow.",
     "Crisp screen, dreadful keyboard.",
@@ -53,7 +54,9 @@ def explain(
     model: options.Model = None,
     out: Annotated[Path | None, Option("--out", "-o", help="Draw the syntax graphs in this .svg file.")] = None,
     device: options.Device = "auto",
-    parser: options.Pipeline = None,
+    parser: options.Parser = None,
+    arch: options.Arch = None,
+    overwrite: options.Overwrite = False,
     implicit: options.Implicit = False,
     targets: options.Targets = None,
 ) -> None:
@@ -65,8 +68,8 @@ def explain(
     if out is not None:
         if out.suffix.lower() != ".svg":
             raise InputError(f"The drawing is SVG, so {out} should end in .svg.")
-        check_output(out)
-    predictions = load(model, device=device, parser=parser).predict(
+        check_output(out, model, overwrite=overwrite)
+    predictions = load(model, device=device, parser=parser, arch=arch).predict(
         text, aspect or None, implicit=implicit, targets=targets or "both"
     )
     if not predictions and aspect:
@@ -86,6 +89,7 @@ def demo(
     out: Annotated[Path, Option("--out", "-o", help="Where to write the sample report.")] = Path(
         "aspectgraph-demo.html"
     ),
+    overwrite: options.Overwrite = False,
 ) -> None:
     """See the bundled model at work, and get a sample report."""
     from aspectgraph.datasets.options import ReadOptions
@@ -93,12 +97,15 @@ def demo(
     from aspectgraph.jobs.inputs import opened
     from aspectgraph.jobs.predicting import Runner
     from aspectgraph.report.reporting import write_report
+    from aspectgraph.storage import check_output
 
+    # An earlier demo's page is ours to replace.
+    is_ours = out.is_file() and _CREDIT.encode() in out.read_bytes()
+    check_output(out, overwrite=overwrite or is_ours)
     engine = Runner(query=Query(implicit=True))
     _show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
     with opened(str(SAMPLE), ReadOptions()) as data:
-        credit = "These reviews are model-written, and the restaurants are made up."
         title, by = "What people say about three restaurants", ["restaurant", "date:month"]
-        tally = write_report(engine, data, out, title, by, credit, rating="stars")
+        tally = write_report(engine, data, out, title, by, _CREDIT, rating="stars")
     notice(f"\nWrote {out}, a report on {tally.rows} model-written reviews. Open it in a browser.")
     notice("For your own: aspectgraph report reviews.xlsx -o report.html")

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
+from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError, ModelError
 from aspectgraph.graphs.examples import excerpt
 from aspectgraph.graphs.parsers.language import other_language
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.pre_transforms import Transform
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.inference.predictor import Predictor
@@ -33,7 +35,6 @@ from aspectgraph.inference.requests import (
 from aspectgraph.inference.results import Result
 from aspectgraph.matmul import has_int8
 from aspectgraph.models.base import AspectClassifier
-from aspectgraph.models.inference import choose_device
 from aspectgraph.pipeline.folder import Maker, check_destination, load_pipeline, save_pipeline
 from aspectgraph.pipeline.hub import locate
 from aspectgraph.pipeline.pipeline import Pipeline
@@ -61,16 +62,26 @@ class Analyzer:
         self.predictor = Predictor(pipeline, self.device, parser)
 
     @classmethod
-    def from_module(cls, module: nn.Module, parser: str | PathLike[str] | Language | Parser | None = None) -> Analyzer:
+    def from_module(
+        cls,
+        module: nn.Module,
+        parser: str | PathLike[str] | Language | Parser | None = None,
+        *,
+        pre_transform: Transform | None = None,
+    ) -> Analyzer:
         """Predict with a module from your own training loop, on its device, or save it.
 
         Args:
             module: Maps a batch of our graphs to logits, and has their `vocabulary` as an attribute.
             parser: The spaCy pipeline that made its graphs, if not the default.
+            pre_transform: What changed its graphs, if anything did.
         """
         reader = Parser() if parser is None else parser if isinstance(parser, Parser) else Parser(parser)
         pipeline = Pipeline.of_module(module, reader)
-        return cls(pipeline, pipeline.device, reader)
+        pipeline.pre_transform = pre_transform
+        analyzer = cls(pipeline, pipeline.device, reader)
+        analyzer.predictor.parser_was_named = parser is not None
+        return analyzer
 
     @property
     def module(self) -> nn.Module:
@@ -146,7 +157,7 @@ class Analyzer:
             texts: Texts, or `(text, aspects)` pairs; a pandas Series will do. A missing value gives an empty list.
             aspects: The aspects of the texts that come without their own.
             inflections: As for `predict`.
-            batch_size: Graphs per forward pass. The default suits the model and the device.
+            batch_size: Sentences of a usual length per forward pass. The default suits the model and the device.
             workers: Processes to fork, on Linux. The default is one per core, up to 8; 0 forks none.
             implicit: As for `predict`.
             targets: As for `predict`.
@@ -225,7 +236,8 @@ def load(
     device: str | torch.device = "auto",
     int8: bool = False,
     parser: str | PathLike[str] | Language | None = None,
-    arch: Maker | None = None,
+    arch: Maker | str | None = None,
+    pre_transform: Transform | None = None,
 ) -> Analyzer:
     """Open a model.
 
@@ -234,9 +246,13 @@ def load(
         device: ``auto`` takes a CUDA GPU if there is one.
         int8: Multiply in int8, which is faster on a CPU with AVX-512 VNNI.
         parser: A spaCy pipeline in place of the one that the model names, or of a bundled model's own trees.
-        arch: For a folder that holds your own module: its class, or a function from the vocabulary to it.
+        arch: For a folder that holds your own module: its class, ``file.py:Class``, or a function from the
+            vocabulary to it.
+        pre_transform: For a model that was trained with one: that same function.
     """
-    analyzer = Analyzer(load_pipeline(locate(source), arch), device, None if parser is None else Parser(parser))
+    pipeline = load_pipeline(locate(source), arch, pre_transform)
+    analyzer = Analyzer(pipeline, device, None if parser is None else Parser(parser))
+    analyzer.predictor.parser_was_named = parser is not None
     if int8 and not isinstance(analyzer.module, AspectClassifier):
         raise ModelError("int8 works only with aspectgraph's own encoders. Leave it out.")
     if int8 and isinstance(analyzer.module, AspectClassifier):

@@ -1,7 +1,7 @@
 """pandas in, pandas out."""
 
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 
 import pandas
 
@@ -11,8 +11,8 @@ from aspectgraph.datasets.source import Origin
 from aspectgraph.datasets.tables.frames import table_of_frame
 from aspectgraph.errors import InputError
 from aspectgraph.inference.predictor import Predictor
-from aspectgraph.inference.requests import Query
-from aspectgraph.inference.rows import answers_of, cells_of, output_columns, request_chunks
+from aspectgraph.inference.requests import Query, in_lists
+from aspectgraph.inference.rows import answers_of, cells_of, output_columns, requests_of
 
 _DTYPES = {int: "Int64", float: "float64", str: pandas.Series([""]).dtype}
 
@@ -36,7 +36,9 @@ def predict_frame(
         raise InputError(message) from None
     classes = predictor.pipeline.vocabulary.label_names
     finish = partial(answers_of, len(classes))
-    chunks = predictor.stream(request_chunks(table.rows(), columns, query), query, finish, workers=workers)
+    chunks = predictor.stream(
+        in_lists(requests_of(zip(table.rows(), repeat(columns)), query)), query, finish, workers=workers
+    )
     found = [
         [row, *cells_of(answer, query)] for row, answers in enumerate(chain.from_iterable(chunks)) for answer in answers
     ]

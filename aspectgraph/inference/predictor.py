@@ -53,12 +53,14 @@ class Predictor:
 
     Attributes:
         runs_apart: Whether workers only prepare and finish, and this process runs the model, as a GPU requires.
+        parser_was_named: Whether the user chose the parser, and so answers for its trees.
     """
 
     def __init__(self, pipeline: Pipeline, device: torch.device, parser: Parser | None = None) -> None:
         self.pipeline, self.device, self.runs_apart = pipeline, device, device.type != "cpu"
         self.languages: list[str] = pipeline.training.get("languages") or [pipeline.parser["language"]]
         self.parser = parser or pipeline.default_parser()
+        self.parser_was_named, self._foreign_relations = False, pipeline.foreign_relations
         self._tagger = pipeline.target_tagger
         self._topics: tuple[TopicSeeds, Topics] | None = None
         self._said: set[str] = set()
@@ -87,6 +89,15 @@ class Predictor:
         if (kept := self._topics) is None or kept[0] != seeds:
             kept = self._topics = deepcopy(seeds), Topics(self.pipeline.module, seeds)
         return kept[1]
+
+    def check_parser(self) -> None:
+        """Refuse to parse for a model that learned from ready trees of another kind, such as CoreNLP's."""
+        if self._foreign_relations and not self.parser_was_named:
+            raise InputError(
+                f"This model learned from another parser's trees: {self.parser.name} has no "
+                f"{', '.join(self._foreign_relations[:3])}. Give it files with such parses, or load it with a spaCy "
+                "pipeline that makes them as `parser=`; or train it on texts without parses."
+            )
 
     def _say_once(self, message: str) -> None:
         if message not in self._said:
@@ -122,6 +133,8 @@ class Predictor:
         """The first stage: leave out what can't be read, locate the aspects that are asked for, and split the words."""
         with GATE.in_use():
             self._set_up(requests, query)
+            if any(request.parse is None for request in requests):
+                self.check_parser()
             texts, parses = [""] * len(requests), [request.parse for request in requests]
             chunk = Chunk(texts, parses, [], [request.aspects is None for request in requests], query.targets)
             chunk.implicit, chunk.pictures = query.implicit and self.pipeline.heads is not None, query.pictures

@@ -19,9 +19,17 @@ TopicSeeds = Mapping[str, Sequence[str]]
 CHUNK_TEXTS, CHUNK_CHARACTERS = 500, 60_000
 OK = "ok"
 EMPTY = "empty text"
+NOTHING_FOUND = "no aspect found"
 NO_ANSWER = "no answer"
 BAD_ROW = "bad row"
 OTHER_LANGUAGE = "other language"
+# The statuses of texts that the model didn't read, and what a report says of them.
+UNREAD = {
+    OTHER_LANGUAGE: "in another language",
+    EMPTY: "without text",
+    NO_ANSWER: "with no answer",
+    BAD_ROW: "unreadable",
+}
 TARGETS = ("mentions", "opinions", "both")
 
 
@@ -138,7 +146,7 @@ def status_of(request: Request, result: Result) -> str:
     if result:
         return OK
     if request.aspects is None:
-        return "no aspect found"
+        return NOTHING_FOUND
     return "aspect not in text" if request.aspects else "no aspect given"
 
 

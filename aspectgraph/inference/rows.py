@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from aspectgraph.datasets.tables.answers import TEXT_COLUMN
 from aspectgraph.datasets.tables.columns import Columns
 from aspectgraph.datasets.tables.table import Row, unique_names
 from aspectgraph.errors import InputError
@@ -12,7 +13,6 @@ from aspectgraph.inference.requests import (
     OK,
     Query,
     Request,
-    in_lists,
     query_of,
     request_for,
     status_of,
@@ -20,26 +20,35 @@ from aspectgraph.inference.requests import (
 from aspectgraph.inference.results import Result
 
 DIGITS = 6
-# The output cells from `aspect` to `status`; then the group, the opinion's words and whether it was windowed.
-Answer = list[Any]
-STATUS, GROUP, OPINION, WINDOWED = -4, -3, -2, -1
 
 
-def request_chunks(rows: Iterable[Row], columns: Columns, query: Query) -> Iterator[list[Request]]:
+class Answer(NamedTuple):
+    """One row of the output, without the input's cells. A journal stores it as a list.
+
+    Attributes:
+        cells: From `aspect` to `evidence`.
+        windowed: Whether only a window of a very long sentence was read.
+    """
+
+    cells: list[Any]
+    status: str
+    group: str | None = None
+    opinion: str | None = None
+    windowed: bool = False
+
+
+def requests_of(texts: Iterable[tuple[Row, Columns]], query: Query) -> Iterator[Request]:
+    """A request for each row's text, which the columns locate."""
     shared = query_of(query.aspects)
-
-    def request(row: Row) -> Request:
+    for row, columns in texts:
         try:
             if row.problem:
                 raise InputError(row.problem)
             text = columns.text_of(row.cells)
             from_column = query.aspects is None and columns.names_aspects and text.strip()
-            aspects = columns.aspects_of(row.cells, text) if from_column else shared
+            yield request_for(text, columns.aspects_of(row.cells, text) if from_column else shared)
         except InputError as error:
-            return Request("", error=error)
-        return request_for(text, aspects)
-
-    return in_lists(map(request, rows))
+            yield Request("", error=error)
 
 
 def answers_of(labels: int, requests: list[Request], results: list[Result]) -> list[list[Answer]]:
@@ -51,12 +60,16 @@ def answers_of(labels: int, requests: list[Request], results: list[Result]) -> l
             shares = [round(share, DIGITS) for share in (p.confidence, *p.probabilities.values())]
             evidence = " ".join(word.text for word in p.evidence)
             opinion = p.opinion.text if p.opinion else None
-            found.append([p.aspect, p.start, p.end, p.label, *shares, evidence, OK, p.group, opinion, p.windowed])
-        answers.append(found or [[*[None] * (6 + labels), status_of(request, result), None, None, False]])
+            found.append(
+                Answer([p.aspect, p.start, p.end, p.label, *shares, evidence], OK, p.group, opinion, p.windowed)
+            )
+        answers.append(found or [Answer([None] * (6 + labels), status_of(request, result))])
     return answers
 
 
-def output_columns(inputs: Sequence[str], labels: Sequence[str], query: Query) -> tuple[list[str], dict[str, type]]:
+def output_columns(
+    inputs: Sequence[str], labels: Sequence[str], query: Query, several_texts: bool = False
+) -> tuple[list[str], dict[str, type]]:
     """The input's columns, renamed where they clash with ours, and ours with their types."""
     ours: dict[str, type] = {
         "row": int,
@@ -68,7 +81,7 @@ def output_columns(inputs: Sequence[str], labels: Sequence[str], query: Query) -
     }
     ours |= {f"p_{label}": float for label in labels} | {"evidence": str, "status": str}
     ours |= {"group": str} if query.has_groups else {}
-    ours["opinion_words"] = str
+    ours |= {"opinion_words": str} | ({TEXT_COLUMN: str} if several_texts else {})
     names = list(inputs)
     for i, name in enumerate(inputs):
         if name in ours:
@@ -78,14 +91,15 @@ def output_columns(inputs: Sequence[str], labels: Sequence[str], query: Query) -
     return unique_names(names, ours), ours
 
 
-def cells_of(answer: Answer, query: Query) -> Answer:
-    return answer[:WINDOWED] if query.has_groups else [*answer[:GROUP], answer[OPINION]]
+def cells_of(answer: Answer, query: Query) -> list[Any]:
+    return [*answer.cells, answer.status, *[answer.group] * query.has_groups, answer.opinion]
 
 
 class Tally:
     """The closing summary."""
 
-    def __init__(self) -> None:
+    def __init__(self, unit: str = "rows") -> None:
+        self.unit = unit
         self.rows = self.predictions = self.windowed = 0
         self.statuses: Counter[str] = Counter()
         self.first_bad: str | None = None
@@ -100,7 +114,7 @@ class Tally:
             self.first_bad = f"The first bad row is at {place}{status.removeprefix(BAD_ROW)}"
 
     def __str__(self) -> str:
-        sentences = [f"{self.rows:,} rows gave {self.predictions:,} predictions."]
+        sentences = [f"{self.rows:,} {self.unit} gave {self.predictions:,} predictions."]
         if self.statuses:
             reasons = ", ".join(f"{count:,} {status}" for status, count in self.statuses.most_common())
             sentences.append(f"{self.statuses.total():,} matched nothing: {reasons}.")

@@ -13,13 +13,14 @@ from typing import Any
 from aspectgraph.errors import InputError
 from aspectgraph.inference.rows import Answer
 from aspectgraph.progress import notice
+from aspectgraph.storage import atomic_file, copy_permissions
 
-_VERSION = 2
+_VERSION = 3
 
 
 class Journal:
     def __init__(self, out: Path) -> None:
-        self.path = out.with_name(out.name + ".partial")
+        self.out, self.path = out, out.with_name(out.name + ".partial")
 
     def _entries(self) -> Iterator[tuple[Any, int]]:
         """Each whole line's value and the offset after it, up to the first torn one."""
@@ -35,8 +36,14 @@ class Journal:
     def start(self, identity: dict[str, Any], *, resume: bool) -> int:
         """Open the journal for this job, and return how many rows it already answers."""
         identity = json.loads(json.dumps(identity | {"version": _VERSION}))
-        entries = self._entries() if self.path.is_file() else iter(())
+        entries: Iterator[tuple[Any, int]] = self._entries() if self.path.is_file() else iter(())
+        earlier: Any
         earlier, end = next(entries, (None, 0))
+        is_ours = isinstance(earlier, dict) and {"input", "version"} <= earlier.keys()
+        if self.path.exists() and not is_ours:
+            raise InputError(
+                f"{self.path} is not an unfinished job of ours, and would be lost. Move it, or change `out=`."
+            )
         if earlier == identity:
             done = 0
             for chunk, after in entries:
@@ -44,7 +51,7 @@ class Journal:
             os.truncate(self.path, end)
             notice(f"Going on from row {done:,}, where an earlier run stopped")
             return done
-        if resume and isinstance(earlier, dict) and earlier.get("version") == _VERSION:
+        if resume and is_ours and earlier["version"] == _VERSION:
             changed = next(key for key in earlier | identity if earlier.get(key) != identity.get(key))
             raise InputError(
                 f"The {changed} changed since {self.path} was begun, so that run can't go on. "
@@ -52,7 +59,9 @@ class Journal:
             )
         if resume:
             notice("There is no run to resume, so this one starts at the first row")
-        self.path.write_text(json.dumps(identity) + "\n")
+        with atomic_file(self.path) as temporary:
+            temporary.write_text(json.dumps(identity) + "\n")
+        copy_permissions(self.out, self.path)  # It quotes the texts, as the output does.
         return 0
 
     def append(self, chunk: list[list[Answer]]) -> None:
@@ -62,4 +71,4 @@ class Journal:
     def answers(self) -> Iterator[list[Answer]]:
         entries = self._entries()
         next(entries)
-        return (answers for chunk, _ in entries for answers in chunk)
+        return ([Answer(*answer) for answer in answers] for chunk, _ in entries for answers in chunk)

@@ -20,8 +20,6 @@ from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.requests import Query, Request
 from aspectgraph.inference.rows import (
-    STATUS,
-    WINDOWED,
     Answer,
     Tally,
     answers_of,
@@ -33,7 +31,7 @@ from aspectgraph.jobs.journal import Journal
 from aspectgraph.pipeline.folder import fingerprint
 from aspectgraph.pipeline.hub import locate
 from aspectgraph.progress import notice, printable, progress_bar
-from aspectgraph.storage import check_output, reserved, sha256_of
+from aspectgraph.storage import check_output, redirected_file, reserved, sha256_of
 
 _LARGE_OUTPUT = 20_000_000
 
@@ -77,18 +75,22 @@ def _with_progress(runner: Runner, data: Input, done: int = 0, *, shown: bool = 
 
 
 def _output(runner: Runner, data: Input, answers: Iterable[list[Answer]], tally: Tally, no_text: bool) -> Output:
-    dropped = data.text_columns if no_text else set()
+    dropped = data.text_positions if no_text else set()
     kept = [i not in dropped for i in range(len(data.columns))]
+    inputs, ours = output_columns(
+        list(compress(data.columns, kept)), runner.model.labels, runner.query, bool(data.text_columns)
+    )
+    renamed = dict(zip(compress(data.columns, kept), inputs, strict=True))
+    last_cells = [[renamed.get(name, name)] for name in data.text_columns] or [[]]
 
     def rows() -> Iterator[list[Any]]:
-        for number, (row, found) in enumerate(zip(data.rows(), answers, strict=True)):
-            tally.add(row.place, found[0][STATUS], len(found), sum(answer[WINDOWED] for answer in found))
-            for answer in found:
-                yield [*compress(row.cells, kept), number, *cells_of(answer, runner.query)]
+        for number, (row, texts) in enumerate(data.by_row(answers)):
+            for found, last in zip(texts, last_cells, strict=True):
+                tally.add(row.place, found[0].status, len(found), sum(answer.windowed for answer in found))
+                for answer in found:
+                    yield [*compress(row.cells, kept), number, *cells_of(answer, runner.query), *last]
 
-    inputs, ours = output_columns(list(compress(data.columns, kept)), runner.model.labels, runner.query)
-    stored = [] if data.schema is None else list(compress(data.schema.types, kept))
-    return Output([*inputs, *ours], rows(), ours, stored)
+    return Output([*inputs, *ours], rows(), ours, list(compress(data.types, kept)))
 
 
 def _for_terminal(output: Output) -> Output:
@@ -112,10 +114,24 @@ def _check_texts(data: Input, out: Path | None) -> None:
 
 
 def predict_table(
-    runner: Runner, data: Input, out: Path | None, *, resume: bool = False, no_text: bool = False
+    runner: Runner,
+    data: Input,
+    out: Path | None,
+    *,
+    resume: bool = False,
+    no_text: bool = False,
+    overwrite: bool = False,
 ) -> Tally:
     """Write a prediction for every row to `out`, or as CSV to standard output."""
-    tally = Tally()
+    tally = Tally("texts" if data.text_columns else "rows")
+    if out is not None:
+        check_extension(out)
+        runner.check_output(out, data, overwrite=overwrite)
+        runner.check_output(Journal(out).path, data, overwrite=True)
+    for target in redirected_file(sys.stdout) if out is None else ():
+        if target.is_file() and any(map(target.samefile, [*data.paths, *data.redirected])):
+            raise InputError("The output goes into the input file. Give it another name.")
+    data.tell_of_repeats()
     if not no_text:
         _check_texts(data, out)
     if out is None:
@@ -128,11 +144,7 @@ def predict_table(
         write_delimited(sys.stdout, _for_terminal(output) if sys.stdout.isatty() else output)
         return tally
 
-    check_extension(out)
-    journal = Journal(out)
-    for path in (out, journal.path):
-        check_output(path, *data.paths)
-    model = runner.model
+    journal, model = Journal(out), runner.model
     identity = {
         "input": [sha256_of(path) for path in data.paths],
         "model": [
@@ -143,6 +155,7 @@ def predict_table(
         "options": [
             asdict(data.files[0].source.options),
             asdict(runner.query),
+            data.text_columns,
             runner.loading.get("int8", False),
         ],
     }
@@ -152,6 +165,7 @@ def predict_table(
         if identity["input"] != [sha256_of(path) for path in data.paths]:
             raise InputError("The input changed while it was being read. Run the command again.")
         try:
+            runner.check_output(out, data, overwrite=overwrite)  # A long job may find a new file in its place.
             write_file(out, _output(runner, data, journal.answers(), tally, no_text))
         except InputError:
             notice(f"The predictions are kept. To reuse them, rename {journal.path} after the new output.")

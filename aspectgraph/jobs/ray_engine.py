@@ -14,7 +14,7 @@ import numpy as np
 
 from aspectgraph.datasets.source import Source
 from aspectgraph.errors import InputError, ResourceError, WorkerError
-from aspectgraph.inference.requests import CHUNK_CHARACTERS, Query
+from aspectgraph.inference.requests import CHUNK_CHARACTERS, Query, in_lists
 from aspectgraph.inference.rows import Answer
 from aspectgraph.jobs.inputs import Input, InputFile
 from aspectgraph.jobs.predicting import Runner
@@ -77,8 +77,11 @@ def _connected(address: str | None) -> Iterator[Any]:
         ray.shutdown()
 
 
-def _read(task: dict[str, Any], sources: list[Source], query: Query) -> Iterator[dict[str, Any]]:
-    for chunk in InputFile(sources[int(task["file"][0])]).chunks(query, int(task["skip"][0])):
+def _read(
+    task: dict[str, Any], sources: list[Source], text_columns: list[str], query: Query
+) -> Iterator[dict[str, Any]]:
+    file = InputFile(sources[int(task["file"][0])], None, text_columns)
+    for chunk in in_lists(file.requests(query, int(task["skip"][0]))):
         yield {_CHUNK: np.array([pickle.dumps(chunk)], object)}
 
 
@@ -104,6 +107,8 @@ class RayRunner(Runner):
         for key in ("source", "parser"):
             if loading.get(key) and Path(loading[key]).exists():
                 loading[key] = str(Path(loading[key]).resolve())
+        if (file := str(loading.get("arch")).rpartition(":")[0]).endswith(".py"):
+            loading["arch"] = loading["arch"].replace(file, str(Path(file).resolve()), 1)
         return Runner(loading, self.query, 0, self.batch_size)
 
     def answer(self, data: Input, done: int) -> Iterator[list[list[Answer]]]:
@@ -121,7 +126,9 @@ class RayRunner(Runner):
             context.enable_progress_bars = context.print_on_execution_start = False
             # Blocks of about one chunk, so that a single file keeps every actor busy.
             context.target_max_block_size, context.target_min_block_size = CHUNK_CHARACTERS // 2, 1
-            chunks = files.map_batches(_read, batch_size=1, fn_args=(sources, self.query), num_cpus=0.1)
+            chunks = files.map_batches(
+                _read, batch_size=1, fn_args=(sources, data.text_columns, self.query), num_cpus=0.1
+            )
             answered = chunks.map_batches(
                 Actor,
                 batch_size=_CHUNKS_PER_GPU_CALL if pool.gpus else 1,

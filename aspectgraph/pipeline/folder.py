@@ -18,23 +18,30 @@ from torch import Tensor, nn
 
 import aspectgraph
 from aspectgraph.errors import AspectGraphError, InputError, ModelError
+from aspectgraph.graphs.pre_transforms import Transform, name_of
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.encoded import Encoder
 from aspectgraph.models.encoders.pieces import PieceEncoder
 from aspectgraph.models.encoders.recurrent import word_embedding
 from aspectgraph.models.one_pass.heads import Heads
-from aspectgraph.models.registry import ARCHITECTURES
+from aspectgraph.models.registry import ARCHITECTURES, module_class
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline import weights
 from aspectgraph.pipeline.manifest import FORMAT, Manifest, PairLimits, check_counts
 from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_folder, reserved, sha256_of
 
 CONFIG, WEIGHTS, VOCABULARY, CARD = "config.json", "model.safetensors", "vocabulary.json", "README.md"
 METRICS, RUN, ENCODER = "metrics.jsonl", "unfinished", "encoder"
-_OWN_ENTRIES = frozenset({CONFIG, WEIGHTS, VOCABULARY, CARD, METRICS, RUN, ENCODER})
+RUN_IDENTITY = "run.json"
+# What an unfinished run keeps in its folder. Any other file there is the user's.
+RUN_FILES = (RUN_IDENTITY, METRICS, "classifier.safetensors", "tagger.safetensors")
+_ENCODER_FILES = [f"{ENCODER}/{name}" for name in (CONFIG, "tokenizer.json", "pairs.json")]
+_OWN_ENTRIES = (CONFIG, WEIGHTS, VOCABULARY, CARD, METRICS, ENCODER)
+_OWN_FILES = [*_OWN_ENTRIES[:-1], *_ENCODER_FILES, *(f"{RUN}/{name}" for name in RUN_FILES)]
 # A class, which gets the vocabulary and the saved settings, or a function of the vocabulary alone.
 Maker = Callable[..., nn.Module]
 
@@ -43,13 +50,21 @@ def is_model(folder: Path) -> bool:
     return (folder / VOCABULARY).is_file() and ((folder / CONFIG).is_file() or (folder / WEIGHTS).is_file())
 
 
+def is_unfinished(folder: Path) -> bool:
+    """Whether a run of ours has begun there, and not ended."""
+    try:
+        return "data_hash" in json.loads((folder / RUN / RUN_IDENTITY).read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False
+
+
 def check_destination(folder: Path, *, overwrite: bool) -> None:
     """Refuse a place where saving would destroy something that the user didn't ask to replace."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a new folder for the model.")
     if is_model(folder) and not overwrite:
         raise InputError(f"{folder} already holds a model. Choose another folder, or pass `overwrite=True`.")
-    clashes = sorted(name for name in _OWN_ENTRIES - {RUN} if (folder / name).exists())
+    clashes = sorted(name for name in _OWN_ENTRIES if (folder / name).exists())
     if clashes and not is_model(folder):
         raise InputError(f"{folder} is not a model, and its {clashes[0]} would be lost. Choose another folder.")
     if Path.cwd().is_relative_to(folder.resolve()):
@@ -61,10 +76,12 @@ def save_pipeline(pipeline: Pipeline, folder: Path, *, compact: bool = False) ->
     module, tagger = pipeline.module, pipeline.tagger
     if spoilt := weights.first_not_finite(pipeline):
         raise InputError(f"{spoilt} is not finite, so the model was not saved. Train it again at a lower rate.")
-    with reserved(folder), atomic_folder(folder, replaces=_OWN_ENTRIES) as fresh:
+    with (
+        reserved(folder),
+        atomic_folder(folder, replaces=_OWN_FILES if is_model(folder) or is_unfinished(folder) else ()) as fresh,
+    ):
         save_file(weights.packed(pipeline, compact), fresh / WEIGHTS)
         pipeline.vocabulary.save(fresh / VOCABULARY)
-        (fresh / WEIGHTS).chmod((fresh / VOCABULARY).stat().st_mode)  # safetensors makes it private.
         if isinstance(encoder := getattr(module, "encoder", None), Encoder):
             encoder.save(fresh / ENCODER)
         config = {
@@ -79,6 +96,8 @@ def save_pipeline(pipeline: Pipeline, folder: Path, *, compact: bool = False) ->
             "training": pipeline.training,
             "weights_sha256": sha256_of(fresh / WEIGHTS),
             "vocabulary_stamp": pipeline.vocabulary.stamp,
+            "encoder_sha256": {name: sha256_of(fresh / name) for name in _ENCODER_FILES if (fresh / name).exists()},
+            "pre_transform": pipeline.pre_transform and name_of(pipeline.pre_transform),
         }
         Manifest.model_validate(config)  # What would not open is not written.
         (fresh / CONFIG).write_text(json.dumps(config, indent=1) + "\n")
@@ -145,9 +164,20 @@ def _maker(name: str, folder: Path) -> Maker:
     if not (isinstance(found, type) and issubclass(found, nn.Module) and hasattr(found, "loss")):
         raise ModelError(
             f"{folder} holds a model of the class {name}, which aspectgraph doesn't have. "
-            "If it is yours, pass it: aspectgraph.load(folder, arch=TheClass). Otherwise upgrade aspectgraph."
+            "If it is yours, pass it: aspectgraph.load(folder, arch=TheClass), or --arch file.py:Class. "
+            "Otherwise upgrade aspectgraph."
         )
     return found
+
+
+def _check_pre_transform(folder: Path, needed: str | None, given: Transform | None) -> None:
+    if needed and given is None:
+        raise ModelError(
+            f"{folder} holds a model that learned from graphs which {needed} had changed. Pass that function, in "
+            "Python: aspectgraph.load(folder, pre_transform=...)."
+        )
+    if needed and given is not None and name_of(given) != needed:
+        notice(f"The model was trained with the pre_transform {needed}, and now gets {name_of(given)}.")
 
 
 def _blank(folder: Path, saved: Manifest, make: Maker, vocabulary: Vocabulary, tensors: dict[str, Tensor]) -> Pipeline:
@@ -170,9 +200,9 @@ def _blank(folder: Path, saved: Manifest, make: Maker, vocabulary: Vocabulary, t
     return pipeline
 
 
-def load_pipeline(folder: Path, arch: Maker | None = None) -> Pipeline:
+def load_pipeline(folder: Path, arch: Maker | str | None = None, pre_transform: Transform | None = None) -> Pipeline:
     if not any((folder / name).exists() for name in (CONFIG, VOCABULARY)):
-        unfinished = " Its training is unfinished: repeat it with `resume=True`." * (folder / RUN).is_dir()
+        unfinished = " Its training is unfinished: repeat it with `resume=True`." * is_unfinished(folder)
         raise ModelError(f"{folder} is not a saved model. Give the folder that `train` wrote.{unfinished}")
     with _blaming(folder, CONFIG):
         saved = _manifest(folder)
@@ -184,9 +214,14 @@ def load_pipeline(folder: Path, arch: Maker | None = None) -> Pipeline:
         if sha256_of(folder / WEIGHTS) != saved.weights_sha256:
             raise ValueError("it has changed since it was saved")
         tensors = weights.unpacked(load_file(folder / WEIGHTS))
-    make = arch or _maker(saved.arch, folder)
+    _check_pre_transform(folder, saved.pre_transform, pre_transform)
+    make = module_class(arch) if isinstance(arch, str) else arch or _maker(saved.arch, folder)
     if has_encoder := (folder / ENCODER / CONFIG).exists():
         _check_encoder(folder)
+    for name in _ENCODER_FILES:
+        with _blaming(folder, name):
+            if name in saved.encoder_sha256 and sha256_of(folder / name) != saved.encoder_sha256[name]:
+                raise ValueError("it has changed since it was saved")
 
     described = CONFIG + f" or {ENCODER}/{CONFIG}" * has_encoder + " or the class given" * (arch is not None)
     with _blaming(folder, described), torch.random.fork_rng(devices=[]):
@@ -200,6 +235,7 @@ def load_pipeline(folder: Path, arch: Maker | None = None) -> Pipeline:
     with _blaming(folder, WEIGHTS):
         if spoilt := weights.first_not_finite(pipeline):
             raise ValueError(f"{spoilt} is not finite")
+    pipeline.pre_transform = pre_transform
     pipeline.card, pipeline.metrics = (
         (folder / name).read_text("utf-8", "replace") if (folder / name).is_file() else "" for name in (CARD, METRICS)
     )

@@ -83,12 +83,12 @@ class GraphEngine:
             range(len(contexts)), lambda number: len(contexts[number].parse), len(contexts), _WORDS_AT_ONCE
         ):
             store = GraphStore([contexts[number] for number in run], self.pipeline.vocabulary)
-            for graphs, batch, trace in traces(self.pipeline.module, store.to(self.pipeline.device), batch_size):
+            for graphs, batch, trace in traces(self.pipeline.module, self.pipeline.graphs(store), batch_size):
                 own, weights = targets[run[0] + graphs], trace.weights
                 own["windowed"] |= False if trace.windowed is None else trace.windowed
                 if weights is not None and trace.edge_probabilities is not None and chunk.pictures:
                     view, edges = BatchView(batch), trace.edge_probabilities
-                    into_node = edges.new_ones(view.num_nodes).index_copy(0, batch.edge_index[1], edges)
+                    into_node = edges.new_ones(view.num_nodes).index_copy(0, batch.edge_index[1].long(), edges)
                     weights = torch.stack([weights, into_node[view.words], into_node[view.stops]], dim=1)
                 table = None if weights is None else weights.float().view(len(weights), -1).cpu().numpy()
                 results.append((own, trace.logits.float().cpu().numpy(), table))

@@ -62,6 +62,8 @@ class Manifest(BaseModel):
     training: TrainingRecord
     weights_sha256: str
     vocabulary_stamp: str
+    encoder_sha256: dict[str, str] = {}  # Older folders have neither of these.
+    pre_transform: str | None = None
 
     @field_validator("settings")
     @classmethod

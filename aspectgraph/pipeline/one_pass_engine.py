@@ -90,7 +90,7 @@ class OnePassEngine:
     """
 
     def __init__(self, model: OnePass) -> None:
-        self.model, vocabulary = model, model.walker.vocabulary
+        self.model, self._halved_by, vocabulary = model, 1, model.walker.vocabulary
         self._relations, self._tags = (np.array(ids.names, object) for ids in (vocabulary.relations, vocabulary.tags))
 
     def prepare(self, chunk: Chunk) -> None:
@@ -117,7 +117,17 @@ class OnePassEngine:
         chunk.targets = np.array(targets, TARGET)
 
     def run(self, chunk: Chunk, batch_size: int | None = None) -> None:
-        """Fill in the trees, and every target with its logits and weights."""
+        """Fill in the trees, and every target with its logits and weights. Running out of memory halves the batch."""
+        size = batch_size or inference_batch_size(self.model.walker, self.model.device)
+        while True:
+            try:
+                return self._run(chunk, max(size // self._halved_by, 1))
+            except torch.OutOfMemoryError:
+                if size <= self._halved_by:
+                    raise
+                self._halved_by *= 2
+
+    def _run(self, chunk: Chunk, size: int) -> None:
         blocks, asked, count = _blocks(chunk), chunk.targets, len(chunk.words)
         texts, under = chunk.text_ptr.searchsorted(blocks[:-1], "right") - 1, _under(asked, blocks)
         pronouns = np.array([chunk.words[first].lower() in PRONOUNS for first in blocks[:-1].tolist()], bool)
@@ -131,7 +141,6 @@ class OnePassEngine:
         has_implicit, is_judged = np.zeros(len(blocks), bool), np.zeros(count, bool)
         results: list[BatchResult] = []
         walker, device = self.model.walker, self.model.device
-        size = batch_size or inference_batch_size(walker, device)
         with evaluating(self.model), autocast(walker, device, inference_precision(walker, device)):
             for batch, reading, trees in self._parsed(chunk, blocks, needed, size):
                 implicit = self.model.implicit(reading).cpu().numpy()

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import WHOLE_WORDS
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.pre_transforms import Transform, TransformedGraphs
+from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.inference import Graphs
 from aspectgraph.models.one_pass.heads import Heads
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.registry import arch_name
@@ -22,6 +23,9 @@ from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.one_pass_engine import OnePassParser
 from aspectgraph.progress import notice
+
+# A model that knows this share of a parser's relations has learned from that parser's trees, whatever else it saw.
+_MOST_RELATIONS = 0.9
 
 
 @dataclass
@@ -53,7 +57,7 @@ class Pipeline:
     card: str = ""
     metrics: str = ""
     heads: Heads | None = None
-    pre_transform: Callable[[Data], Data] | None = None
+    pre_transform: Transform | None = None
 
     @classmethod
     def of_module(cls, module: nn.Module, parser: Parser) -> Pipeline:
@@ -106,15 +110,30 @@ class Pipeline:
         nn.ModuleList([self.module, *filter(None, [self.tagger, self.heads])]).to(device)
         return self
 
+    def graphs(self, store: GraphStore, device: torch.device | None = None) -> Graphs:
+        """The graphs as this model must see them, by default on its device."""
+        if self.pre_transform is None:
+            return store.to(device or self.device)
+        return TransformedGraphs(store, self.pre_transform, device or self.device)
+
+    @property
+    def foreign_relations(self) -> list[str]:
+        """If the model learned from another parser's trees than the recorded one's, the relations that show it."""
+        known, made = self.vocabulary.relations, {*self.parser.get("relations", ()), *Vocabulary().relations} - {"ROOT"}
+        if not self.parser.get("relations") or sum(name in known for name in made) >= _MOST_RELATIONS * len(made):
+            return []
+        return [name for name in known.names[::2] if name not in made and name != "ROOT"]
+
     def calibrated(self, logits: Tensor) -> Tensor:
         return (logits / self.temperature).softmax(dim=1)
 
 
 def own_keywords(kind: type) -> list[str]:
-    """The named arguments of a module's constructor, but for the vocabulary."""
+    """The named arguments of a module's constructor, except the vocabulary and the settings of its config."""
     parameters = list(inspect.signature(kind).parameters.values())
     named = [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-    return [name for name in named[1:] if not name.startswith("_")]
+    settings = getattr(getattr(kind, "config_class", None), "__dataclass_fields__", {})
+    return [name for name in named[1:] if not name.startswith("_") and name not in settings]
 
 
 def device_of(module: nn.Module) -> torch.device:

@@ -17,7 +17,7 @@ from aspectgraph.graphs.examples import excerpt
 from aspectgraph.progress import notice
 
 # How much of `2026-01-31` each period needs.
-PERIODS = {"year": 4, "month": 7, "week": 10, "day": 10}
+PERIODS = {"year": 4, "quarter": 7, "month": 7, "week": 10, "day": 10}
 _BLANK = "(blank)"
 _IDS = ("review id", "reviewid", "id")
 _MONTHS, _DAYS = (
@@ -27,6 +27,8 @@ _MONTHS, _DAYS = (
 _LIKE_A_DATE = re.compile(
     rf"(19|20)\d\d[-/.]\d\d?\b|\d[-/.](19|20)\d\d\b|\d/\d\d?/\d\d|\b({'|'.join(_MONTHS)})\W+\d", re.IGNORECASE
 )
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(_NUMBERS)})\b")
 _RATING = re.compile(
     r"(?:rated )?([-+]?\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d\d?)?) ?(?:(?:/|out of|of) ?(\d+))? ?(?:stars?|[★⭐*%])?"
 )
@@ -82,6 +84,8 @@ def _period_of(date: str, period: str) -> tuple[str, int]:
     day = datetime.date.fromisoformat(f"{date}-01-01"[:10])
     if period == "week":
         return str(day - datetime.timedelta(day.weekday())), (day.toordinal() - 1) // 7
+    if period == "quarter":
+        return f"{day.year} Q{(day.month + 2) // 3}", 4 * day.year + (day.month - 1) // 3
     number = {"year": day.year, "month": 12 * day.year + day.month, "day": day.toordinal()}[period]
     return date[: PERIODS[period]], number
 
@@ -131,12 +135,14 @@ def group_by(name: str, cells: Sequence[object], period: str | None, date_order:
 
 
 def read_ratings(name: str, cells: Sequence[object]) -> list[float | None]:
-    """Numbers, as in `4`, `4,5`, `4/5`, `4 stars`, `4.0 out of 5 stars` or `★★★★☆`."""
+    """Numbers, as in `4`, `4,5`, `4/5`, `4 stars`, `FOUR`, `4.0 out of 5 stars` or `★★★★☆`."""
     texts = [" ".join(_folded(cell_text(cell)).split()) for cell in cells]
     ratings: dict[str, float] = {}
     scales = set()
     for text in set(texts):
-        if found := _RATING.fullmatch(text):
+        if found := _RATING.fullmatch(
+            _NUMBER_WORD.sub(lambda word: str(_NUMBERS.index(word[0])), text.replace("_", " "))
+        ):
             ratings[text] = float(found[1].replace(",", "."))
             scales.add(found[2])
         elif re.fullmatch("[★⭐]+☆*", text):

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 from aspectgraph.drawing.palette import colour_of
-from aspectgraph.inference.requests import BAD_ROW, OTHER_LANGUAGE
+from aspectgraph.inference.requests import UNREAD
 from aspectgraph.report.columns import Grouping
 from aspectgraph.report.merging import merge
 from aspectgraph.report.quoting import as_json, choose
@@ -20,8 +20,8 @@ from aspectgraph.report.reviews import Review
 MOST_BYTES = 14_000_000
 _MOST_PHRASES = 20_000
 _WITHOUT_SCRIPTS = 50
-# The statuses of reviews that the model didn't read, and what the page says of them.
-_UNREAD = {OTHER_LANGUAGE: "in another language", "empty text": "without text", BAD_ROW: "unreadable"}
+# Chosen on validation data, by `benchmarks/complaints.py`.
+MIN_CONFIDENCE = 0.8
 
 
 def _packed(numbers: Iterable[int]) -> tuple[int, str]:
@@ -39,6 +39,8 @@ class Report:
         rating: The column's name, and each review's rating.
         synonyms: Whether to merge near-synonyms.
         quotes_only: Hold only the sentences in which the model found something.
+        min_confidence: A weaker opinion is quoted as unsure, and not counted.
+        masked: Whether contacts have been masked, which the page then says.
     """
 
     title: str
@@ -49,6 +51,8 @@ class Report:
     note: str = ""
     synonyms: bool = True
     quotes_only: bool = False
+    min_confidence: float = 0.0
+    masked: bool = False
 
     def _columns(self) -> dict[str, object]:
         data: dict[str, object] = {"groupings": [by._asdict() | {"of": _packed(by.of)} for by in self.groupings]}
@@ -62,7 +66,8 @@ class Report:
 
     def render(self) -> str:
         mentions = [mention for review in self.reviews for mention in review.mentions]
-        aspects = merge(mentions, synonyms=self.synonyms)
+        group_names = [value for by in self.groupings if by.times is None for value in by.values]
+        aspects = merge(mentions, synonyms=self.synonyms, group_names=group_names * self.synonyms)
         rows = {term: row for row, aspect in enumerate(aspects) for term in aspect.terms}
         terms = {term: number for number, term in enumerate(rows)}
         common = Counter(mention.phrase for mention in mentions if mention.phrase).most_common(_MOST_PHRASES)
@@ -73,10 +78,11 @@ class Report:
             "colours": [colour_of(label, self.labels) for label in self.labels],
             "aspects": [[row.name, int(row.general), [name for name, _ in row.terms]] for row in aspects],
             "phrases": list(phrases),
-            "unread": _packed(status in _UNREAD for status in statuses),
+            "unread": _packed(status in UNREAD for status in statuses),
             "counts": _packed(len(review.mentions) for review in self.reviews),
             "term": _packed(terms[mention.name, mention.group] for mention in mentions),
             "label": _packed(self.labels.index(mention.label) for mention in mentions),
+            "sure": _packed(mention.confidence >= self.min_confidence for mention in mentions),
             "phrase": _packed(phrases.get(mention.phrase, 0) for mention in mentions),
         }
         counted = as_json(data)
@@ -88,13 +94,17 @@ class Report:
             "sources": [self.reviews[i].source for i in excerpts],
             "texts": [excerpt.text for excerpt in excerpts.values()],
             "marks": _packed(offset for excerpt in excerpts.values() for row in excerpt.marks for offset in row),
-            "confidence": _packed(round(100 * m.confidence) for i in excerpts for m in self.reviews[i].mentions),
+            "confidence": _packed(int(100 * m.confidence + 1e-6) for i in excerpts for m in self.reviews[i].mentions),
             "whole": not self.quotes_only,
         }
 
-        by_label = Counter(kind for own in kinds for kind in set(own))
-        by_row = Counter(row for own in kinds for row in {row for row, _ in own})
-        unread = Counter(_UNREAD[status] for status in statuses if status in _UNREAD)
+        sure = [
+            {(rows[m.name, m.group], m.label) for m in r.mentions if m.confidence >= self.min_confidence}
+            for r in self.reviews
+        ]
+        by_label = Counter(kind for own in sure for kind in own)
+        by_row = Counter(row for own in sure for row in {row for row, _ in own})
+        unread = Counter(UNREAD[status] for status in statuses if status in UNREAD)
         found = sum(bool(review.mentions) for review in self.reviews)
         holdable = found if self.quotes_only else sum(bool(review.text.strip()) for review in self.reviews)
         loader = jinja2.FileSystemLoader(Path(__file__).with_name("assets"))
@@ -105,8 +115,8 @@ class Report:
                 report=self,
                 counted=counted,
                 quoted=as_json(quoted),
-                found=found,
-                nothing=len(self.reviews) - found - unread.total(),
+                found=sum(map(bool, sure)),
+                nothing=len(self.reviews) - sum(map(bool, sure)) - unread.total(),
                 unread=unread.most_common(),
                 sample=len(excerpts) if len(excerpts) < holdable else None,
                 plain=[

@@ -1,11 +1,13 @@
 """What the page needs to know of a review, and how that follows from the model's predictions."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.parsers.preparing import prepare
 from aspectgraph.inference.predictions import Prediction
+from aspectgraph.inference.requests import UNREAD
 
 _LONGEST_PHRASE = 60
 _FILLER = re.compile(
@@ -68,5 +70,28 @@ def mention_of(text: str, found: Prediction) -> Mention:
     opinion = _opinion(text, found)
     phrase = _plain(text[slice(*opinion)]) if opinion and opinion[1] - opinion[0] <= _LONGEST_PHRASE else ""
     edges = [*found.context, *(aspect or ()), *(opinion or ())]
-    name = _plain(found.aspect) if aspect else ""
+    name = _plain(text[slice(*aspect)]) if aspect else ""
     return Mention(name, found.group, found.label, found.confidence, phrase, (min(edges), max(edges)), aspect, opinion)
+
+
+def joined(parts: Sequence[Review]) -> Review:
+    """One review from the texts of several columns, or from several rows that have the same text."""
+    if len(parts) == 1:
+        return parts[0]
+    shifts, length = {}, 0
+    for text in dict.fromkeys(part.text for part in parts if part.text.strip()):
+        shifts[text], length = length, length + len(text) + 1
+
+    def moved(span: Any, shift: int) -> Any:
+        return span and (span[0] + shift, span[1] + shift)
+
+    mentions = [
+        one._replace(**{name: moved(getattr(one, name), shifts[part.text]) for name in ("quote", "aspect", "opinion")})
+        for part in parts
+        for one in part.mentions
+    ]
+    # It was read if any of its texts was.
+    best = min(
+        parts, key=lambda part: (not part.mentions, part.status.partition(":")[0] in UNREAD, not part.text.strip())
+    )
+    return Review(parts[0].source, "\n".join(shifts), best.status, list(dict.fromkeys(mentions)))

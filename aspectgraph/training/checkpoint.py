@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from aspectgraph.errors import InputError
+from aspectgraph.pipeline.folder import RUN_FILES, RUN_IDENTITY
 from aspectgraph.progress import notice
-from aspectgraph.storage import atomic_file
+from aspectgraph.storage import atomic_file, remove_own
 from aspectgraph.training.distributed import World
 
 _VERSION = "2"
@@ -43,7 +43,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path | None, world: World) -> Checkpoint:
-        """The leader's, since on another machine a rank may not see the folder. Without one, it is empty."""
+        """The main process's, since on another machine a rank may not see the folder. Without one, it is empty."""
         found = cls._read(path) if world.is_main and path and path.is_file() else cls()
         return cls(world.broadcast_tensors(found.tensors), world.broadcast(found.history))
 
@@ -62,20 +62,25 @@ class Checkpoint:
 
 def claim(folder: Path, identity: Record, *, resume: bool, overwrite: bool) -> None:
     """Make `folder` the home of the checkpoints of the run with this identity."""
+    record = folder / RUN_IDENTITY
     try:
-        earlier = json.loads((folder / "run.json").read_bytes())
+        earlier = json.loads(record.read_bytes())
     except (OSError, ValueError):
         earlier = None
-    if isinstance(earlier, dict) and any(folder.glob("*.safetensors")):
+    if not (isinstance(earlier, dict) and "data_hash" in earlier):
+        if taken := [name for name in RUN_FILES if (folder / name).exists() and not overwrite]:
+            raise InputError(f"{folder / taken[0]} is no part of a run, and would be lost. Choose another folder.")
+    elif any(folder.glob("*.safetensors")):
         differing = [key for key in earlier | identity if earlier.get(key) != identity.get(key)]
         if resume and not differing:
             return
         if not overwrite:
             cause = f"with another {differing[0]} ({earlier.get(differing[0])})" if differing else "like this one"
+            cause = "on other vectors, parses or code" if differing == ["inputs_hash"] else cause
             raise InputError(
                 f"{folder.parent} holds an unfinished run {cause}. Repeat it with `resume=True` to finish it, "
                 "or pass `overwrite=True` to start again."
             )
-    shutil.rmtree(folder, ignore_errors=True)
-    with atomic_file(folder / "run.json") as temporary:
+    remove_own(folder, RUN_FILES)
+    with atomic_file(record) as temporary:
         temporary.write_text(json.dumps(identity))

@@ -130,7 +130,7 @@ class TrainingData:
 
     @property
     def ready(self) -> GraphExample | None:
-        """The first example to fit, if they stand for a dataset's graphs."""
+        """The first example to fit, if the data is a dataset of ready graphs."""
         return next((example for example in self.fit[:1] if isinstance(example, GraphExample)), None)
 
     @property
@@ -145,16 +145,19 @@ def digest_of(examples: Sequence[Example]) -> str:
 
 
 def _split(source: Given, examples: list[Example]) -> tuple[list[Example], list[Example]]:
+    """A tenth of the sentences validates: the usual one, or else the tenth with the lowest hashes.
+
+    The usual one is too small in a few sentences, and in a named dataset's ``fit`` split, which has lost it already.
+    """
     fit, val = hold_out(examples)
-    if has_grades(fit) and has_grades(val):
+    hashes = sorted({sentence_hash(example.text) for example in examples if has_grades([example])})
+    if has_grades(fit) and has_grades(val) and 30 * len({example.text for example in val}) >= len(hashes):
         return fit, val
-    # So few sentences that the hash left one side empty: the one with the lowest hash validates.
-    hashes = {sentence_hash(example.text) for example in examples if has_grades([example])}
     if len(hashes) < 2:
         raise InputError(f"{title_of(source)} has only one labelled sentence. Training needs two at the very least.")
-    lowest = min(hashes)
-    val = [example for example in examples if sentence_hash(example.text) == lowest]
-    return [example for example in examples if sentence_hash(example.text) != lowest], val
+    held = set(hashes[: max(len(hashes) // 10, 1)])
+    val = [example for example in examples if sentence_hash(example.text) in held]
+    return [example for example in examples if sentence_hash(example.text) not in held], val
 
 
 def training_data(

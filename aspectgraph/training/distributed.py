@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from aspectgraph.models.inference import choose_device
+from aspectgraph.devices import choose_device
 
 T = TypeVar("T")
 
@@ -42,14 +42,14 @@ class World:
         return values
 
     def broadcast(self, value: T) -> T:
-        """The leader's value, which should be small."""
+        """The main process's value, which should be small."""
         values = [value]
         if self.size > 1:
             distributed.broadcast_object_list(values, src=0)
         return values[0]
 
     def broadcast_tensors(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The leader's tensors, on the CPU. They travel one by one, so a GPU never holds more than the largest."""
+        """The main process's tensors, on the CPU. They travel one by one, so a GPU holds only one at a time."""
         if self.size == 1:
             return tensors
         received = {}
@@ -60,13 +60,13 @@ class World:
         return received
 
 
-def _in_a_team() -> bool:
+def _under_torchrun() -> bool:
     return int(os.environ.get("WORLD_SIZE", "1")) > 1 and "RANK" in os.environ
 
 
 def own_device(name: str | torch.device) -> torch.device:
     """This rank's device. It comes before any other use of CUDA, or every rank would take memory on the first GPU."""
-    if _in_a_team() and str(name).startswith(("auto", "cuda")) and torch.cuda.is_available():
+    if _under_torchrun() and str(name).startswith(("auto", "cuda")) and torch.cuda.is_available():
         name = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
         torch.cuda.set_device(name)
     return choose_device(name)
@@ -75,7 +75,7 @@ def own_device(name: str | torch.device) -> torch.device:
 @contextmanager
 def joined(name: str | torch.device) -> Iterator[World]:
     device = own_device(name)
-    if not _in_a_team():
+    if not _under_torchrun():
         yield World(device)
         return
     ours = not distributed.is_initialized()

@@ -1,9 +1,10 @@
 """Starting from a trained pipeline, so that what it knows is kept."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,7 +17,6 @@ from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.recurrent import word_embedding
 from aspectgraph.models.inference import has_transformer, logits_of
-from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
@@ -35,13 +35,6 @@ _FOR_ONE_PASS = {
     "clip": 1.0,
     "average": 0.0,
 }
-# The first bundled model was a GRU over word vectors, and took these.
-_NOT_FOR_ONE_PASS = {
-    "whole_words",
-    "placeholder",
-    "common_words",
-    *(field.name for field in fields(RepWalk.config_class)),
-}
 
 
 def inherited_settings(
@@ -51,11 +44,9 @@ def inherited_settings(
     inherited: dict[str, object] = {"whole_words": base.whole_words, "placeholder": base.placeholder}
     inherited |= {} if has_transformer(base.module) else _WITHOUT_TRANSFORMER
     if base.heads is not None:
-        resolve(RepWalk, preset, given)  # What was never a valid setting is still refused.
-        for name in sorted(_NOT_FOR_ONE_PASS & given.keys()):
-            notice(f"`{name}=` has no effect: a one-pass model keeps its shape, and reads sentence by sentence.")
+        if idle := [name for name in ("whole_words", "placeholder", "common_words") if name in given]:
+            raise InputError(f"`{idle[0]}=` has no effect on a one-pass model, which reads by sentences. Leave it out.")
         inherited |= _FOR_ONE_PASS
-        given = {name: value for name, value in given.items() if name not in _NOT_FOR_ONE_PASS}
     config, settings = resolve(type(base.module), preset, {**base.settings, **inherited, **given})
     own = asdict(base.module.config) if isinstance(base.module, AspectClassifier) else {}
     if changed := [key for key in given if key in settings and (own | base.settings).get(key) != settings[key]]:
@@ -63,21 +54,16 @@ def inherited_settings(
     return config, base.settings
 
 
-def _translation(logits: Tensor, labels: Tensor, classes: int) -> nn.Linear:
-    """A logistic regression from the old labels' logits to the new labels."""
-    layer = nn.Linear(logits.shape[1], classes)
-    search = torch.optim.LBFGS(layer.parameters(), max_iter=200, line_search_fn="strong_wolfe")
+def _translation(logits: Tensor, labels: Tensor, classes: int) -> tuple[Tensor, Tensor]:
+    """The weight and the bias of a logistic regression from the old labels' logits to the new labels."""
+    from sklearn.linear_model import LogisticRegression
 
-    def loss() -> Tensor:
-        search.zero_grad()
-        # The prior keeps a rare or cleanly separated label's weights finite.
-        prior = layer.weight.square().sum() / 2 + layer.bias.square().sum() / 20
-        value = (functional.cross_entropy(layer(logits), labels, reduction="sum") + prior) / len(labels)
-        value.backward()
-        return value
-
-    search.step(loss)
-    return layer
+    # One more example of each label, with logits that say nothing, gives even a label that only validates its row.
+    logits, labels = functional.pad(logits, (0, 0, 0, classes)), torch.cat([labels, torch.arange(classes)])
+    fitted = LogisticRegression(max_iter=1000).fit(logits.numpy(), labels.numpy())
+    table = torch.from_numpy(np.column_stack([fitted.coef_, fitted.intercept_])).float()
+    table = torch.cat([-table, table]) / 2 if classes == 2 else table  # With two, it gives only their difference.
+    return table[:, :-1], table[:, -1]
 
 
 def _relabel(pipeline: Pipeline, data: TrainingData, parser: Parser) -> None:
@@ -93,9 +79,11 @@ def _relabel(pipeline: Pipeline, data: TrainingData, parser: Parser) -> None:
     notice(f"The model's labels change from {', '.join(old.labels)} to {', '.join(labels)}.")
     pipeline.vocabulary = module.vocabulary = Vocabulary(old.words, old.tags, old.relations, labels)
     fit = labelled_graphs(pipeline, data.fit, parser)
-    mix = _translation(logits_of(module, fit.graphs), fit.labels, len(labels)).to(pipeline.device)
+    weight, bias = (
+        part.to(pipeline.device) for part in _translation(logits_of(module, fit.graphs), fit.labels, len(labels))
+    )
     with torch.no_grad():
-        last.weight, last.bias = nn.Parameter(mix.weight @ last.weight), nn.Parameter(mix(last.bias))
+        last.weight, last.bias = nn.Parameter(weight @ last.weight), nn.Parameter(weight @ last.bias + bias)
     module.num_classes = last.out_features = len(labels)
     pipeline.temperature = 1.0
 

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR
-from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.sampling import plan_batches
-from aspectgraph.models.inference import autocast, has_transformer
+from aspectgraph.models.fixed_shapes import FixedShapeLoss, UnsupportedError
+from aspectgraph.models.inference import Graphs, autocast, has_transformer
 from aspectgraph.pipeline.folder import METRICS
 from aspectgraph.progress import notice, progress_bar
 from aspectgraph.training.checkpoint import Checkpoint, Record
 from aspectgraph.training.distributed import World
+from aspectgraph.training.replay import Replayer
 from aspectgraph.training.settings import TrainConfig
 
 _WARM_UP, _WARM_UP_STEPS = 0.1, 50
@@ -35,12 +35,13 @@ class Task:
     Attributes:
         name: Names the stage in the log and its checkpoint.
         module: The weights to fit. Those under a submodule named `transformer` learn at `encoder_lr`.
-        lengths: The length of each item, and
-        sentence: a number that items over one sentence share, both for batching.
+        lengths: The length of each item, for batching.
+        sentence: For each item, a number that it shares with those that should be in its batch.
         loss: The mean loss of a batch.
         validate: Scores the module, with a `val_loss` if it has one.
         score: The key of the main score among those.
         batches: Makes the batches of an epoch from their items' numbers. By default a batch is those numbers.
+        graphs: The items, if they are graphs whose loss is the module's own. Only then can shapes be fixed.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Task:
     validate: Callable[[], dict[str, float]]
     score: str = "val_accuracy"
     batches: Callable[[Sequence[np.ndarray]], Iterable[object]] = iter
+    graphs: Graphs | None = None
 
 
 class _Objective(nn.Module):
@@ -65,7 +67,7 @@ class _Objective(nn.Module):
 
 
 def _optimizer(module: nn.Module, config: TrainConfig, device: torch.device) -> torch.optim.Optimizer:
-    # torch's own transformers start untrained.
+    # A pre-trained transformer learns at `encoder_lr`. torch's own transformers start untrained, so they don't.
     named = [part for name, part in module.named_modules() if name.rpartition(".")[2] == "transformer"]
     slow = {
         p for part in named if not isinstance(part, nn.Transformer | nn.TransformerEncoder) for p in part.parameters()
@@ -97,7 +99,7 @@ class Trainer:
         self.state = self.learned | {k: v for k, v in task.module.state_dict().items() if k not in named}
         self.steps_per_epoch = math.ceil(len(task.lengths) / config.batch_size)
         self.optimizer = _optimizer(task.module, config, world.device)
-        self.schedule = LambdaLR(self.optimizer, self._share_of_rate)
+        self.steps = 0
         self.averaged = {name: p.detach().clone() for name, p in self.learned.items() if config.average}
         self.best: dict[str, Tensor] = {}
         self.history: list[Record] = []
@@ -106,43 +108,70 @@ class Trainer:
             self.objective = nn.parallel.DistributedDataParallel(self.objective, find_unused_parameters=True)
         self.start: Record | None = {"epoch": 0, **self._validate()} if fine_tuning else None
         self.initial = self._snapshot() if fine_tuning else {}
+        self.replayer = self._replayer()
 
-    def _share_of_rate(self, step: int) -> float:
-        if self.config.schedule == "constant":
-            return min((step + 1) / min(self.steps_per_epoch, _WARM_UP_STEPS), 1)
-        done = (step + 0.5) / (self.config.epochs * self.steps_per_epoch)
-        return max(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)), 0)
+    def _replayer(self) -> Replayer | None:
+        """By default on a GPU, where the task and the settings allow it."""
+        config, task = self.config, self.task
+        if not (self.world.device.type == "cuda" if config.fixed_shapes is None else config.fixed_shapes):
+            return None
+        try:
+            if self.world.size > 1 or config.deterministic or config.optimizer == "adamax":
+                raise UnsupportedError("several processes, `deterministic=True` and Adamax each need the eager step")
+            if task.graphs is None:
+                raise UnsupportedError("a transform, or a one-pass model's heads, make each batch anew on the host")
+            return Replayer(self, FixedShapeLoss(task.module, task.graphs, self.world.device))  # type: ignore[arg-type]
+        except UnsupportedError as reason:
+            if config.fixed_shapes and self.world.is_main:
+                notice(f"Training goes on without fixed shapes: {reason}.")
+            return None
 
-    def step(self, batch: object, *, weight: float = 1.0) -> Tensor:
-        """One update. The loss stays on the device."""
+    def rates(self, step: int) -> list[float]:
+        """The learning rate of each group of weights at a step, and the new weights' share in their average."""
         config = self.config
-        with autocast(self.task.module, self.world.device, config.precision):
-            loss = self.objective(batch) * weight
-        self.optimizer.zero_grad()
+        if config.schedule == "constant":
+            share = min((step + 1) / min(self.steps_per_epoch, _WARM_UP_STEPS), 1)
+        else:
+            done = (step + 0.5) / (config.epochs * self.steps_per_epoch)
+            share = max(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)), 0)
+        # The average soon forgets the start.
+        return [share * config.lr, share * config.encoder_lr, 1 - min(config.average, step / (3 + step))]
+
+    def update(self, loss: Tensor, rates: Sequence[Any]) -> None:
+        """Change the weights to lower the loss. The rates are numbers, or tensors for a step that is replayed."""
+        for group, rate in zip(self.optimizer.param_groups, rates, strict=False):
+            group["lr"] = rate
         loss.backward()
-        if config.clip:
-            nn.utils.clip_grad_norm_(self.learned.values(), config.clip)
+        if self.config.clip:
+            nn.utils.clip_grad_norm_(self.learned.values(), self.config.clip)
         self.optimizer.step()
-        if self.averaged:
-            done = self.schedule.last_epoch
-            average = get_ema_multi_avg_fn(min(config.average, done / (3 + done)))  # The start is soon forgotten.
-            average(list(self.averaged.values()), list(self.learned.values()), done)
-        self.schedule.step()
-        return loss.detach()
+        self.optimizer.zero_grad()
+        for name, average in self.averaged.items():
+            average.lerp_(self.learned[name].detach(), rates[-1])
+
+    def train_on(self, plan: Sequence[np.ndarray], advance: Callable[[int], None] = lambda _: None) -> Tensor:
+        """Take a step on each batch of items. The sum of the losses stays on the device."""
+        self.task.module.train().zero_grad()
+        if self.replayer and not self.replayer.failed and (replayed := self.replayer.run(plan, advance)) is not None:
+            return replayed
+        total = torch.zeros((), device=self.world.device)
+        shares, weights = zip(*map(self.world.share, plan), strict=True)
+        for items, batch, weight in zip(plan, self.task.batches(shares), weights, strict=True):
+            with autocast(self.task.module, self.world.device, self.config.precision):
+                loss = self.objective(batch) * weight
+            self.update(loss, self.rates(self.steps))
+            self.steps, total = self.steps + 1, total + loss.detach()
+            advance(len(items))
+        return total
 
     def epoch(self, epoch: int) -> float:
         """One pass over the data; returns the mean loss."""
         rng = np.random.default_rng([self.seed, epoch])
         torch.manual_seed(int(rng.integers(2**60)) + self.world.rank)
         plan = plan_batches(self.task.lengths, self.task.sentence, self.config.batch_size, rng)
-        self.task.module.train()
-        total = torch.zeros((), device=self.world.device)
         title = f"Epoch {epoch + 1}/{self.config.epochs}"
         with progress_bar(title, len(self.task.lengths), "examples", shown=self.world.is_main) as advance:
-            shares, weights = zip(*map(self.world.share, plan), strict=True)
-            for items, batch, weight in zip(plan, self.task.batches(shares), weights, strict=True):
-                total += self.step(batch, weight=weight)
-                advance(len(items))
+            total = self.train_on(plan, advance)
         return float(np.mean(self.world.gather(total.item() / len(plan))))
 
     def _validate(self) -> dict[str, float]:
@@ -180,7 +209,7 @@ class Trainer:
         self.best, self.history = checkpoint.group("best"), checkpoint.history
         moments = {i: found for i in range(len(self.learned)) if (found := checkpoint.group(str(i)))}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-        self.schedule = LambdaLR(self.optimizer, self._share_of_rate, len(self.history) * self.steps_per_epoch - 1)
+        self.steps = len(self.history) * self.steps_per_epoch
 
     def _merit(self, record: Record) -> tuple[float, ...]:
         score, loss = record[self.task.score], record.get("val_loss")
@@ -238,7 +267,6 @@ class Trainer:
             if self.world.is_main and on_epoch:
                 on_epoch(dict(record))
         self._assign(self.initial if self.selected is self.start else self.best)
-        self.task.module.zero_grad()
         self.task.module.eval()
         return self.history
 

@@ -44,7 +44,7 @@ def with_self_distillation(task: Task, model: OnePass, examples: Sequence[Exampl
     def loss(both: tuple[object, list[SentenceLabels]]) -> Tensor:
         return task.loss(both[0]) + loss_of(model, both[1], labels=0)
 
-    return replace(task, module=model, loss=loss, batches=batches)
+    return replace(task, module=model, loss=loss, batches=batches, graphs=None)
 
 
 def terms_task(model: OnePass, fit: Sequence[Example], val: Sequence[Example]) -> Task:

@@ -11,19 +11,20 @@ from torch import nn
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.pre_transforms import Transform, missing
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.registry import module_class
+from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.registry import ARCHITECTURES, module_class
 from aspectgraph.pipeline.folder import check_destination, load_pipeline
 from aspectgraph.pipeline.hub import locate
 from aspectgraph.progress import notice
-from aspectgraph.storage import check_output
+from aspectgraph.storage import check_writable
 from aspectgraph.training.cautions import likely_typos
 from aspectgraph.training.data import DataSource, Loader, TrainingData, training_data
 from aspectgraph.training.finetuning import inherited_settings
 from aspectgraph.training.ready import GraphExample, attribute_of, is_dataset
 from aspectgraph.training.run import Run
 from aspectgraph.training.settings import resolve
-from aspectgraph.training.tasks import Transform
 
 
 def split_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
@@ -43,7 +44,7 @@ def checked_folder(out: str | PathLike[str] | None, seed: int, *, resume: bool, 
         return None
     folder = Path(out).expanduser()
     check_destination(folder, overwrite=overwrite or resume)
-    check_output(folder.resolve().with_name(folder.resolve().name + ".probe"))
+    check_writable(folder)
     return folder
 
 
@@ -77,20 +78,25 @@ def plan_run(
     validation: DataSource | None = None,
     from_: str | PathLike[str] | None = None,
     transform: Transform | None = None,
+    pre_transform: Transform | None = None,
     vocabulary: Vocabulary | None = None,
     **keywords: Any,
 ) -> Run:
     """The arguments are those of `aspectgraph.train`."""
     options, given = split_options(keywords)
-    if transform is not None and not callable(transform):
-        raise InputError("`transform=` takes one function of a graph. Join several with PyG's Compose.")
+    for name, function in {"transform": transform, "pre_transform": pre_transform}.items():
+        if function is not None and not callable(function):
+            raise InputError(f"`{name}=` takes one function of a graph. Join several with PyG's Compose.")
+    pre_transform = pre_transform or attribute_of(data, "pre_transform")
     base = None
     if from_ is None:
         kind = module_class(arch or "repwalk")
         # The data gives the features' width later.
         config, settings = resolve(kind, preset, {"in_channels": 1} | given if _reads_x(given) else given)
+        if issubclass(kind, AspectClassifier):
+            kind._refuse_idle(settings)
     else:
-        base = load_pipeline(locate(from_), arch if isinstance(arch, type) else None)
+        base = load_pipeline(locate(from_), None if arch in (None, *ARCHITECTURES) else arch, pre_transform)
         kind = type(base.module)
         if module_class(arch or kind) is not kind:
             raise InputError("A fine-tuned model keeps its arch. Leave that out, or `from_=`.")
@@ -110,7 +116,9 @@ def plan_run(
         config, settings = resolve(kind, preset, given, examples.size)
     elif not config.tagger:
         notice("Fine-tuning teaches labels. To find new kinds of aspect terms too, pass `tagger=True`.")
-    return Run(kind, settings, config, examples, reader, seed, base, transform=transform)
+    if pre_transform is None and examples.ready and (applied := examples.ready.pre_transformed_by):
+        pre_transform = missing(applied)  # A plain list of graphs doesn't bring the function along.
+    return Run(kind, settings, config, examples, reader, seed, base, transform=transform, pre_transform=pre_transform)
 
 
 def _reads_x(settings: Mapping[str, object]) -> bool:

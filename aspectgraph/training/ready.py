@@ -1,7 +1,7 @@
 """Graphs that are already made: a PyG dataset, or any sequence of our graphs.
 
-Each graph is stood for by an example with its text and label, so that splitting, counting and comparing labels
-work as they do for a file.
+A `GraphExample` holds a graph's text and label and points back at the graph, so that splitting, counting and
+comparing labels work as they do for a file.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from torch_geometric.data import Batch, Data
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example
+from aspectgraph.graphs.pre_transforms import APPLIED, Transform, name_of, pre_transformed
 from aspectgraph.graphs.vocabulary import Vocabulary
 
 
@@ -30,6 +31,7 @@ class GraphExample(Example):
     position: int = 0
     nodes: int = 0
     checksum: int = 0
+    pre_transformed_by: str | None = None
 
 
 def is_dataset(data: object) -> bool:
@@ -73,7 +75,9 @@ def ready_examples(dataset: Any, fallback: Vocabulary | None) -> list[Example]:
                 aspects = (Aspect(None, vocabulary.label_names[label]),)
                 text, nodes = graph.get("text", f"graph {_checksum(graph)}"), graph.num_nodes
                 examples.append(
-                    GraphExample(text, aspects, None, dataset, vocabulary, position, nodes, _checksum(graph))
+                    GraphExample(
+                        text, aspects, None, dataset, vocabulary, position, nodes, _checksum(graph), graph.get(APPLIED)
+                    )
                 )
     if not examples:
         raise InputError("The dataset has no labelled graphs. Give one whose graphs have a label in y.")
@@ -81,16 +85,33 @@ def ready_examples(dataset: Any, fallback: Vocabulary | None) -> list[Example]:
 
 
 class DatasetGraphs:
-    """Batches of one dataset's graphs, as a `GraphStore` gives them, renumbered where `vocabulary` differs."""
+    """Batches of one dataset's graphs, as a `GraphStore` gives them, renumbered where `vocabulary` differs.
 
-    def __init__(self, examples: Sequence[GraphExample], vocabulary: Vocabulary, device: torch.device) -> None:
+    `pre_transform` is applied unless the graphs have been through it already.
+    """
+
+    def __init__(
+        self,
+        examples: Sequence[GraphExample],
+        vocabulary: Vocabulary,
+        device: torch.device,
+        pre_transform: Transform | None = None,
+    ) -> None:
         self.device, self._stamp = device, vocabulary.stamp
-        self.lengths = np.array([example.nodes for example in examples])
+        self.lengths = np.array([max(example.nodes // 2, 1) for example in examples])  # A word has two nodes.
         numbers: dict[str, int] = {}
         self.sentence = np.array([numbers.setdefault(example.text, len(numbers)) for example in examples])
         self._positions = np.array([example.position for example in examples])
         self._labels = torch.tensor([vocabulary.label_id(str(example.aspects[0].label)) for example in examples])
         self._dataset, theirs = examples[0].dataset, examples[0].vocabulary
+        if pre_transform is not None and (applied := examples[0].pre_transformed_by) != name_of(pre_transform):
+            if applied is not None:
+                raise InputError(
+                    f"These graphs were changed by {applied}, but the model's `pre_transform` is "
+                    f"{name_of(pre_transform)}. Make the dataset with that one, or with none."
+                )
+            self._dataset = [pre_transformed(self._dataset[e.position].clone(), pre_transform) for e in examples]
+            self._positions = np.arange(len(examples))
         self._ids = {}
         for key, index in {"word": "words", "tag": "tags", "edge_type": "relations"}.items():
             ids = torch.tensor(getattr(vocabulary, index).ids(getattr(theirs, index)))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -13,16 +12,18 @@ from typing import Any
 import torch
 from torch import nn
 
+from aspectgraph.cache import digest
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import languages_of
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.pre_transforms import Transform, name_of
 from aspectgraph.models.kernels.compiled import compiled_layers
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.registry import arch_name
-from aspectgraph.pipeline.folder import RUN, check_destination, is_model, load_pipeline, save_pipeline
+from aspectgraph.pipeline.folder import RUN, check_destination, is_model, is_unfinished, load_pipeline, save_pipeline
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
-from aspectgraph.storage import reserved
+from aspectgraph.storage import reserved, sha256_of
 from aspectgraph.training import cautions
 from aspectgraph.training.building import new_pipeline
 from aspectgraph.training.card import model_card
@@ -30,12 +31,12 @@ from aspectgraph.training.checkpoint import Record, claim
 from aspectgraph.training.data import TrainingData
 from aspectgraph.training.distributed import World, joined
 from aspectgraph.training.finetuning import pipeline_from
+from aspectgraph.training.fingerprint import described
 from aspectgraph.training.loop import OnEpoch, Trainer, metrics_log
 from aspectgraph.training.one_pass_tuning import terms_task, with_self_distillation
 from aspectgraph.training.settings import TrainConfig
 from aspectgraph.training.tasks import (
     ENOUGH_TO_TELL,
-    Transform,
     best_temperature,
     classifier_task,
     labelled_graphs,
@@ -75,21 +76,41 @@ class Run:
     base: Pipeline | None = None
     tagger_data: TrainingData | None = None
     transform: Transform | None = None
+    pre_transform: Transform | None = None
+    inputs_hash: str = ""
+
+    def _inputs(self) -> list[object]:
+        """What decides the weights though no name or setting shows it: files' contents, parses and the user's code."""
+        data, named = self.data, [self.settings.get(key) for key in ("vectors", "encoder")]
+        paths = [Path(name) for name in named if isinstance(name, str)]
+        files = [sha256_of(file) for path in paths for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
+        parses = [(p.words, p.heads, p.relations, p.tags) for example in data.fit + data.val if (p := example.parse)]
+        opinions = [aspect.opinions for example in data.fit for aspect in example.aspects]
+        base = self.base and [float(tensor.sum()) for tensor in self.base.module.state_dict().values()]
+        return [files, parses, opinions, base, *map(described, (self.kind, self.transform, self.pre_transform))]
+
+    def __post_init__(self) -> None:
+        # Now, since a transform may keep state that changes as it is used, and fine-tuning changes the base.
+        self.inputs_hash = self.inputs_hash or digest(self._inputs())
 
     def identity(self) -> Record:
-        described = {"arch": arch_name(self.kind), "seed": self.seed, "parser": self.parser.name}
-        described |= {"data_hash": self.data.digest, "fine_tuned": self.base is not None}
-        described |= {"base": [self.base.vocabulary.stamp, self.base.training.get("data_hash")]} if self.base else {}
-        described |= {"transform": re.sub(r" at 0x\w+", "", repr(self.transform))} if self.transform else {}
+        record: Record = {"arch": arch_name(self.kind), "seed": self.seed, "parser": self.parser.name}
+        record |= {"data_hash": self.data.digest, "fine_tuned": self.base is not None}
+        record |= {"base": [self.base.vocabulary.stamp, self.base.training.get("data_hash")]} if self.base else {}
+        record |= {"transform": name_of(self.transform)} if self.transform else {}
         try:
-            return json.loads(json.dumps(described | asdict(self.config) | self.settings))
+            return json.loads(
+                json.dumps(record | asdict(self.config) | self.settings | {"inputs_hash": self.inputs_hash})
+            )
         except TypeError as error:
             raise InputError(f"The settings can't be saved ({error}). Give numbers, strings and lists.") from error
 
     def _start(self, device: torch.device) -> Pipeline:
         if self.base is None:
-            return new_pipeline(self.kind, self.settings, self.config, self.data, self.parser).to(device)
-        return pipeline_from(self.base.to(device), self.config, self.data, self.parser).to(device)
+            pipeline = new_pipeline(self.kind, self.settings, self.config, self.data, self.parser)
+            return replace(pipeline, pre_transform=self.pre_transform).to(device)
+        base = replace(self.base, pre_transform=self.pre_transform).to(device)
+        return pipeline_from(base, self.config, self.data, self.parser).to(device)
 
     def _languages(self, pipeline: Pipeline) -> list[str]:
         own = languages_of([example.text for example in self.data.fit], pipeline.parser["language"])
@@ -100,7 +121,7 @@ class Run:
         assert finder is not None, "`tagger=True` made one"
         fit, val = spans.fit, spans.val
         task = terms_task(finder, fit, val) if isinstance(finder, OnePass) else tagger_task(finder, fit, val)
-        # Small data gets small batches, so that an epoch has enough steps to be judged by.
+        # Small data gets small batches, so that an epoch has enough steps to be scored by.
         size = min(max(len(task.lengths) // 25, 4), TAGGER_CONFIG.batch_size)
         config = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * self.config.epochs), batch_size=size)
         return Trainer(task, config, world, self.seed, self.base is not None and self.base.target_tagger is not None)
@@ -117,7 +138,7 @@ class Run:
         with seeded(self.seed, config.deterministic):
             pipeline = self._start(world.device)
             # Graphs that a user's code has touched are checked on the CPU, and moved batch by batch.
-            edited = self.transform is not None or data.ready is not None
+            edited = any(part is not None for part in (self.transform, self.pre_transform, data.ready))
             module, fit = pipeline.module, labelled_graphs(pipeline, data.fit, self.parser, on_cpu=edited).graphs
             val = labelled_graphs(pipeline, data.val[world.rank :: world.size], self.parser)
             held = sum(world.gather(len(val.labels)))
@@ -128,7 +149,7 @@ class Run:
             if model := pipeline.one_pass:
                 task = with_self_distillation(task, model, data.fit, self.parser)
             stages = [Trainer(task, config, world, self.seed, self.base is not None)]
-            with compiled_layers(module, world.device, enabled=config.compile):
+            with compiled_layers(module, enabled=config.compile):
                 history = stages[0].fit(folder, (), on_epoch)
             logits, labels = shared_logits(module, val, world, config.precision)
             # With too few aspects to tell, a fine-tuned model keeps the temperature that it came with.
@@ -166,15 +187,15 @@ class Run:
     ) -> Pipeline:
         """Train and save, on as many ranks as `torchrun` started."""
         with joined(device) as world, ExitStack() as stack:
-            if out is not None and resume and is_model(out) and not (out / RUN).exists():
-                pipeline = load_pipeline(out, self.kind)
+            if out is not None and resume and is_model(out) and not is_unfinished(out):
+                pipeline = load_pipeline(out, self.kind, self.pre_transform)
                 # A setting that is newer than the saved model is at its default there.
                 if self.identity().items() <= (asdict(TrainConfig()) | pipeline.training).items():
                     notice(f"{out} is already finished")
                     return pipeline.to(world.device)
             if out is not None and world.is_main:
                 stack.enter_context(reserved(out))
-                check_destination(out, overwrite=overwrite or (resume and (out / RUN).exists()))
+                check_destination(out, overwrite=overwrite or (resume and is_unfinished(out)))
                 claim(out / RUN, self.identity(), resume=resume, overwrite=overwrite)
             pipeline = self.execute(world, out and out / RUN, on_epoch=on_epoch)
             if out is not None and world.is_main:

@@ -38,6 +38,7 @@ class TrainConfig:
     placeholder: bool = False
     release: str | None = None
     optimizer: Literal["adam", "adamw", "adamax"] = "adam"
+    fixed_shapes: bool | None = None
 
 
 def _names(config: Any) -> list[str]:

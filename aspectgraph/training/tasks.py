@@ -15,6 +15,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.pre_transforms import Transform
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.metrics import set_f1
 from aspectgraph.models.base import AspectClassifier
@@ -27,7 +28,6 @@ from aspectgraph.training.distributed import World
 from aspectgraph.training.loop import Task
 from aspectgraph.training.ready import DatasetGraphs, GraphExample
 
-Transform = Callable[[Data], Data]
 # With fewer validation aspects, neither a temperature nor a gain can be told from noise.
 ENOUGH_TO_TELL = 100
 
@@ -48,10 +48,10 @@ def labelled_graphs(pipeline: Pipeline, examples: Sequence[Example], parser: Par
     if ready := [example for example in examples if isinstance(example, GraphExample)]:
         if pipeline.placeholder:
             raise InputError("A model with `placeholder=True` parses each text again. Give it a name, file or frame.")
-        graphs: Graphs = DatasetGraphs(ready, vocabulary, device)
+        graphs: Graphs = DatasetGraphs(ready, vocabulary, device, pipeline.pre_transform)
     else:
         contexts = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
-        graphs = store_of(*contexts, vocabulary).to(device)
+        graphs = pipeline.graphs(store_of(*contexts, vocabulary), device)
     return Labelled(graphs, labels, [aspect.group for aspect in aspects])
 
 
@@ -101,7 +101,16 @@ def classifier_task(
     # The aspects of a sentence tend to agree, so they share a batch only where they share an encoder pass.
     shares = getattr(getattr(module, "encoder", None), "shares_sentences", False)
     sentence = fit.sentence if shares else np.arange(len(fit.lengths))
-    return Task("classifier", module, fit.lengths, sentence, module.loss, validate, batches=batches)
+    return Task(
+        "classifier",
+        module,
+        fit.lengths,
+        sentence,
+        module.loss,
+        validate,
+        batches=batches,
+        graphs=None if transform else fit,
+    )
 
 
 def best_temperature(logits: Tensor, labels: Tensor) -> float:

@@ -24,20 +24,12 @@ from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_file
 from aspectgraph.training.checkpoint import Record, claim
-from aspectgraph.training.code import described
 from aspectgraph.training.data import digest_of
 from aspectgraph.training.distributed import World
 from aspectgraph.training.run import Run
 from aspectgraph.training.scoring import scores_of
 from aspectgraph.training.settings import all_settings
 from aspectgraph.training.tasks import Labelled, labelled_graphs
-
-
-def _files_named(settings: Record) -> list[object]:
-    """The size and date of the vectors or encoder that a setting names, if they are files."""
-    paths = [Path(settings[key]) for key in ("vectors", "encoder") if isinstance(settings.get(key), str)]
-    files = [file for path in paths for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
-    return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 def _timed_logits(pipeline: Pipeline, test: Labelled) -> tuple[torch.Tensor, float]:
@@ -66,10 +58,10 @@ class Trial:
     """One architecture on one dataset, under any seed.
 
     Attributes:
-        data: What a table calls the dataset, and
-        arch: the architecture.
-        run: Its seed is replaced.
-        test: Selects nothing.
+        data: The dataset's name in the table.
+        arch: The architecture's name there.
+        run: The training run, whose seed is replaced.
+        test: The examples to score on, which select nothing.
         best_on_test: Score the test set after each epoch too, as some papers do.
     """
 
@@ -85,13 +77,9 @@ class Trial:
 
     def key(self) -> str:
         """Changes with anything that would change a result, but for the seed."""
-        run, parts = self.run, (self.run.data.fit, self.run.data.val, self.test)
-        parses = [(p.words, p.heads, p.relations, p.tags) for part in parts for e in part if (p := e.parse)]
-        opinions = [a.opinions for example in run.data.fit for a in example.aspects]
-        base = run.base and [float(tensor.sum()) for tensor in run.base.module.state_dict().values()]
-        code = [aspectgraph.__version__, described(run.kind), described(run.transform)]
-        setup = [replace(run, seed=0).identity(), self.settings, _files_named(self.settings), self.best_on_test]
-        return digest([setup, code, base, [digest_of(part) for part in parts], parses, opinions])
+        run, parses = self.run, [(p.words, p.heads, p.relations, p.tags) for e in self.test if (p := e.parse)]
+        setup = [replace(run, seed=0).identity(), self.settings, self.best_on_test, aspectgraph.__version__]
+        return digest([setup, [digest_of(part) for part in (run.data.fit, run.data.val, self.test)], parses])
 
     def _tested(self, pipeline: Pipeline, test: Labelled) -> Record:
         scores, (logits, seconds) = scores_of(pipeline, test), _timed_logits(pipeline, test)
@@ -158,7 +146,10 @@ class Ledger:
             shutil.rmtree(self.scratch / key, ignore_errors=True)
 
     def complete(self, jobs: Sequence[tuple[str, str, Callable[[Path], Record]]]) -> None:
-        """Do each job (a key, a title and a function of its folder) that has no row. Wait for others' last."""
+        """Do each job (a key, a title and a function of its folder) that has no row.
+
+        A job that another process holds is skipped at first, and waited for at the end.
+        """
         for timeout in (0, -1):
             for number, (key, title, job) in enumerate(jobs, 1):
                 if key not in self.rows():

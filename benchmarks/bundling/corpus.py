@@ -38,16 +38,14 @@ WITH_IMPLICIT = [*MEMD, *DMASTE, *OATS, "rest16"]
 LABELLED = [*MENTIONS, *WITH_IMPLICIT, "aste-rest14", "aste-laptop14", "web-services", "roast-phones", "twitter"]
 # Nothing of these is trained, selected or calibrated on.
 UNSEEN = ["dmaste-pet", "dmaste-toy"]
-CREDITS = (
-    {name: CATALOG[name].credit for name in LABELLED}
-    | {
-        "CEBaB": "restaurant reviews and their edits, collected by Abraham et al. (2022); CC BY 4.0",
-        "DMASTE's reviews": "Amazon reviews collected by Xu et al. (2023); MIT repository, terms of the text not stated",
-        "pros and cons": "collected by Ganapathibhotla and Liu (2008); CC BY 4.0",
-        "app reviews": "from PyABSA's collection (Yang et al. 2023); origin and terms not stated",
-    }
-    | credits()
-)
+CREDITS = {
+    **{name: CATALOG[name].credit for name in LABELLED},
+    "CEBaB": "restaurant reviews and their edits, collected by Abraham et al. (2022); CC BY 4.0",
+    "DMASTE's reviews": "Amazon reviews collected by Xu et al. (2023); MIT repository, terms of the text not stated",
+    "pros and cons": "collected by Ganapathibhotla and Liu (2008); CC BY 4.0",
+    "app reviews": "from PyABSA's collection (Yang et al. 2023); origin and terms not stated",
+    **credits(),
+}
 _MOST_WORDS, _MOST_IN_PAIR = 70, 50
 _MOODS = {1: "unhappy", 2: "unhappy", 3: "mixed", 4: "mixed", 5: "happy"}
 

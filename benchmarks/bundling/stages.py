@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from aspectgraph.devices import choose_device
 from aspectgraph.graphs.vocabulary import SENTIMENTS, Vocabulary
 from aspectgraph.models import RepWalk
-from aspectgraph.models.inference import choose_device
 from aspectgraph.models.one_pass.heads import Heads, HeadsConfig
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.pipeline.folder import load_pipeline
@@ -34,8 +34,8 @@ ON_GPU = {
     "bundled-fast": (12, {"batch_size": 512, "lr": 3e-3}),
 }
 ON_CPU = {
-    "bundled": (1.5, {"batch_size": 64, "lr": 7e-4, "encoder_lr": 9e-5}),
-    "bundled-fast": (1.5, {"batch_size": 96, "lr": 1.5e-3}),
+    "bundled": (1.4, {"batch_size": 64, "lr": 7e-4, "encoder_lr": 9e-5}),
+    "bundled-fast": (1.6, {"batch_size": 96, "lr": 1.5e-3}),
 }
 _PARTS = 10
 
@@ -77,7 +77,8 @@ def new_model(name: str) -> OnePass:
     """An untrained model of the shape of a stored one, or the teacher."""
     torch.manual_seed(0)
     like = stored_model("bundled" if name == "teacher" else name).walker
-    walker = RepWalk(like.vocabulary, **asdict(like.config) | ({"encoder": TEACHER} if name == "teacher" else {}))
+    settings = asdict(like.config) | ({"encoder": TEACHER} if name == "teacher" else {})
+    walker = RepWalk(like.vocabulary, **{key: settings[key] for key in settings.keys() - RepWalk._idle(settings)})
     # Every edge starts well open, or a far word would get no gradient.
     nn.init.constant_(walker.conv.bias, 1.0)
     nn.init.normal_(walker.conv.relation, std=0.03)

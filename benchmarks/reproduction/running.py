@@ -17,8 +17,8 @@ from aspectgraph.api.evaluation import evaluate_examples
 from aspectgraph.benchmarks.machine import versions
 from aspectgraph.datasets.corpus import with_parses
 from aspectgraph.datasets.splits import sentence_hash
+from aspectgraph.devices import choose_device
 from aspectgraph.matmul import has_int8
-from aspectgraph.models.inference import choose_device
 from aspectgraph.training.data import digest_of, has_grades
 from aspectgraph.training.loop import Trainer
 from reproduction.analyses import analyse

@@ -49,7 +49,8 @@ class Case:
     """Our side and its baseline.
 
     Attributes:
-        ours: Makes our side in a form: `float32`, `bfloat16`, `int8`, or `compiled` (in float32).
+        ours: Makes our side in a form: `float32`, `bfloat16`, `int8`, `compiled` (in float32), or for
+            training `eager`, which is step by step where a GPU would replay.
         baseline: The other side, by the batch sizes from which it may choose.
         form: The form that a user gets on this device without asking.
         int8: Whether the int8 form has a row of its own.
@@ -71,7 +72,7 @@ def _precision(form: str) -> Literal["float32", "bfloat16"]:
 
 @contextmanager
 def in_form(model: nn.Module, form: str, device: torch.device) -> Iterator[None]:
-    with compiled_layers(model, device, enabled=form == "compiled"), autocast(model, device, _precision(form)):
+    with compiled_layers(model, enabled=form == "compiled"), autocast(model, device, _precision(form)):
         yield
 
 
@@ -84,17 +85,24 @@ def _over(batches: Iterable[np.ndarray], step: Callable[[np.ndarray], object]) -
     return sum((step(batch), len(batch))[1] for batch in batches)
 
 
-def _training(model: AspectClassifier, store: GraphStore, run: Callable[[Trainer], int]) -> Callable[[str], Pass]:
+def _training(
+    model: AspectClassifier, store: GraphStore, run: Callable[[Trainer], int], fixed_shapes: bool | None
+) -> Callable[[str], Pass]:
     """The forms share one trainer, since BERT's holds two gigabytes."""
     world, (config, _) = World(store.device), resolve(type(model), None, {}, len(store))
     task = classifier_task(model, store, Labelled(store, store.tensors["y"], []), world)
-    trainer = Trainer(task, config, world, seed=0)
+    trainer = Trainer(task, replace(config, fixed_shapes=fixed_shapes), world, seed=0)
+    replayer = trainer.replayer
 
     def one_pass(form: str) -> int:
-        trainer.config = replace(config, precision=_precision(form))
+        trainer.config = replace(config, precision="auto" if form == "eager" else _precision(form))
         # An epoch's progress bar would be drawn over the benchmark's.
-        with compiled_layers(model.train(), store.device, enabled=form == "compiled"), redirect_stderr(io.StringIO()):
-            return run(trainer)
+        trainer.replayer = None if form == "eager" else replayer
+        with compiled_layers(model, enabled=form == "compiled"), redirect_stderr(io.StringIO()):
+            count = run(trainer)
+        if trainer.replayer and trainer.replayer.failed:
+            raise ModelError("The replayed step failed its check, so what ran was the eager one.")
+        return count
 
     return lambda form: partial(one_pass, form)
 
@@ -121,7 +129,9 @@ def repwalk_train(work: Workload, *, bilinear: bool = True) -> Case:
     padded, plain = padded_dataset(store, work.longest("rest14")), PaddedRepWalk(model, bilinear=bilinear)
     batches = _random_batches(len(store), 32, 256 * work.scale)
     baseline = _plain_training(plain, lambda rows: plain.loss(padded_batch(padded, rows, work.device)), batches, 1e-3)
-    ours = _training(model, store.to(work.device), lambda trainer: (trainer.epoch(next(epochs)), len(store))[1])
+    ours = _training(
+        model, store.to(work.device), lambda trainer: (trainer.epoch(next(epochs)), len(store))[1], work.fixed_shapes
+    )
     return Case(ours, {32: baseline}, _lowest_float(work.device), slow=not bilinear)
 
 
@@ -141,10 +151,10 @@ def _predicting(
 def repwalk_infer(work: Workload, dataset: str = "rest14") -> Case:
     # A GPU would take the test split in one batch, and that would time its latency. So it gets
     # every split, many times over, and nothing waits for it before the end of the pass.
-    splits, rounds = (["test"], 1) if work.scale == 1 else (work.splits(dataset), work.scale)
+    splits = ["test"] if work.scale == 1 else work.splits(dataset)
     store, model, device = work.store(dataset, *splits), work.repwalk().eval(), work.device
     padded, plain = padded_dataset(store, work.longest(dataset)), PaddedRepWalk(model).eval()
-    store = store.to(device)
+    store, many = store.to(device), work.store(dataset, *splits, copies=work.copies).to(device)
 
     @torch.no_grad()
     def padded_logits(size: int) -> Tensor:
@@ -157,10 +167,10 @@ def repwalk_infer(work: Workload, dataset: str = "rest14") -> Case:
         raise ModelError(f"Our logits and the baseline's differ by {gap}, so the two can't be compared.")
 
     def ours(module: nn.Module) -> int:
-        return sum(len(graphs) for _ in range(rounds) for graphs, _, _ in traces(module, store))
+        return sum(len(graphs) for graphs, _, _ in traces(module, many))
 
     def theirs(size: int) -> int:
-        return sum(len(padded_logits(size)) for _ in range(rounds))
+        return sum(len(padded_logits(size)) for _ in range(work.scale))
 
     sizes = (64, 128, 256, 512) if work.scale == 1 else (256, 1024, 4096)
     notes = {"logit_gap": gap, "batch_size": inference_batch_size(model, device)}
@@ -175,7 +185,9 @@ def sagcn_train(work: Workload) -> Case:
     sample = spread(sorted(plan, key=lambda batch: store.lengths[batch].max()), 4 * work.scale)
     batches = _random_batches(len(store), 16, 16 * work.scale)
     baseline = _plain_training(plain, lambda graphs: plain.loss(store.batch(graphs)), batches, 1e-5)
-    ours = _training(model, store, lambda trainer: _over(sample, lambda ids: trainer.step(store.batch(ids))))
+    ours = _training(
+        model, store, lambda trainer: (trainer.train_on(sample), sum(map(len, sample)))[1], work.fixed_shapes
+    )
     return Case(ours, {16: baseline}, _lowest_float(work.device), slow=True)
 
 

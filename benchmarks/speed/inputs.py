@@ -23,6 +23,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs import Aspect, Example, Vocabulary
 from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.pre_transforms import TransformedGraphs
 from aspectgraph.graphs.sampling import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer
@@ -36,7 +37,7 @@ Texts = list[tuple[str, list[Span]]]
 
 
 @dataclass
-class Graphs:
+class TimedGraphs:
     """A `GraphStore`, one of our datasets, or any other sequence of PyG graphs."""
 
     source: Any
@@ -48,15 +49,15 @@ class Graphs:
     def _cuts_batches(self) -> bool:
         return isinstance(self.source, GraphStore) or (hasattr(self.source, "batches") and not self.source.transform)
 
-    def on(self, device: torch.device) -> Graphs:
+    def on(self, device: torch.device) -> TimedGraphs:
         """On the device, if batches can be cut there."""
-        return Graphs(self.source.to(device)) if self._cuts_batches else self
+        return TimedGraphs(self.source.to(device)) if self._cuts_batches else self
 
-    def collated(self) -> Graphs:
+    def collated(self) -> TimedGraphs:
         """The same graphs, for PyG's `DataLoader` to collate."""
         if isinstance(self.source, GraphStore):
-            return Graphs(self.source.batch(np.arange(len(self))).to_data_list())
-        return Graphs(torch.utils.data.Subset(self.source, range(len(self))))
+            return TimedGraphs(self.source.batch(np.arange(len(self))).to_data_list())
+        return TimedGraphs(torch.utils.data.Subset(self.source, range(len(self))))
 
     def batches(self, size: int) -> Iterable[Batch]:
         """An epoch, in an order that follows from torch's random state."""
@@ -93,10 +94,10 @@ def _examples(source: Any, model: Analyzer | None, loader: Loader, options: dict
     return with_parses([e for e in examples if e.aspects], loader.parser, cache_root() / "datasets/files/processed")
 
 
-def inputs_for(model: Analyzer | nn.Module, data: Any, options: dict[str, Any]) -> tuple[Graphs, Texts]:
+def inputs_for(model: Analyzer | nn.Module, data: Any, options: dict[str, Any]) -> tuple[TimedGraphs, Texts]:
     """The graphs of `data` as the model reads them, and for an `Analyzer` its raw texts with their aspects."""
     if isinstance(data, Data | HeteroData) or _are_graphs(data):
-        return Graphs([data] if isinstance(data, Data | HeteroData) else data), []
+        return TimedGraphs([data] if isinstance(data, Data | HeteroData) else data), []
     sources = sources_of(DEFAULT_DATA if data is None else data)
     analyzer = model if isinstance(model, Analyzer) else None
     parser = analyzer.predictor.parser if analyzer else Parser()
@@ -112,7 +113,8 @@ def inputs_for(model: Analyzer | nn.Module, data: Any, options: dict[str, Any]) 
     examples = [replace(e, aspects=tuple(Aspect(a.span, label) for a in e.aspects)) for e in examples]
     contexts = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
     texts = [(e.text, spans) for e in examples if analyzer and (spans := [a.span for a in e.aspects if a.span])]
-    return Graphs(store_of(*contexts, pipeline.vocabulary)), texts
+    graphs = pipeline.graphs(store_of(*contexts, pipeline.vocabulary), torch.device("cpu"))
+    return TimedGraphs(graphs.graphs if isinstance(graphs, TransformedGraphs) else graphs), texts
 
 
 def _argument_names(module: nn.Module) -> Sequence[str]:

@@ -17,12 +17,13 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 from torch_geometric.data import Batch
 
-from aspectgraph.benchmarks.inputs import Graphs, Texts, caller, inputs_for
+from aspectgraph.benchmarks.inputs import Texts, TimedGraphs, caller, inputs_for
 from aspectgraph.benchmarks.operators import peak_bytes
 from aspectgraph.benchmarks.timing import now, rate
+from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load
-from aspectgraph.models.inference import autocast, choose_device, has_transformer
+from aspectgraph.models.inference import autocast, has_transformer
 from aspectgraph.pipeline.pipeline import device_of
 from aspectgraph.progress import notice, progress_bar
 
@@ -33,7 +34,7 @@ Row = dict[str, Any]
 Step = Callable[[Batch], object]
 MODES = ("inference", "training")
 STAGES = ("batching", "transfer", "compute")
-BATCH_SIZES = (1, 8, 32, 128, 512, 2048, 8192)
+BATCH_SIZES = (1, 8, 32, 128, 512, 2048, 8192, 32768)
 # Batches hold graphs of similar length, so fewer would not stand for the data.
 _LEAST_STEPS = 8
 
@@ -44,11 +45,11 @@ def _latencies(seconds: np.ndarray) -> Row:
 
 
 @dataclass
-class Bench:
+class ModuleTimer:
     """Times a copy of a module, so that the user's keeps its weights, mode and device."""
 
     module: nn.Module
-    graphs: Graphs
+    graphs: TimedGraphs
     device: torch.device
     seconds: float
     precision: str = "auto"
@@ -103,7 +104,7 @@ class Bench:
 
         return step
 
-    def _batches(self, graphs: Graphs, size: int) -> Iterator[Batch]:
+    def _batches(self, graphs: TimedGraphs, size: int) -> Iterator[Batch]:
         """Without end, and the same each time."""
         torch.manual_seed(0)
         epochs = chain.from_iterable(map(graphs.batches, repeat(size)))
@@ -229,10 +230,10 @@ def measure(
         torch.random.fork_rng(range(torch.cuda.device_count()) if place.type == "cuda" else []),
         progress_bar("Timing", 2 * len(sizes), "rows") as advance,
     ):
-        bench = Bench(module, graphs, place, seconds)
-        plain = cache(lambda: Bench(module, graphs.collated(), place, seconds, "float32"))
-        for mode in MODES if bench.learned else MODES[:1]:
-            found = [(row, advance(1))[0] for row in bench.sweep(mode, sizes, while_quick=batch_sizes is None)]
+        timer = ModuleTimer(module, graphs, place, seconds)
+        plain = cache(lambda: ModuleTimer(module, graphs.collated(), place, seconds, "float32"))
+        for mode in MODES if timer.learned else MODES[:1]:
+            found = [(row, advance(1))[0] for row in timer.sweep(mode, sizes, while_quick=batch_sizes is None)]
             if baseline and found:
                 best = max(found, key=lambda row: row["graphs_per_second"])
                 best["baseline"] = plain().row(mode, best["batch_size"])["graphs_per_second"]

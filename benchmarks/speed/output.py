@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from aspectgraph.progress import notice
+from aspectgraph.storage import atomic_file
 
 Results = dict[str, Any]
 _BLUE, _PALE = "#1f6fb5", "#a9c9e8"
@@ -76,9 +77,18 @@ def _measurements(name: str, rows: list[Results]) -> Table:
     return Table(header, list(map(cells, rows)), title=name)
 
 
+def _rates(results: Results) -> Results:
+    """The cases that are in graphs a second."""
+    return {name: case for name, case in results["cases"].items() if "unit" not in case}
+
+
 def tables(results: Results) -> list[Table]:
     found = [_measurements(name, rows) for name, rows in results.get("measurements", {}).items()]
-    found += _cases(results["cases"])
+    found += _cases(_rates(results))
+    if host := results["cases"].get("text-host"):
+        names = {"ours": "In all", "ours_main": "In the main process", "baseline": "The stock tokenizer alone"}
+        rows = [[title, f"{host[key]:.1f}", f"{host[key] / host['baseline']:.2f}×"] for key, title in names.items()]
+        found.append(Table(["`text-host`: outside the network", "µs a sentence", "Of the tokenizer's"], rows))
     found += _profile(results["profile"]) if "profile" in results else []
     rates = [[name, _number(rate)] for name, rate in results.get("models", {}).items()]
     return [table for table in [*found, Table(["Model", "Aspects a second, from raw text"], rates)] if table.rows]
@@ -137,22 +147,23 @@ def plot(results: Results, path: Path) -> None:
     if sweeps := results.get("profile"):
         panels.append(("RepWalk's inference", "graphs per batch", {"": sweeps["by_batch_size"]}))
         panels.append(("RepWalk's inference", "words per sentence", {"": sweeps["by_length"]}))
-    if not (count := len(panels) + bool(results["cases"])):
+    if not (count := len(panels) + bool(_rates(results))):
         return
     figure = Figure(figsize=(1.5 + 3.5 * count, 4.2), layout="constrained")
     places = list(figure.subplots(1, count, squeeze=False)[0])
-    if results["cases"]:
-        _plot_cases(places.pop(0), results["cases"])
+    if _rates(results):
+        _plot_cases(places.pop(0), _rates(results))
     for axes, panel in zip(places, panels, strict=True):
         _plot_curves(axes, *panel)
-    figure.savefig(path, dpi=110)
+    with atomic_file(path) as temporary:
+        figure.savefig(temporary, dpi=110)
 
 
 def save(results: Results, path: Path) -> None:
     """The JSON, and beside it the tables as .md and, with matplotlib, the plot as .png."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.with_suffix(".md").write_text(markdown(results), encoding="utf-8")
-    path.write_text(json.dumps(results, indent=1) + "\n")
+    for target, text in ((path.with_suffix(".md"), markdown(results)), (path, json.dumps(results, indent=1) + "\n")):
+        with atomic_file(target) as temporary:
+            temporary.write_text(text, encoding="utf-8")
     if importlib.util.find_spec("matplotlib"):
         plot(results, path.with_suffix(".png"))
     else:

@@ -11,7 +11,7 @@ import torch
 from aspectgraph.benchmarks.products import choices
 from aspectgraph.benchmarks.timing import median_rate, now, spread
 from aspectgraph.benchmarks.workload import Workload, store_for, synthetic
-from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.sampling import plan_bounded_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import load
 from aspectgraph.models import RepWalk
@@ -23,16 +23,15 @@ LENGTHS = (5, 10, 20, 40, 80, 160)
 
 
 def _product_rate(work: Workload) -> float:
-    """FLOP/s of a large float32 product, in the fastest way that keeps every bit."""
+    """FLOP/s of a large float32 product, in the fastest way. On a GPU that is TF32, which cuDNN's GRU uses too."""
     size = 128 if work.quick else 4096 if work.device.type == "cuda" else 1024
     a, b = torch.randn(2, size, size, device=work.device)
     rates = []
-    for name, products in choices(work.device).items():
-        if name != "TF32":
-            with products():
-                rates.append(
-                    median_rate(lambda: sum((a @ b, 2 * size**3)[1] for _ in range(10)), work.device, work.repeats)
-                )
+    for products in choices(work.device).values():
+        with products():
+            rates.append(
+                median_rate(lambda: sum((a @ b, 2 * size**3)[1] for _ in range(10)), work.device, work.repeats)
+            )
     return max(rates)
 
 
@@ -69,10 +68,19 @@ def _latencies(calls: Sequence[Callable[[], object]], device: torch.device) -> l
     return np.percentile(1e3 * np.diff(marks)[len(calls) // 10 :], [50, 99]).tolist()
 
 
+def share_of_limit(work: Workload) -> dict[str, float]:
+    """The GFLOP/s of RepWalk's inference, those of the device on one large product, and the share that this is."""
+    model, store = work.repwalk().eval(), work.store("rest14", "test", copies=work.copies).to(work.device)
+    plan = plan_bounded_batches(store.lengths, inference_batch_size(model, work.device), store.sentence)
+    rate = median_rate(lambda: len(logits_of(model, store)), work.device, work.repeats)
+    reached, limit = _flops(model, store, plan) / len(store) * rate, _product_rate(work)
+    return {"reached": reached / 1e9, "machine": limit / 1e9, "share": reached / limit}
+
+
 @torch.no_grad()
 def profile(work: Workload) -> dict[str, Any]:
     device, model, store = work.device, work.repwalk().eval(), work.store("rest14", "test").to(work.device)
-    plan = plan_batches(store.lengths, store.sentence, inference_batch_size(model, device))
+    plan = plan_bounded_batches(store.lengths, inference_batch_size(model, device), store.sentence)
 
     def rate_of(graphs: GraphStore, size: int | None = None, repeats: int = min(work.repeats, 3)) -> float:
         return median_rate(lambda: len(logits_of(model, graphs, size)), device, repeats)
@@ -80,9 +88,8 @@ def profile(work: Workload) -> dict[str, Any]:
     def of_length(words: int) -> GraphStore:
         return store_for(synthetic(4 if work.quick else 256, words, 1, vary=False), work.vocabulary).to(device)
 
-    reached, peak = _flops(model, store, plan) / len(store) * rate_of(store, None, work.repeats), _product_rate(work)
     found: dict[str, Any] = {
-        "gflops": {"reached": reached / 1e9, "machine": peak / 1e9, "share": reached / peak},
+        "gflops": share_of_limit(work),
         "microseconds_per_graph": _stages(model, store, plan, work.repeats),
         "by_batch_size": {size: rate_of(store, size, 1 if size < 32 else 3) for size in BATCH_SIZES},
         "by_length": {words: rate_of(of_length(words)) for words in LENGTHS},

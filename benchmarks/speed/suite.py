@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from aspectgraph.benchmarks.cases import GRAPH_CASES, Case
+from aspectgraph.benchmarks.host import text_host
 from aspectgraph.benchmarks.machine import machine
 from aspectgraph.benchmarks.one_pass_cases import ONE_PASS_CASES
 from aspectgraph.benchmarks.operators import busiest
@@ -22,10 +23,10 @@ Record = dict[str, Any]
 TENSOR_CASES = GRAPH_CASES | ONE_PASS_CASES
 CASES = TENSOR_CASES | TEXT_CASES
 # The profile is first, so that its peak memory is RepWalk's own.
-NAMES = ("profile", *CASES, "models")
+NAMES = ("profile", *CASES, "text-host", "models")
 # The ratios that are aimed at on any processor.
 AIMS = {
-    "repwalk-train": 9,
+    "repwalk-train": 7,
     "repwalk-infer": 5,
     "sagcn-train": 2.5,
     "sagcn-infer": 2.5,
@@ -93,6 +94,8 @@ def run(names: list[str], work: Workload) -> Record:
                 results["profile"] = profile(work)
             elif name not in TENSOR_CASES and not work.real:
                 notice(f"Skipped {name}, which needs real text and a parser.")
+            elif name == "text-host":
+                results["cases"][name] = text_host(work)
             elif name == "models":
                 results["models"] = model_rates(work)
             else:

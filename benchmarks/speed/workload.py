@@ -2,6 +2,8 @@
 
 import importlib.util
 import tempfile
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -75,6 +77,8 @@ class Workload:
 
     Attributes:
         scale: How much more a pass handles than on a CPU.
+        copies: How many times over a dataset is laid out, to fill a GPU's batches. Each copy is encoded anew.
+        fixed_shapes: The trainer's setting of that name.
         channels: The width of a layer that is timed alone.
         workers: As for `Analyzer.pipe`.
     """
@@ -82,6 +86,8 @@ class Workload:
     def __init__(self, device: torch.device, repeats: int, real: bool = True, quick: bool = False) -> None:
         self.device, self.repeats, self.quick = device, repeats, quick
         self.scale = 10 if device.type == "cuda" else 1
+        self.copies = 1 if self.scale == 1 else 2 if quick else 50
+        self.fixed_shapes: bool | None = None
         self.channels = 16 if quick else 128
         self.workers: int | None = None
         found = _real_examples(_FEW if quick else None) if real else None
@@ -107,8 +113,9 @@ class Workload:
     def splits(self, name: str) -> list[str]:
         return [split for dataset, split in self.examples if dataset == name]
 
-    def store(self, name: str, *splits: str) -> GraphStore:
-        return store_for([example for split in splits for example in self.examples[name, split]], self.vocabulary)
+    def store(self, name: str, *splits: str, copies: int = 1) -> GraphStore:
+        examples = [example for split in splits for example in self.examples[name, split]]
+        return store_for([replace(e, parse=copy(e.parse)) for e in examples * copies], self.vocabulary)
 
     @property
     def layer_batch(self) -> Batch:

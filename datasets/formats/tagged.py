@@ -98,17 +98,34 @@ def read_quads(source: Source) -> Iterator[Example]:
             yield Example(text, merged(annotations))
 
 
+def _runs(words: list[Span], tags: list[str]) -> list[tuple[str, Span]]:
+    """Each run of words that have one tag other than O, with its offsets."""
+    runs = [
+        (tag, [span for span, _ in run]) for tag, run in groupby(zip(words, tags, strict=True), lambda pair: pair[1])
+    ]
+    return [(tag, (spans[0][0], spans[-1][1])) for tag, spans in runs if tag != "O"]
+
+
 def read_word_tags(source: Source) -> Iterator[Example]:
-    """`text####word=O word=T-POS`. A run of one tag is one aspect, and the text is made of the tagged words."""
+    """`text####word=O word=T-POS`. A run of one tag is one aspect, and the text is made of the tagged words.
+
+    In ASTE-V1 a third part tags the opinions: `S` goes with the aspect `T`, `SS` with `TT`, and so on.
+    """
     for place, line in source.filled_lines():
         with source.row(place):
-            if not (tagged := re.findall(r"(\S{1,200}?)=(O|T-\w+)\b", line.rpartition("####")[2])):
+            parts = [re.findall(r"(\S{1,200}?)=(O|T+-\w+|S+)(?!\S)", part) for part in line.split("####")[1:]]
+            tagged, *others = [part for part in parts if part] or [[]]
+            if not tagged:
                 raise InputError("It has no tags. Write the text, then ####, then each word as word=O or word=T-POS.")
+            if others and len(others[0]) != len(tagged):
+                raise InputError("Its aspects and its opinions tag different numbers of words. Tag each word in both.")
             check_text(text := " ".join(word for word, _ in tagged))
+            phrases = _runs(word_spans(text), [tag for _, tag in others[0]]) if others else []
             aspects = []
-            for tag, run in groupby(zip(word_spans(text), tagged, strict=True), key=lambda pair: pair[1][1]):
-                spans = [span for span, _ in run]
-                aspects += [Aspect((spans[0][0], spans[-1][1]), tag[2:])] * (tag != "O")
+            for tag, span in _runs(word_spans(text), [tag for _, tag in tagged]):
+                letters, _, label = tag.partition("-")
+                opinions = tuple(Opinion(words, label) for own, words in phrases if len(own) == len(letters))
+                aspects.append(Aspect(span, label or None, opinions=opinions))
             yield Example(text, tuple(aspects))
 
 

@@ -2,11 +2,22 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.tables.marks import NAMES, Mark, Wanted, cell_text, marks_in, plain
+from aspectgraph.datasets.source import whole_number
+from aspectgraph.datasets.tables.marks import (
+    NAMES,
+    Mark,
+    Wanted,
+    cell_text,
+    check_term_at,
+    is_whole_words,
+    marks_in,
+    plain,
+)
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import check_text, excerpt
 
@@ -57,20 +68,30 @@ def _is_code(cells: Sequence[Any]) -> bool:
     return bool(cells) and len(words) < min(len(cells), 7) and all(re.fullmatch("[!-~]+", word) for word in words)
 
 
-def _find_text(columns: Sequence[str], sample: Sequence[Sequence[Any]]) -> int:
-    """By its name, unless it holds codes while another column holds sentences."""
+def _find_text(columns: Sequence[str], sample: Sequence[Sequence[Any]], empty: Collection[int]) -> int:
+    """By its name, unless it holds codes or is `empty` while another column holds sentences."""
     filled = [[cell for cell in column if cell_text(cell).strip()] for column in zip(*sample, strict=False)]
     prose = [i for i, cells in enumerate(filled) if _is_prose(cells)]
-    codes = [i for i, cells in enumerate(filled) if prose and _is_code(cells)]
+    codes = [i for i, cells in enumerate(filled) if prose and (_is_code(cells) or i in empty)]
     if (found := _find("text", columns, None, codes)) is not None:
         return found
     if len(prose) == 1 and _TEXT_LIKE.search(columns[prose[0]]) and len(columns[prose[0]].split()) <= 3:
         return prose[0]
     hint = f" Sentences are in {' and '.join(repr(columns[i]) for i in prose[:8])}." if prose else ""
     raise InputError(
-        f"No column of texts is called text, review or sentence. {_listed(columns)}{hint} "
+        f"No column that holds texts is called text, review or sentence. {_listed(columns)}{hint} "
         "Name the right one with `text_column=`."
     )
+
+
+def _are_offsets(sample: Sequence[Sequence[Any]], text: int, start: int, end: int) -> bool:
+    """Whether two columns mark whole words of the texts, in four of five rows that fill them."""
+    rows, fitting = [cells for cells in sample if cell_text(cells[start]).strip()], 0
+    for cells in rows:
+        with suppress(InputError):
+            span = whole_number(cells[start], "start"), whole_number(cells[end], "end")
+            fitting += is_whole_words(words := cell_text(cells[text]), check_term_at(words, span, ""))
+    return 0 < 4 * len(rows) <= 5 * fitting
 
 
 @dataclass(frozen=True)
@@ -87,19 +108,25 @@ class Columns:
 
     @classmethod
     def find(
-        cls, columns: Sequence[str], options: ReadOptions, *, labelled: bool, sample: Sequence[Sequence[Any]] = ()
+        cls,
+        columns: Sequence[str],
+        options: ReadOptions,
+        *,
+        labelled: bool,
+        sample: Sequence[Sequence[Any]] = (),
+        empty: Collection[int] = (),
     ) -> "Columns":
-        """`sample` holds the cells of the first rows."""
-        found: dict[str, Any] = {} if options.text_column else {"text": _find_text(columns, sample)}
+        """`sample` holds the cells of the first rows, and `empty` the columns that are empty in every row."""
+        found: dict[str, Any] = {} if options.text_column else {"text": _find_text(columns, sample, empty)}
         for role in NAMES:
             if role not in found and (labelled or role not in ("label", "opinion")):
                 found[role] = _find(role, columns, getattr(options, f"{role}_column", None), found.values())
         named = options.start_column or options.end_column
         if (found["start"] is None) != (found["end"] is None) and named not in (None, NO_COLUMN):
             raise InputError("Offsets need two columns. Name both `start_column=` and `end_column=`.")
-        # Without an aspect column, "from" and "to" are as likely to be people or dates.
-        stray = found["aspect"] is None and not named and not labelled
-        if stray or found["start"] is None or found["end"] is None:
+        # Without an aspect column, "from" and "to" may be people, dates or hours. Their values tell.
+        unsure, offsets = found["aspect"] is None and not named and not labelled, (found["start"], found["end"])
+        if None in offsets or (unsure and not _are_offsets(sample, found["text"], *offsets)):
             found["start"] = found["end"] = None
         return cls(**found)
 

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from dateutil import parser
+
 from aspectgraph.datasets.tables.columns import cell_text
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import excerpt
 from aspectgraph.progress import notice
 
 ORDERS = ("dmy", "mdy", "ymd")
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH_NAMES = {name[:size]: number for number, name in enumerate(_MONTHS, 1) for size in (3, 4, 9)}
+_WORDS, _DEFAULTS = parser.parserinfo(), (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 2))
 _TIME = re.compile(r"t?(?<!\d)\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\b\.?)?\s*(z|utc|gmt)?\s*([-+]\d\d?:?(\d\d)?)?")
 _HOUR = re.compile(r"\b\d\d?(\.\d\d)?\s*[ap]m\b|(?<=\d{8})t\d{4,6}z?")
 _NUMERIC = re.compile(
@@ -47,21 +48,21 @@ def _counted(text: str) -> str | None:
     return None
 
 
-def _named(text: str, month: int) -> str | None:
-    numbers = re.findall(r"\d+", text)
-    years = [number for number in numbers if len(number) == 4] or numbers[1:]
-    if len(years) != 1 or len(numbers) > 2:
+def _named(text: str) -> str | None:
+    """A date with an English month. What dateutil takes from its default is not in the text, so it gets two."""
+    try:
+        a, b = (parser.parse(text, default=default, fuzzy=True, dayfirst=True, ignoretz=True) for default in _DEFAULTS)
+    except (ValueError, OverflowError):
         return None
-    numbers.remove(years[0])
-    return _iso(years[0], month, numbers[0] if numbers else None)
+    return a.date().isoformat()[: 10 if a.day == b.day else 7] if (a.year, a.month) == (b.year, b.month) else None
 
 
 def _readings(text: str) -> dict[str, str]:
     """The date under each order of day, month and year that gives one. Only a date in figures can have two."""
     if found := re.fullmatch(r"(?:/date\()?(\d{1,19}(?:\.\d+)?(?:e\+?[01]?\d)?)(?:(?:[-+]\d{4})?\)/)?", text):
         date = _counted(found[1])
-    elif months := [_MONTH_NAMES[word] for word in re.findall(r"[^\W\d]+", text) if word in _MONTH_NAMES]:
-        date = _named(text, months[-1])
+    elif any(map(_WORDS.month, re.findall(r"[^\W\d]+", text))):
+        date = _named(text)
     elif not (found := _NUMERIC.fullmatch(text)):
         date = None
     else:

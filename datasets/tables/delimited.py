@@ -53,12 +53,17 @@ def _grid(source: Source, separator: str, spaced: bool = False, *, trial: bool =
         ran_out = ran_out or (entry is None and len(taken) > 100)
         return entry and entry[1]
 
-    row = width = strays = 0
+    row = width = strays = joins = 0
     while True:
         with suppress(csv.Error):
             for cells in csv.reader(iter(take, None), delimiter=separator, strict=True, skipinitialspace=spaced):
                 if len(taken) > 1 and _are_records([line for _, line in taken], separator, width):
-                    break
+                    if len(cells) != width or separator == "\t":  # Most writers of tabs quote nothing.
+                        break
+                    if not trial and (joins := joins + 1) == 1:  # It is valid CSV, so it is read as that.
+                        source.tell(
+                            f"the quotes at line {taken[0][0]} join lines that look like rows. Check that cell."
+                        )
                 row += 1
                 # A lone pair of quotes is how a one-column file holds an empty text.
                 if cells == [""] or "".join(cells).strip():
@@ -85,12 +90,11 @@ def _looks_like_columns(sample: list[Row]) -> bool:
 
 def read_lines(source: Source) -> Table:
     def rows() -> Iterator[Row]:
-        blank: list[Row] = []  # Held back, since those at the end of the file are not texts.
+        done = 0  # Blank lines are held back, since those at the end of the file are not texts.
         for number, line in source.lines():
-            blank.append(Row(f"line {number}", [line.rstrip("\r\n")], None, number))
             if line.strip():
-                yield from blank
-                blank = []
+                yield from (Row(f"line {blank}", [""], None, blank) for blank in range(done + 1, number))
+                yield Row(f"line {number}", [line.rstrip("\r\n")], None, done := number)
 
     return Table(["text"], rows)
 

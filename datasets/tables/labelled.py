@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from aspectgraph.datasets.formats.opinions import nearest, occurrences
 from aspectgraph.datasets.source import Origin
+from aspectgraph.datasets.tables.answers import is_answers, sentence_spans
 from aspectgraph.datasets.tables.columns import Columns
 from aspectgraph.datasets.tables.marks import Mark, cell_text, unpacked_cell
 from aspectgraph.datasets.tables.table import Table
@@ -28,7 +30,7 @@ def _phrases(cell: object, text: str) -> list[str]:
     return [phrase for item in cell if (phrase := cell_text(item).strip())]
 
 
-def _aspect(mark: Mark, text: str, doubts: set[str]) -> Aspect:
+def aspect_of(mark: Mark, text: str, doubts: set[str]) -> Aspect:
     if not text.strip():
         raise InputError("Its text is empty. Fill it in.")
     if mark.label == "":
@@ -51,8 +53,19 @@ def _aspect(mark: Mark, text: str, doubts: set[str]) -> Aspect:
     return Aspect(spans[0] if spans else None, mark.label, opinions=tuple(opinions))
 
 
+def _in_its_sentence(example: Example) -> Example:
+    """An answer that names no aspect is about the sentence of its opinion, not about the whole review."""
+    match example.aspects:
+        case [Aspect(span=None, opinions=[Opinion(span=(start, end)) as opinion, *_]) as aspect]:
+            low, high = next((s for s in sentence_spans(example.text) if s[0] <= start < end <= s[1]), (0, None))
+            opinions = (opinion._replace(span=(start - low, end - low)),)
+            return Example(example.text[low:high], (replace(aspect, opinions=opinions),))
+    return example
+
+
 def examples_in(origin: Origin, table: Table, columns: Columns) -> Iterator[Example]:
     places: dict[str, list[str]] = {}
+    ours = is_answers(table)
     for row in table.rows():
         doubts: set[str] = set()
         with origin.row(row.place):
@@ -65,7 +78,11 @@ def examples_in(origin: Origin, table: Table, columns: Columns) -> Iterator[Exam
                     raise InputError("Its text is empty. Fill it in.")
                 if columns.names_aspects and "noaspectterm" not in row.cells:
                     raise InputError("It has a label but no aspect. Fill that in, or write NULL for the whole text.")
-            yield Example(text, tuple(_aspect(mark, text, doubts) for mark in marks))
+            if ours:  # There, a person strikes out an answer by emptying its prediction.
+                kept = (aspect_of(mark, text, doubts) for mark in marks if mark.label)
+                yield _in_its_sentence(Example(text, tuple(kept)))
+            else:
+                yield Example(text, tuple(aspect_of(mark, text, doubts) for mark in marks))
         for doubt in doubts:
             places.setdefault(doubt, []).append(row.place)
     for doubt, found in places.items():

@@ -1,6 +1,7 @@
 """The aspects that one row marks, in columns of their own or nested in a cell."""
 
 import re
+from bisect import bisect_left
 from contextlib import suppress
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -23,8 +24,8 @@ NAMES = {
         ("target",),
     ),
     "label": (("label", "polarity"), ("sentiment",), ("labels", "polarities", "sentiments")),
-    "start": (("start", "from"),),
-    "end": (("end", "to"),),
+    "start": (("start", "from"), ("start offset",)),
+    "end": (("end", "to"), ("end offset",)),
     "ordinal": (("ordinal",),),
     "opinion": (("opinion words",),),
 }
@@ -62,14 +63,36 @@ def _nth_occurrence(text: str, term: str, ordinal: int) -> Span:
     raise InputError(f"The text has no occurrence {ordinal} of {excerpt(term)}. Count occurrences from 0.")
 
 
+def is_whole_words(text: str, span: Span) -> bool:
+    """Whether a span lies within the text, starts and ends with no space, and cuts no word in two."""
+    start, end = span
+    if not 0 <= start < end <= len(text) or text[start:end] != text[start:end].strip():
+        return False
+    return not any(0 < edge < len(text) and text[edge - 1 : edge + 1].isalnum() for edge in span)
+
+
 def check_term_at(text: str, span: Span, term: str) -> Span:
-    """The span, if the term stands there. Offsets may have been counted before line breaks became CRLF."""
-    span = check_span(text, span)
+    """The span, if the term stands there.
+
+    Offsets may have been counted before line breaks became CRLF, or in UTF-16 units, as JavaScript counts. Without a
+    term to tell by, such a reading is taken only where the plain one doesn't give whole words.
+    """
     breaks = [match.start() - i for i, match in enumerate(re.finditer("\r\n", text))]
-    moved = (span[0] + sum(at < span[0] for at in breaks), span[1] + sum(at < span[1] for at in breaks))
-    for start, end in (span, moved):
-        if not term or text[start:end].casefold().split() == term.casefold().split():
+    wide = [match.start() + i for i, match in enumerate(re.finditer("[\U00010000-\U0010ffff]", text))]
+    (first, last), readings = span, [span]
+    for places, way in ((breaks, 1), (wide, -1)):
+        readings.append((first + way * bisect_left(places, first), last + way * bisect_left(places, last)))
+    for start, end in readings:
+        fits = (
+            text[start:end].casefold().split() == term.casefold().split()
+            if term
+            else is_whole_words(text, (start, end))
+        )
+        if fits and 0 <= start < end <= len(text):
             return start, end
+    span = check_span(text, span)
+    if not term:
+        return span
     raise InputError(
         f"The offsets {span} hold {excerpt(text[span[0] : span[1]])}, not {excerpt(term)}. "
         "Offsets count characters from 0, and the end is exclusive."

@@ -1,5 +1,6 @@
 """Rows and columns, whatever file they came from."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,10 +8,11 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from aspectgraph.datasets.source import Source
-from aspectgraph.datasets.tables.columns import cell_text
+from aspectgraph.datasets.tables.columns import cell_text, has_role, is_figure
 from aspectgraph.datasets.tables.headers import extra_headers
 
 SAMPLE_ROWS = 200
+_TOTALS = re.compile(r"\s*(?:(?:grand |sub-?)?totals?(?: result)?|sum|count|average|mean)\s*:?\s*", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -55,6 +57,18 @@ def is_blank(cells: Sequence[Any]) -> bool:
     return not any(cell_text(cell).strip() for cell in cells)
 
 
+def _is_totals(cells: Sequence[Any], names: Sequence[str]) -> bool:
+    """Whether a row has one word such as "Total", and otherwise figures. As a text, "Average" is a review."""
+    if len(cells) < 2 or not any(isinstance(cell, str) and _TOTALS.fullmatch(cell) for cell in cells):
+        return False
+    filled = [(name, cell) for name, cell in zip(names, cells, strict=False) if cell_text(cell).strip()]
+    words = [(name, cell) for name, cell in filled if not is_figure(cell)]
+    if len(words) != 1 or len(filled) < 2:
+        return False
+    other_text = any(has_role(name, "text") for name in names if name != words[0][0])
+    return other_text or "total" in str(words[0][1]).lower()
+
+
 def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " ") -> Table:
     """The table whose column names are in row `header` of the grid."""
     sample = list(islice(grid(), header + SAMPLE_ROWS))
@@ -75,6 +89,9 @@ def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, 
         for place, cells, problem, number in islice(grid(), header + 1 + further, None):
             if cells == repeated:
                 source.tell("rows that repeat the header are skipped.")
+                continue
+            if _is_totals(cells, names):
+                source.tell(f"{place} holds totals, not a text, and is skipped.")
                 continue
             if len(cells) == len(names) and not dropped:
                 yield Row(place, cells, problem, number)

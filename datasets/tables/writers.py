@@ -60,6 +60,11 @@ def _csv_cell(value: Any) -> Any:
     return value if value is None or isinstance(value, int | float) else as_text(value)
 
 
+def unguarded(cell: Any) -> Any:
+    """A cell of ours without the apostrophe that `_csv_cell` gave it."""
+    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
 def write_delimited(stream: TextIO, output: Output, separator: str = ",") -> None:
     writer = csv.writer(stream, delimiter=separator)
     writer.writerow(map(_csv_cell, output.columns))

@@ -2,40 +2,61 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
-from torch_geometric.nn import global_add_pool
+from torch import Tensor
+from torch_geometric.nn import MessagePassing, global_add_pool
+from torch_geometric.utils import scatter
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.spanning import UNREACHED, bfs_depth, bfs_parent_edge, check_ids, check_shapes
-from aspectgraph.models.conv.repwalk_conv import RepWalkConv, types_of
+from aspectgraph.graphs.spanning import UNREACHED, bfs_depth, check_ids, check_shapes
+from aspectgraph.models.conv.repwalk_conv import RepWalkConv, log_sigmoid, types_of
 
 
-class RepWalkPooling(nn.Module):
+def _log_sum_exp(values: Tensor, index: Tensor, size: int) -> Tensor:
+    """Of the values at each index; 0 where all are -inf, or there are none."""
+    largest = scatter(values.detach(), index, 0, size, "max").nan_to_num(neginf=0.0)
+    total = scatter((values - largest.index_select(0, index)).exp(), index, 0, size, "sum")
+    return largest + total.masked_fill(total == 0, 1).log()
+
+
+class RepWalkPooling(MessagePassing):
     r"""Sums the nodes, each weighted by the chance that a walk from the roots stops on it.
 
-    .. math:: r = \sum_i \alpha_i x_i, \qquad \alpha_i = p(i, \text{stop}) \prod_{e \in \text{path}(i)} p(e)
+    .. math::
+        r = \sum_i p(i, \text{stop}) \, \rho_i \, x_i, \qquad
+        \rho_i = \operatorname{mean}_{j \in P(i)} \rho_j \, p(j, i)
 
-    These are eqs. 1 to 3 of Zheng et al. (2020), with :math:`p` as in `RepWalkConv`. The paths are those
-    of `spanning_tree`, so the graph may have cycles, and it needs no stop nodes. The roots carry paths
-    but have :math:`\alpha = 0`, as has any node with no path from one.
+    The reach :math:`\rho` is 1 at a root. :math:`P(i)` are the parents of node i that are one level nearer the roots,
+    and :math:`p` is as in `RepWalkConv`. On a forest these are eqs. 1 to 3 of Zheng et al. (2020), but the graph may
+    have cycles, and it needs no stop nodes. The roots carry paths but have no weight, nor has a node with no path from
+    one. Each level is one `propagate`, a log-sum-exp.
 
     Args:
-        in_channels: The size of the node features.
+        in_channels: The size of the node features, or -1 to take it from the first input.
         num_relations: The number of edge types.
         relation_channels: The size of :math:`\theta_r`.
+        flow: With ``target_to_source`` the walk goes against the edges, as a sampled subgraph needs.
 
     Shapes:
         - input: `x` ``[nodes, in_channels]``; `edge_index` ``[2, edges]``; `edge_type` ``[edges]``;
           `root_mask` ``[nodes]``; `batch` ``[nodes]``
-        - output: ``[graphs, in_channels]``; and :math:`\alpha`, ``[nodes]``, with `return_weights`
+        - output: ``[graphs, in_channels]``; and the nodes' weights, ``[nodes]``, with `return_weights`
     """
 
-    def __init__(self, in_channels: int, num_relations: int = 1, relation_channels: int = 50) -> None:
-        super().__init__()
-        self.in_channels, self.num_relations = in_channels, num_relations
-        self.conv = RepWalkConv(in_channels, num_relations + 1, relation_channels)  # The last relation is to stop.
+    def __init__(
+        self, in_channels: int, num_relations: int = 1, relation_channels: int = 50, flow: str = "source_to_target"
+    ) -> None:
+        super().__init__(aggr=None, flow=flow, node_dim=0)
+        self.num_relations = num_relations
+        # It scores the edges. Its last relation is to stop.
+        self.conv = RepWalkConv(in_channels, num_relations + 1, relation_channels, flow=flow)
+
+    @property
+    def in_channels(self) -> int:
+        return self.conv.in_channels
 
     def reset_parameters(self) -> None:
         self.conv.reset_parameters()
@@ -51,11 +72,11 @@ class RepWalkPooling(nn.Module):
         max_depth: int | None = None,
         dim_size: int | None = None,
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Pool. `root_mask` and `batch` may also follow `edge_index` directly, as PyG's `Sequential` passes them.
+        """Pool.
 
         Args:
             x: The node features.
-            edge_index: The edges, in any order. The walk follows their direction.
+            edge_index: The edges, in any order. Parallel edges count like any others.
             edge_type: Each edge's type, if the layer has several.
             root_mask: Marks the roots. Without it, every node that has no parent is one.
             batch: Each node's graph. Without it there is one graph.
@@ -63,43 +84,86 @@ class RepWalkPooling(nn.Module):
             max_depth: The walk goes no further than so many edges.
             dim_size: The number of graphs. With this and `max_depth`, nothing is read back from the device.
         """
-        if edge_type is not None and edge_type.dtype == torch.bool:
-            edge_type, root_mask, batch = None, edge_type, root_mask if batch is None else batch
         check_shapes(edge_index, edge_type, root_mask, x.size(0))
-        edge_index, edge_type = edge_index.long(), types_of(edge_index, edge_type, self.num_relations).long()
+        edge_index = edge_index.long()
+        edge_type, downward = types_of(edge_index, edge_type, self.num_relations), self.conv._downward(edge_index)
         checked = max_depth is None and not torch.compiler.is_compiling()
         if checked:
             check_ids("edge_index", edge_index, x.size(0))
             check_ids("edge_type", edge_type, self.num_relations)
         roots = root_mask
         if roots is None:
-            roots = torch.ones_like(x[:, 0], dtype=torch.bool).index_fill(0, edge_index[1], False)
-        depth = bfs_depth(edge_index, roots, max_depth)
+            roots = torch.ones_like(x[:, 0], dtype=torch.bool).index_fill(0, downward[1], False)
+        depth = bfs_depth(downward, roots, max_depth)
         if checked and root_mask is None and (depth == UNREACHED).any():
             raise InputError(
                 "Some nodes lie on or below a cycle that no root leads to, as in any undirected graph. "
                 "Mark where the walk starts with `root_mask=`."
             )
-        alpha = self._weights(x, edge_index, edge_type, roots, bfs_parent_edge(edge_index, depth, edge_type), max_depth)
-        out = global_add_pool(alpha[:, None] * x, batch, dim_size)  # eq. 3
+        conv = self.conv
+        log_p = conv._log_probabilities(x, edge_index, edge_type)  # eq. 1
+        log_stop = log_sigmoid(x @ (conv.weight[:, 0] @ conv.relation[-1]) + conv.bias)  # A stop node's features are 0.
+        alpha = (self._log_reach(log_p, edge_index, depth, max_depth) + log_stop).exp()  # eq. 2
+        alpha = alpha.masked_fill(roots | (depth == UNREACHED), 0).to(conv.bias.dtype)
+        out = global_add_pool(alpha[:, None] * x, None if batch is None else batch.long(), dim_size)  # eq. 3
         return (out, alpha) if return_weights else out
 
-    def _weights(
-        self, x: Tensor, edge_index: Tensor, edge_type: Tensor, roots: Tensor, edges: Tensor, max_depth: int | None
-    ) -> Tensor:
-        """Eqs. 1 and 2. One more node, of zeros, is everyone's stop node, and the parent of those that have none."""
-        count = x.size(0)
-        rows = torch.arange(count + 1, device=x.device)
-        nodes, extra = rows[:-1], rows[-1:]
-        tree = torch.stack([torch.cat([edge_index[0], extra]).index_select(0, edges), nodes])
-        stops = torch.stack([nodes, extra.expand(count)])
-        types = [functional.pad(edge_type, (0, 1)).index_select(0, edges), torch.full_like(nodes, self.num_relations)]
-        log_p = self.conv.log_probabilities(x, torch.cat([tree, stops], dim=1), torch.cat(types), rows)
-        log_open, log_stop = log_p[:count], log_p[count:]
-        if (mask := self.conv.log_edge_mask()) is not None:
-            log_open = log_open + functional.pad(mask, (0, 1)).index_select(0, edges)
-        reach, _ = self.conv.path_products(log_open, tree, count + 1, max_depth, functional.pad(roots, (0, 1)))
-        return (reach[:-1] * log_stop.exp()).masked_fill(roots, 0)
+    def _log_reach(self, log_p: Tensor, edge_index: Tensor, depth: Tensor, max_depth: int | None) -> Tensor:
+        parent, child = self.conv._downward(edge_index)
+        level = depth.index_select(0, child)
+        level = level.where(depth.index_select(0, parent) + 1 == level, 0)  # No round takes the other edges.
+        parents = scatter((level > 0).to(log_p.dtype), child, 0, depth.size(0), "sum")
+        log_p = log_p - parents.clamp_min(1).log().index_select(0, child)  # This makes each sum a mean.
+        if max_depth is None and torch.compiler.is_compiling():
+            return _compiled_log_reach(log_p, parent, child, level, depth.size(0))
+        total = log_p.new_zeros(depth.size(0))
+        for step in range(1, (_levels(level) if max_depth is None else max_depth) + 1):
+            # propagate_type: (total: Tensor, log_p: Tensor)
+            total = total + self.propagate(edge_index, total=total, log_p=log_p.where(level == step, -math.inf))
+        return total
+
+    def message(self, total_j: Tensor, log_p: Tensor) -> Tensor:
+        return total_j + log_p
+
+    def aggregate(self, inputs: Tensor, index: Tensor, dim_size: int) -> Tensor:
+        return _log_sum_exp(inputs, index, dim_size)
+
+    def explain_message(self, inputs: Tensor, dim_size: int | None) -> Tensor:
+        return inputs  # The mask is already in the log-probabilities.
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.in_channels}, num_relations={self.num_relations})"
+
+
+def _levels(level: Tensor) -> int:
+    return int(level.max()) if level.numel() else 0
+
+
+# Without `max_depth`, the number of rounds depends on the graph. So the compiler gets them as one operator, and their
+# gradient as another.
+@torch.library.custom_op("aspectgraph::log_reach", mutates_args=())
+def _compiled_log_reach(log_p: Tensor, parent: Tensor, child: Tensor, level: Tensor, nodes: int) -> Tensor:
+    total = log_p.new_zeros(nodes)
+    for step in range(1, _levels(level) + 1):
+        total += _log_sum_exp(total[parent] + log_p.where(level == step, -math.inf), child, nodes)
+    return total
+
+
+@torch.library.custom_op("aspectgraph::log_reach_gradient", mutates_args=())
+def _gradient(of_total: Tensor, shares: Tensor, parent: Tensor, child: Tensor, level: Tensor) -> Tensor:
+    """From the deepest level up, each node hands its gradient to its parents, by their edges' shares of its reach."""
+    for step in range(_levels(level), 0, -1):
+        of_total = of_total.index_add(0, parent, (shares * of_total[child]).where(level == step, 0))
+    return (shares * of_total[child]).where(level > 0, 0)
+
+
+def _backward(context: Any, of_total: Tensor) -> tuple[Tensor | None, ...]:
+    log_p, parent, child, level, total = context.saved_tensors
+    return _gradient(of_total, (total[parent] + log_p - total[child]).exp(), parent, child, level), *[None] * 4
+
+
+_compiled_log_reach.register_fake(lambda log_p, parent, child, level, nodes: log_p.new_empty(nodes))
+_gradient.register_fake(lambda of_total, shares, *_: torch.empty_like(shares))
+_compiled_log_reach.register_autograd(
+    _backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs[:4], output)
+)

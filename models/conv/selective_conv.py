@@ -13,6 +13,14 @@ from torch_geometric.utils import to_dense_batch
 from aspectgraph.errors import InputError
 
 SELECTIONS = ("head-independent", "head-dependent")
+_LEAST_PADDED = 16
+
+
+def _is_mostly_padding(mask: Tensor) -> bool:
+    """Whether most pairs of nodes are padding. Only on a CPU is the answer free, and worth acting on."""
+    if not mask.is_cpu or torch.compiler.is_compiling():
+        return False
+    return 0 < 3 * int(mask.sum(1).square().sum()) < mask.numel() * mask.size(1)
 
 
 def unnormalised(conv: DenseGCNConv, x: Tensor, adjacency: Tensor) -> Tensor:
@@ -51,7 +59,7 @@ class SelectiveAttentionConv(nn.Module):
         - input: `x` ``[batch, nodes, channels]`` with `mask` ``[batch, nodes]``; or flat, `x`
           ``[nodes, channels]`` with `batch` ``[nodes]``
         - output: as `x`, with zeros at padding; and ``[batch, heads, nodes, nodes]`` with
-          `return_attention`, where row p holds the weights that node p gives
+          `return_attention`, where row p holds the weights that node p gives. Asking for it pads all graphs alike
     """
 
     def __init__(self, channels: int, heads: int = 4, k: int = 3, selection: str = "head-independent") -> None:
@@ -80,33 +88,45 @@ class SelectiveAttentionConv(nn.Module):
         return_attention: bool = False,
         batch: Tensor | None = None,
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Run the block. With flat `x`, the second argument may be `batch`, as PyG's `Sequential` passes it."""
-        if x.dim() == 2:
-            out, attention = self._flat(x, mask if batch is None else batch)
+        """Run the block, on dense `x` with a `mask`, or on flat `x` with a `batch`."""
+        if mask is not None and x.dim() == 2:
+            raise InputError("Flat x takes `batch=`, not a mask. With a mask, give x as [batch, nodes, channels].")
+        if batch is not None and x.dim() != 2:
+            raise InputError("Dense x takes `mask=`, not a batch vector. With `batch=`, give x as [nodes, channels].")
+        if x.dim() == 2 and batch is not None and len(x):
+            out, attention = self._flat(x, batch.long(), together=return_attention)
+        elif x.dim() == 2:
+            out, attention = self._dense(x[None], torch.ones_like(x[None, :, 0], dtype=torch.bool))
+            out = out[0]
+        elif mask is not None and not return_attention and _is_mostly_padding(mask := mask.bool()):
+            flat, attention = self._flat(x[mask], mask.nonzero()[:, 0], together=False)
+            out = flat.new_zeros(x.shape).index_put((mask,), flat)
         else:
             out, attention = self._dense(
                 x, torch.ones_like(x[..., 0], dtype=torch.bool) if mask is None else mask.bool()
             )
         return (out, attention) if return_attention else out
 
-    def _flat(self, x: Tensor, batch: Tensor | None) -> tuple[Tensor, Tensor]:
-        if batch is None or not len(x):
-            out, attention = self._dense(x[None], torch.ones_like(x[None, :, 0], dtype=torch.bool))
-            return out[0], attention
-        if batch.dtype == torch.bool:
-            raise InputError("Flat x takes a batch vector, not a mask. With a mask, give [batch, nodes, channels].")
-        batch, order = batch.sort(stable=True)
-        dense, mask = to_dense_batch(x[order], batch)
-        out, attention = self._dense(dense, mask)
-        return out[mask][order.argsort()], attention
+    def _flat(self, x: Tensor, batch: Tensor, *, together: bool) -> tuple[Tensor, Tensor]:
+        """Graphs are padded only among those of up to twice their size, unless they must go `together`."""
+        size_class = torch.bincount(batch).clamp_min(_LEAST_PADDED).log2().ceil().long()[batch] * (not together)
+        order = (size_class * (int(batch.max()) + 1) + batch).argsort(stable=True)
+        parts = []
+        for nodes in order.split(size_class.unique(return_counts=True)[1].tolist()):
+            graphs = batch[nodes] if together else batch[nodes].unique_consecutive(return_inverse=True)[1]
+            dense, mask = to_dense_batch(x.index_select(0, nodes), graphs)
+            out, attention = self._dense(dense, mask)
+            parts.append(out.flatten(0, 1).index_select(0, mask.flatten().nonzero().flatten()))
+        return torch.cat(parts).index_select(0, order.argsort()), attention
 
     def _dense(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         x = x.masked_fill(~mask[..., None], 0)
         attention = self._attend(x, mask)
-        # Eqs. 10 and 11, with all heads' W in one product.
-        own = self._split(functional.linear(x, torch.cat([conv.lin.weight for conv in self.convs]))).contiguous()  # type: ignore[union-attr, misc]
-        out = (attention @ own + own).relu() + own
-        return out.transpose(1, 2).flatten(2).to(torch.promote_types(out.dtype, torch.float32)), attention
+        # Eqs. 10 and 11. An attention's rows sum to 1, so `DenseGCNConv` has no degrees to divide by, and gives A·H·W.
+        heads = list(zip(self.convs, attention.unbind(1), strict=True))
+        gathered = torch.cat([conv(x, adjacency, add_loop=False) for conv, adjacency in heads], dim=-1)
+        own = functional.linear(x, torch.cat([conv.lin.weight for conv in self.convs]))  # type: ignore[union-attr, misc]
+        return ((gathered + own).relu() + own).to(self.key.weight.dtype), attention
 
     def _split(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.heads, self.channels // self.heads)).transpose(1, 2)
@@ -126,7 +146,7 @@ class SelectiveAttentionConv(nn.Module):
         kept = scores.gather(-1, chosen).masked_fill(~selected, torch.finfo(scores.dtype).min)
         # A softmax over so short a last axis is not vectorised.
         weights = kept.mT.softmax(dim=-2).mT * selected
-        return torch.zeros_like(scores).scatter_add_(-1, chosen, weights)
+        return torch.zeros_like(scores).scatter_add_(-1, chosen, weights).to(self.key.weight.dtype)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, heads={self.heads}, k={self.k}, selection={self.selection!r})"

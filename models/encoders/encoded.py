@@ -17,8 +17,8 @@ class Encoded(NamedTuple):
     Attributes:
         x: `[rows, channels]`. Graphs over one sentence may share rows.
         word_rows: The row of each word of each graph.
-        term_rows: If the encoder read each aspect term apart from its sentence, the terms' rows, and
-        term_ptr: `[graphs + 1]`, where each starts among those. Each has at least one.
+        term_rows: The rows of the aspect terms, if the encoder read each apart from its sentence.
+        term_ptr: `[graphs + 1]`, where each term starts among `term_rows`. Each has at least one.
         summary_rows: Per graph, a row that stands for the sentence and term together, if there is one.
         windowed: Per graph, whether the text was too long and only its part round the aspect was read.
     """
@@ -59,11 +59,13 @@ class Encoder(nn.Module):
         channels: The size of a word's features.
         is_transformer: Whether it is a pre-trained transformer, kept as `self.transformer`. That takes the
             fine-tuning defaults, `encoder_lr` and smaller batches.
+        settings: Those of `ENCODER_SETTINGS` that it reads.
         shares_sentences: Whether the aspects of one sentence share a pass, and so should share a batch.
     """
 
     channels: int
     is_transformer: ClassVar[bool] = False
+    settings: ClassVar[set[str]] = set()
     shares_sentences = False
 
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:

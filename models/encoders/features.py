@@ -14,6 +14,8 @@ from aspectgraph.models.encoders.encoded import Encoded, Encoder
 class FeatureEncoder(Encoder):
     """Hands on the words' rows of `data.x`. The stop nodes' rows are not read."""
 
+    settings = {"in_channels"}
+
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
         super().__init__(vocabulary, config)
         if config.in_channels is None:

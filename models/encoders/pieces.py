@@ -136,7 +136,7 @@ class PieceTransformer(PieceEncoder, TransformerEncoder):
         spelt = ranges(pointers(sentences.counts)[sentences.rows], counts)
         ids.ravel()[ranges(first_cells, counts)] = sentences.pieces[spelt]
         mask, device = np.arange(width) < sizes[:, None] + 2, self.piece_table.device
-        hidden, rows = self._hidden(Pieces(ids, np.zeros_like(ids), mask, *[np.empty(0)] * 3), device)
+        hidden, rows = self._hidden(Pieces(ids, np.zeros_like(ids), mask, *[np.empty(0)] * 4), device)
         return hidden.index_select(0, to_device(np.resize(rows[first_cells], bucket(len(row))), device))
 
 
@@ -145,6 +145,8 @@ class PieceGRU(PieceEncoder):
 
     The first table is cut to its `word_size` principal components; the second is `tag_size` wide.
     """
+
+    settings = {"word_size", "tag_size", "gru_size", "gru_layers", "embedding_dropout", "freeze_pieces"}
 
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
         super().__init__(vocabulary, config)

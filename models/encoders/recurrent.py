@@ -12,7 +12,7 @@ from aspectgraph.graphs.vectors import WordVectors
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.matmul import bucket
-from aspectgraph.models.config import EncoderConfig
+from aspectgraph.models.config import ENCODER_SETTINGS, EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.gru import BiGRU
@@ -36,6 +36,8 @@ def word_embedding(
 
 class GRUEncoder(Encoder):
     """Without markers or positions, the aspects of one sentence share one pass."""
+
+    settings = ENCODER_SETTINGS - {"freeze_pieces", "freeze_layers", "in_channels"}
 
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
         super().__init__(vocabulary, config)

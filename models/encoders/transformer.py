@@ -52,6 +52,7 @@ class TransformerEncoder(Encoder):
     """A word's features are the mean of its pieces'; zeros if it has none or lies outside the window."""
 
     is_transformer = True
+    settings = {"freeze_pieces", "freeze_layers"}
 
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
         super().__init__(vocabulary, config)
@@ -64,7 +65,7 @@ class TransformerEncoder(Encoder):
             self._freeze(config.freeze_layers)
         self.channels: int = self.transformer.config.hidden_size
         takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
-        self._has_types = takes_types and getattr(self.transformer.config, "type_vocab_size", 0) > 1
+        self.has_types = takes_types and getattr(self.transformer.config, "type_vocab_size", 2) > 1
         self.unpadded = self.transformer.config.model_type in unpadded.FAMILIES
         if self.unpadded:
             unpadded.prepare(self.transformer)
@@ -98,9 +99,9 @@ class TransformerEncoder(Encoder):
     def _hidden(self, pieces: Pieces, device: torch.device) -> tuple[Tensor, np.ndarray]:
         """The pieces' features, and the row among them of each cell of the padded batch."""
         if self.unpadded:
-            return unpadded.run(self.transformer, pieces, self._has_types, device)
+            return unpadded.run(self.transformer, pieces, self.has_types, device)
         inputs = {"input_ids": pieces.ids, "attention_mask": pieces.mask}
-        inputs |= {"token_type_ids": pieces.types} if self._has_types else {}
+        inputs |= {"token_type_ids": pieces.types} if self.has_types else {}
         with unpadded.any_shape_attention(device):
             output = self.transformer(**dict(zip(inputs, all_to_device([*inputs.values()], device), strict=True)))
         return output.last_hidden_state.flatten(0, 1), np.arange(pieces.ids.size)
@@ -109,7 +110,7 @@ class TransformerEncoder(Encoder):
         pieces = self.pairs(graphs)
         hidden, rows = self._hidden(pieces, graphs.device)
         counts, term_lengths = np.diff(pieces.words).ravel(), np.diff(pieces.terms).ravel()
-        extra = np.concatenate([ranges(pieces.terms[:, 0], term_lengths), np.arange(0, len(rows), pieces.ids.shape[1])])
+        extra = np.concatenate([ranges(pieces.terms[:, 0], term_lengths), pieces.summaries])
         of_words, ptr, of_extra, term_ptr = all_to_device(
             [rows[ranges(pieces.words[:, 0], counts)], pointers(counts), rows[extra], pointers(term_lengths)],
             graphs.device,

@@ -56,23 +56,25 @@ def prepare(transformer: Any) -> None:
     transformer.config._attn_implementation = "aspectgraph"
 
 
+def encode(transformer: Any, ids: Tensor, types: Tensor | None, mask: Tensor, rows: Tensor, cells: Tensor) -> Tensor:
+    """The features of pieces that lie end to end.
+
+    `mask` is that of the padded batch, `cells` has each piece's cell in it, and `rows` each cell's piece.
+    """
+    prepare(transformer)  # A model that was unpickled in a new process has not been registered there.
+    first = getattr(transformer.embeddings, "padding_idx", -1) + 1  # RoBERTa's positions start after its padding id.
+    inputs = {"input_ids": ids[None], "position_ids": (cells % mask.size(1) + first)[None]}
+    inputs |= {} if types is None else {"token_type_ids": types[None]}
+    with any_shape_attention(ids.device):
+        return transformer(**inputs, attention_mask=mask[:, None, None], rows=rows, cells=cells).last_hidden_state[0]
+
+
 def run(transformer: Any, pieces: Pieces, has_types: bool, device: torch.device) -> tuple[Tensor, np.ndarray]:
     """The pieces' features, and the row among them of each cell of the padded batch."""
-    prepare(transformer)  # A model that was unpickled in a new process has not been registered there.
     cells = np.flatnonzero(pieces.mask)
     rows = np.zeros(pieces.mask.size, np.int64)
     rows[cells] = np.arange(len(cells))
     cells = np.pad(cells, (0, bucket(len(cells)) - len(cells)))
-    # RoBERTa's positions start after its padding id.
-    first = getattr(transformer.embeddings, "padding_idx", -1) + 1
-    inputs = {"input_ids": pieces.ids.ravel()[cells], "position_ids": cells % pieces.mask.shape[1] + first}
-    inputs |= {"token_type_ids": pieces.types.ravel()[cells]} if has_types else {}
-    *sent, mask, to_padded, to_flat = all_to_device([*inputs.values(), pieces.mask, rows, cells], device)
-    with any_shape_attention(device):
-        output = transformer(
-            **{name: values[None] for name, values in zip(inputs, sent, strict=True)},
-            attention_mask=mask.bool()[:, None, None],
-            rows=to_padded,
-            cells=to_flat,
-        )
-    return output.last_hidden_state[0], rows
+    arrays = [pieces.ids.ravel()[cells], pieces.types.ravel()[cells], pieces.mask, rows, cells]
+    ids, types, mask, *layout = all_to_device(arrays, device)
+    return encode(transformer, ids, types if has_types else None, mask.bool(), *layout), rows

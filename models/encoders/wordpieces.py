@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class Pieces(NamedTuple):
-    """A padded batch. `words` and `terms` are ranges of positions in the flattened `ids`."""
+    """A padded batch. `words` and `terms` are ranges of positions in the flattened `ids`.
+
+    `summaries` holds the position of each row's [CLS], which BERT puts first and XLNet last.
+    """
 
     ids: np.ndarray
     types: np.ndarray
@@ -22,6 +25,7 @@ class Pieces(NamedTuple):
     words: np.ndarray
     terms: np.ndarray
     windowed: np.ndarray
+    summaries: np.ndarray
 
 
 class PairTokenizer:
@@ -52,7 +56,7 @@ class PairTokenizer:
         ]
         encoded = {text: tokenise(self.tokenizer, text) for text in {*texts, *terms}}
         room = self.limit - len(self._before) - len(self._between) - len(self._after)
-        rows, words, term_ranges, windowed = [], [], [], []
+        rows, words, term_ranges, windowed, summaries = [], [], [], [], []
         for text, term, places, (first, last) in zip(texts, terms, offsets, aspects, strict=True):
             (ids, spans), term_ids = encoded[text], encoded[term][0]
             windowed.append(len(ids) + len(term_ids) > room)
@@ -63,8 +67,9 @@ class PairTokenizer:
             start = min(max(centre - width // 2, 0), len(ids) - width)
             words.append((np.stack([low, high], axis=1) - start).clip(0, width) + len(self._before))
             sentence = [*self._before, *ids[start : start + width], *self._between]
-            # With no pieces of its own, as for a NULL target, the term is the first token: [CLS].
-            term_ranges.append((len(sentence), len(sentence) + len(term_ids)) if term_ids else (0, 1))
+            summaries.append(summary := 0 if self._before else len(sentence) + len(term_ids) + len(self._after) - 1)
+            # With no pieces of its own, as for a NULL target, the term is [CLS].
+            term_ranges.append((len(sentence), len(sentence) + len(term_ids)) if term_ids else (summary, summary + 1))
             rows.append((sentence, [*term_ids, *self._after]))
 
         longest = max(len(sentence) + len(term_ids) for sentence, term_ids in rows)
@@ -77,4 +82,6 @@ class PairTokenizer:
             types[row, len(sentence) : end] = self._term_type
         shift = length * np.arange(len(rows))[:, None]
         flat_words = np.concatenate(words) + np.repeat(shift, graphs.lengths, axis=0)
-        return Pieces(table, types, mask, flat_words, np.array(term_ranges) + shift, np.array(windowed))
+        return Pieces(
+            table, types, mask, flat_words, np.array(term_ranges) + shift, np.array(windowed), summaries + shift[:, 0]
+        )

@@ -220,6 +220,23 @@ class BiGRU(nn.Module):
                 packed = gru(PackedSequence(packed, batch_sizes))[0].data
         return packed.index_select(0, slots)
 
+    def padded(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """The same for `[sequences, width, channels]`. The host never sees the lengths, so it can be captured.
+
+        A packed sequence's lengths are read on the host. So each sequence goes in twice instead: flush left for the
+        forward direction, and flush right for the backward one. Each then meets the padding only when it is done.
+        """
+        count, width = x.shape[:2]
+        steps, spare = torch.arange(width, device=x.device), (width - lengths)[:, None]
+        to_right, to_left = (steps - spare).clamp_min(0)[..., None], (steps + spare).clamp_max(width - 1)[..., None]
+        for layer, gru in enumerate(self.layers):
+            x = (self.dropout(x) if layer else x).to(self._weights(layer, 0)[0].dtype)
+            with for_cudnn(gru), torch.autocast("cpu", enabled=False):  # type: ignore[arg-type]
+                out = gru(torch.cat([x, x.gather(1, to_right.expand_as(x))]).transpose(0, 1))[0].transpose(0, 1)
+            forward, backward = out[:count].chunk(2, -1)[0], out[count:].chunk(2, -1)[1]
+            x = torch.cat([forward, backward.gather(1, to_left.expand_as(backward))], dim=-1)
+        return x
+
     def _kernel(self, layer: int, inputs: Tensor, rows: np.ndarray, packing: Packing, frozen: int) -> Tensor:
         order = torch.from_numpy(np.stack([packing.arrange(rows, direction) for direction in (0, 1)]))
         dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else inputs.dtype

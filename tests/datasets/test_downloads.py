@@ -32,6 +32,7 @@ def server(monkeypatch):
     pinned = {"repository": "a/b", "commit": "c0ffee", "path": "t.raw", "sha256": hashlib.sha256(BODY).hexdigest()}
     monkeypatch.setattr(downloads, "HOST", f"http://127.0.0.1:{local.server_port}")
     monkeypatch.setattr(downloads, "sources", lambda: {"twitter/test.raw": pinned})
+    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
     monkeypatch.delenv("ASPECTGRAPH_DATA", raising=False)
     yield local
     local.shutdown()
@@ -42,16 +43,19 @@ def server(monkeypatch):
     ("reply", "message"), [((200, BODY[:99]), "failed"), ((200, BODY.upper()), "SHA-256"), ((404, BODY), "failed")]
 )
 def test_a_bad_download_leaves_nothing_and_the_next_works(server, tmp_path, reply, message):
-    server.replies += [reply, (200, BODY)]
+    server.replies += [reply] * 3 + [
+        reply,
+        (200, BODY),
+    ]  # The first call fails three times; the second succeeds on a retry.
     with pytest.raises(ResourceError, match=message):
         load_split(tmp_path, "twitter", "test")
     assert not list((tmp_path / "twitter" / "raw").iterdir())
     assert len(load_split(tmp_path, "twitter", "test")) == len(load_split(tmp_path, "twitter", "test")) == 200
-    assert server.paths == ["/a/b/c0ffee/t.raw"] * 2
+    assert server.paths == ["/a/b/c0ffee/t.raw"] * 5
 
 
 def test_offline_asks_no_server(server, offline, tmp_path):
-    with pytest.raises(ResourceError, match="twitter/test.raw is missing.*ASPECTGRAPH_DATA"):
+    with pytest.raises(ResourceError, match="test.raw is missing.*twitter/test.raw.*ASPECTGRAPH_DATA"):
         load_split(tmp_path, "twitter", "test")
     assert not server.paths
 

@@ -91,7 +91,7 @@ def test_features_past_the_limit_and_of_several_pieces_or_none(tiny_bert, tmp_pa
     from transformers import AutoModel, AutoTokenizer
 
     words = ["good"] * 29 + ["foods", "\u200b", "bad"]
-    table, _ = features_in_context(tiny_bert, [Parse(words, [-1] * 32, ["root"] * 32)], tmp_path)
+    table, _ = features_in_context(tiny_bert, [Parse(words, [-1] * 32, ["root"] * 32)], tmp_path, torch.device("cpu"))
     model, ids = (
         AutoModel.from_pretrained(tiny_bert),
         AutoTokenizer.from_pretrained(tiny_bert)(" ".join(words)).input_ids,

@@ -29,14 +29,24 @@ def test_a_line_past_the_limit_is_refused(file):
 )
 def test_unicode_is_never_taken_for_another_encoding(file, caplog, encoding, text):
     assert cells(file(f"text\n{text}\n".encode(encoding))) == [[text]]
-    assert ("`encoding=`" in caplog.text) == (encoding != "utf-8")
+    assert not caplog.text
 
 
-def test_a_stray_byte_is_never_silent(file, caplog):
-    assert cells(file("text\ncafé\n".encode() + b"a\xa0b\n"))[1] == ["a\xa0b"]
-    assert caplog.text.count("read as cp1252") == 1
-    with pytest.raises(InputError, match=r"not utf-8 throughout, as at .*rude\\xa0.*`encoding=`"):
-        cells(file(("text\n" + "café\n" * 20_000).encode() + b"rude\xa0\n"))
+@pytest.mark.parametrize("rows", [1, 20_000])
+def test_a_stray_byte_changes_nothing_else_and_is_never_silent(file, caplog, rows):
+    found = cells(file(("text\n" + "café 😍\n" * rows).encode() + b"a\xa0b\x81\n"))
+    assert found == [["café 😍"]] * rows + [["a\xa0b\ufffd"]] and caplog.text.count("read as cp1252") == 1
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Очень вкусно", "cp1251"), ("这家的服务很好吃", "gbk")])
+def test_another_scripts_encoding_is_asked_for(file, text, encoding):
+    with pytest.raises(InputError, match="`encoding=`"):
+        cells(file(f"text\n{text}\n".encode(encoding)))
+
+
+def test_a_small_file_of_countless_blank_lines_is_refused(file):
+    with pytest.raises(InputError, match="expands"):
+        cells(file(gzip.compress(b"\n" * 30_000_000, 6)))
 
 
 @pytest.mark.slow

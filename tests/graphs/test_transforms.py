@@ -49,3 +49,17 @@ def test_spanning_tree_keeps_the_edges_attributes_and_every_node():
     assert torch.equal(tree.x, graph.x) and torch.equal(tree.start, graph.start) and graph.num_edges == 5
     with pytest.raises(InputError, match="no root_mask.*`mask=`"):
         SpanningTree()(graph)
+
+
+@pytest.mark.parametrize("transform", [ContractAspect(), AddStopNodes(9), SpanningTree(), Reroot()], ids=repr)
+def test_a_batch_becomes_the_batch_of_the_graphs_transformed_singly(transform):
+    graphs = sample_graphs()[1]
+    batch = Batch.from_data_list(graphs)
+    batch.x = torch.randn(batch.num_nodes, 2)  # Added afterwards, so PyG has no slices for it.
+    for graph, x in zip(graphs, batch.x.split(batch.ptr.diff().tolist()), strict=True):
+        graph.x = x
+    ours, expected = transform(batch), Batch.from_data_list([transform(graph) for graph in graphs])
+    assert sorted(ours.keys()) == sorted(expected.keys())
+    for key, value in expected.items():
+        assert torch.equal(ours[key], value) if torch.is_tensor(value) else ours[key] == value, key
+    assert torch.equal(ours[2].edge_index, expected[2].edge_index) and ours[2].text == graphs[2].text

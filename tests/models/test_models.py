@@ -1,4 +1,5 @@
 import copy
+import inspect
 import pickle
 import subprocess
 import sys
@@ -267,13 +268,13 @@ def test_gnn_explainer_finds_the_path_to_the_opinion(trained):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [RepWalk, SAGCN])
-def test_compiled_buckets_give_the_same_and_compile_once(kind):
+def test_compiled_layers_give_the_same_and_share_their_code_across_sizes(kind):
     vocabulary, graphs = sample_graphs()
     model, compilations = kind(vocabulary, **GRU).eval(), []
     batches = [Batch.from_data_list(part) for part in (graphs, graphs[:2], graphs[1:])]
     plain = [(model(batch), torch.autograd.grad(model.loss(batch), list(model.parameters()))) for batch in batches]
     torch.compiler.reset()
-    with compiled_layers(model, torch.device("cpu"), backend=lambda graph, _: compilations.append(1) or graph.forward):
+    with compiled_layers(model, backend=lambda graph, _: compilations.append(1) or graph.forward):
         for batch, (logits, grads) in zip(batches, plain, strict=True):
             assert_close(model(batch), logits)
             assert_close(torch.autograd.grad(model.loss(batch), list(model.parameters())), grads)
@@ -290,3 +291,10 @@ def test_segment_sums_go_through_torch_scatter(monkeypatch, tiny_bert):
     monkeypatch.setattr("torch_geometric.typing.WITH_TORCH_SCATTER", False)
     assert_close(through, (model(batch), torch.autograd.grad(model.loss(batch), list(model.parameters()))))
     assert len(calls) == 5 and np.isfinite(through[0].detach().numpy()).all()
+
+
+def test_a_constructor_lists_its_settings_and_refuses_one_that_does_not_apply():
+    assert inspect.signature(RepWalk).parameters["relation_size"].default == 50
+    for idle in ({"freeze_layers": 3}, {"in_channels": 7}):
+        with pytest.raises(InputError, match="no effect with the encoder gru"):
+            RepWalk(sample_graphs()[0], vectors=None, **idle)

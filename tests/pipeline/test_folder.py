@@ -86,3 +86,13 @@ def test_weights_that_are_not_finite_replace_no_model(tmp_path):
     with pytest.raises(InputError, match="not finite"):
         save_pipeline(pipeline, folder)
     assert weights(folder) == weights(STORED / "repwalk")
+
+
+def test_a_changed_tokenizer_is_refused(fast, tmp_path):
+    fast.save(tmp_path / "m")
+    path = tmp_path / "m" / "encoder" / "tokenizer.json"
+    path.write_text(
+        path.read_text().replace('"good":', '"zzz":').replace('"bad":', '"good":').replace('"zzz":', '"bad":')
+    )
+    with pytest.raises(ModelError, match="tokenizer.json: it has changed"):
+        aspectgraph.load(tmp_path / "m")

@@ -3,6 +3,7 @@
 import calendar
 import io
 import random
+from itertools import combinations
 
 import pytest
 from reports import LABELS, review
@@ -92,9 +93,10 @@ def test_it_opens_with_findings_that_count_reviews(page):
     assert "300 reviews: 298 with findings, 1 that gave nothing, 1 in another language" in page.inner_text("#coverage")
     complaints = page.locator("#findings section").first.locator(".finding")
     assert complaints.locator("h3").all_inner_texts() == ["delivery", "staff", "In general"]
-    assert is_readable(complaints.first.locator("h3"))
+    ranked = page.locator("#findings .ranking").first.locator("li")
+    assert all(map(is_readable, ranked.all())) and ranked.first.inner_text() == "delivery\n50 reviews · 17%"
     delivery, staff, general = complaints.all_inner_texts()
-    for part in ("50 reviews · 17%", "“late” 50", "delivery, shipping", "Up since 2026-03: 50% of reviews, from 0%"):
+    for part in ("“late” 50", "delivery, shipping", "Up since 2026-03: 50% of reviews, from 0%"):
         assert part in delivery
     assert "North: 49% of reviews, against 0% elsewhere" in staff and "since" not in staff
     assert "staff, server, waiter" in staff and "was rude to guest" in staff
@@ -106,7 +108,7 @@ def test_the_rating_gap_has_welchs_interval(page):
     low, high = stats.ttest_ind(these, rest, equal_var=False).confidence_interval()
     assert page.evaluate(
         "() => { const { low, high } = ratingGap(reviewsWith(aspects.find(a => a.name === 'delivery').mentions, BAD),"
-        " scope.reviews); return [low, high]; }"
+        " spread(rating, scope.reviews)); return [low, high]; }"
     ) == pytest.approx([low, high], abs=0.002)
     text = page.inner_text(".ratings").replace("−", "-")
     assert f"48 rated reviews: {sum(these) / 48:.1f}, against {sum(rest) / len(rest):.1f}" in text
@@ -180,8 +182,8 @@ def test_one_sentiment_gives_bars_by_count_with_shares(page):
 def test_groups_are_in_order_and_small_ones_are_marked(page):
     shop, date, month = page.locator(".comparison").all()
     assert month.locator(".name strong").all_inner_texts() == list(calendar.month_name)[1:]
-    assert shop.locator(".small .name").all_inner_texts() == ["Tiny\n1 review · too few to judge"]
-    assert "100 reviews · top complaint: staff" in shop.inner_text()
+    assert shop.locator(".small .name").all_inner_texts() == ["Tiny\n1 review · mean rating 2.0 · too few to judge"]
+    assert "100 reviews · mean rating 3.3 · top complaint: staff" in shop.inner_text()
     across = date.locator("svg").first.locator("circle").evaluate_all("c => c.map(p => p.getBoundingClientRect().x)")
     assert len(across) == 12 and across == sorted(across) and across[-1] < page.viewport_size["width"]
     assert across[6] - across[5] == pytest.approx(7 * (across[1] - across[0]), rel=0.02)
@@ -200,7 +202,8 @@ def test_search_ignores_apostrophes_and_accents_in_any_sentence(page):
     assert page.inner_text("#aspects .name small") == "1 review · 0.3%"
     names(page).click()
     quote = page.locator("#aspects blockquote")
-    assert (quote.locator("strong").inner_text(), quote.locator("mark").inner_text()) == ("crème brûlée", "divine")
+    assert quote.locator("strong").inner_text() == "crème brûlée"
+    assert quote.locator("mark").all_inner_texts() == ["crème brûlée", "divine"]
     assert "row 2 · North · 2025-01" in quote.inner_text()
     quote.get_by_role("button", name="Whole review").click()
     assert quote.locator("p").inner_text() == REVIEWS[0].text
@@ -283,3 +286,112 @@ def test_100000_reviews_are_all_counted_but_only_a_page_is_drawn(visit, large):
     assert names(page).count() == 50
     page.fill("#search", "in the rain")
     expect(page.locator("#count")).to_contain_text("Only a sample")
+
+
+def page_of(visit, folder, reviews, *others, **options):
+    return visit(write(folder, Report("Test", LABELS, reviews, *others, **options)))
+
+
+COLD, WARM = (
+    review(f"The soup was {word}.", ("soup", label, word))
+    for word, label in (("cold", "negative"), ("warm", "positive"))
+)
+
+
+def test_shares_are_of_the_reviews_that_were_read(visit, tmp_path):
+    unread = [
+        review("Kalt.", status="other language"),
+        review("", status="empty text"),
+        review("-", status="no answer"),
+    ]
+    reviews = [COLD] * 20 + unread * 60 + [COLD] * 10 + [WARM] * 30 + unread[:1]
+    branch = group_by("branch", ["Worst"] * 200 + ["Best"] * 40 + ["Silent"], None, None)
+    page = page_of(visit, tmp_path, reviews, [branch], ("stars", [1] * 200 + [4] * 41))
+    best, silent, worst = page.locator(".comparison .row").all_inner_texts()
+    assert "20 reviews read, 180 not read · mean rating 1.0" in worst and "20 negative · 100%" in worst
+    assert (
+        "10 negative · 25%" in best and "0 reviews read, 1 not read" in silent and "NaN" not in page.inner_text("main")
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ((1, 11), (10, 2), "Worse since 2026 Q2"),
+        ((10, 2), (1, 11), "Better since 2026 Q2"),
+        ((0, 3), (3, 0), "No clear change"),
+    ],
+)
+def test_a_trend_gets_a_verdict_from_an_exact_test(visit, tmp_path, before, after, said):
+    reviews = [one for cold, warm in (before, after) for one in [COLD] * cold + [WARM] * warm]
+    dates = group_by("date", ["2026-03-31"] * sum(before) + ["2026-04-01"] * sum(after), "quarter", None)
+    page = page_of(visit, tmp_path, reviews, [dates])
+    assert page.inner_text(".comparison .verdict").startswith(said)
+    p = page.evaluate("counts => fisher(...counts)", [after[0], sum(after), before[0] + after[0], len(reviews)])
+    assert p == pytest.approx(stats.fisher_exact([before, after]).pvalue)
+
+
+def test_the_costliest_complaint_is_named_and_no_list_is_cut_in_silence(visit, tmp_path):
+    counts = {"wait": 40, "hair": 6, "odd": 2} | {f"thing{letter}": 5 for letter in "abcdefghijklm"}
+    reviews = [
+        review(f"The {name} was bad.", (name, "negative", "bad")) for name, n in counts.items() for _ in range(n)
+    ]
+    ratings = [2 + i % 2 for i in range(40)] + [1] * 6 + [4 + i % 2 for i in range(len(reviews) - 46)]
+    page = page_of(visit, tmp_path, reviews, [], ("stars", ratings))
+    text = page.inner_text(".ratings")
+    assert "The costliest complaint is wait" in text and "(5 left)" in text and "1 more complaint" in text
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator(".ratings .row").count() == 15
+
+
+def test_weak_opinions_are_quoted_as_unsure_and_a_happy_review_gives_no_complaint_its_quote(visit, tmp_path):
+    def sure(text, confidence):
+        one = review(text, ("soup", "negative", "cold"))
+        return one._replace(mentions=[one.mentions[0]._replace(confidence=confidence)])
+
+    reviews = [
+        sure("The cold soup, a gazpacho, was our favourite.", 0.99),
+        sure("Soup? Hm, cold soup.", 0.5),
+        sure("A cold soup.", 0.85),
+    ]
+    page = page_of(visit, tmp_path, reviews, [], ("stars", [5, 3, 1]), min_confidence=0.8)
+    assert page.locator(".ranking li").inner_text() == "soup\n2 reviews · 67%"
+    assert page.inner_text(".finding blockquote p") == "A cold soup."
+    names(page).click()
+    page.get_by_text("1 unsure opinion, not counted").click()
+    assert "unsure: negative, 50% sure" in page.inner_text("blockquote.unsure")
+
+
+def test_search_finds_other_letters_marks_them_and_gives_the_total(visit, tmp_path):
+    page = page_of(visit, tmp_path, [review("We didn´t  like Łódź."), review("😍 An der Straße."), review("In Lodz.")])
+    for typed, marked in (("didn't like", ["didn´t  like"]), ("strasse", ["Straße"]), ("lodz", ["Łódź", "Lodz"])):
+        page.fill("#search", typed)
+        expect(page.locator("mark.found")).to_have_text(marked)
+    assert page.inner_text("#count").startswith("2 reviews in all.")
+
+
+def test_the_focus_stays_in_view_and_the_open_aspect_is_in_the_address(page):
+    row(page, "staff").locator("summary").first.click()
+    assert page.url.endswith("#aspect=staff")
+    page.reload()
+    assert row(page, "staff").get_attribute("open") is not None
+    row(page, "staff").locator(".more").first.press("Enter")
+    assert page.locator(":focus").evaluate("element => element.matches('blockquote')")
+    row(page, "staff").locator("summary").first.focus()
+    page.evaluate("() => { byId('by0').value = 0; changed(false); }")
+    assert page.locator(":focus").inner_text().startswith("staff")
+    page.locator("#aspects summary.row").last.focus()
+    for _ in range(12):
+        page.keyboard.press("Shift+Tab")
+        assert is_readable(page.locator(":focus"))
+
+
+def test_the_labels_of_unevenly_spaced_dates_do_not_overlap(visit, tmp_path):
+    days = ["2026-01-01", "2026-01-02", "2026-01-03", "2026-01-06", "2026-01-11", "2026-01-12"]
+    page = page_of(visit, tmp_path, [COLD] * 6, [group_by("date", days, "day", None)])
+    boxes = [label.bounding_box() for label in page.locator("svg.trend").first.locator("text").all()]
+    assert len(boxes) >= 5
+    for a, b in combinations(boxes, 2):
+        assert any(
+            a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in (("x", "width"), ("y", "height"))
+        )

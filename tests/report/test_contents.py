@@ -3,6 +3,7 @@
 import pytest
 from reports import review
 
+from aspectgraph.report.contacts import masked
 from aspectgraph.report.merging import merge
 from aspectgraph.report.quoting import choose, excerpt_of
 
@@ -52,3 +53,34 @@ def test_a_sample_covers_the_whole_file_and_its_rare_complaints():
     chosen = choose(reviews, [[one.mentions[0][:3]] for one in reviews], 10_000, quotes_only=False)
     assert 4999 in chosen and 100 < len(chosen) < 200
     assert 0.35 < sum(i < 2500 for i in chosen) / len(chosen) < 0.65
+
+
+def test_support_and_customer_service_are_one_complaint():
+    assert rows_of("support", "customer service") == [["support", "customer service"]]
+    assert len(rows_of("support", "arch")) == 2
+
+
+def test_a_groups_name_is_no_complaint_of_its_own():
+    mentions = [review(f"Oh {name}", (name, "negative")).mentions[0] for name in ("Luigi’s", "Kew branch", "pizza")]
+    rows = merge(mentions, synonyms=True, group_names=["Luigi's", "Kew", "Pizza Town"])
+    assert [(row.name, row.general, len(row.terms)) for row in rows] == [("pizza", False, 1), ("In general", True, 2)]
+
+
+@pytest.mark.parametrize(
+    "contact",
+    [
+        "a.b+c@mail.example.org",
+        "sam [at] example [dot] com",
+        "+44 7700 900123",
+        "(555) 010-4477",
+        "07700900123",
+        "555-0104",
+    ],
+)
+def test_a_contact_is_masked_at_its_own_length(contact):
+    assert masked(f"Reach me: {contact}. Thanks") == f"Reach me: {'•' * len(contact)}. Thanks"
+
+
+def test_dates_prices_and_scores_are_no_contacts():
+    text = "On 2026-01-31 12:30 or 31/01/2026 (2019-2024) I paid 12345.67 for order 1234567: 9/10 8/10 7/10, @shop."
+    assert masked(text) == text

@@ -20,7 +20,7 @@ def data_of(page):
 @pytest.fixture
 def report(cli, tmp_path):
     def run(*arguments):
-        outcome = cli("report", *arguments, "-o", "r.html")
+        outcome = cli("report", *arguments, "-o", "r.html", "--overwrite")
         assert outcome.status == 0, outcome.err
         return (tmp_path / "r.html").read_text(encoding="utf-8")
 
@@ -73,7 +73,7 @@ def test_a_review_with_a_row_for_each_aspect_counts_once(report, tmp_path):
     [
         (["--by", "shop"], "no column 'shop'. Give --by one of: text, day"),
         (["--by", "shop:month"], "no column 'shop'"),
-        (["--by", "day:hour"], "year, month, week, day"),
+        (["--by", "day:hour"], "year, quarter, month, week, day"),
         (["--by", "day:month"], "--date-order"),
         (["--rating", "text"], "is not a rating. Give --rating"),
         (["--id-column", "key"], "Give --id-column"),
@@ -101,3 +101,22 @@ def test_demo_ends_with_a_credited_report(cli, tmp_path):
     outcome = cli("demo")
     assert outcome.status == 0 and "positive" in outcome.out and "negative" in outcome.out
     assert "model-written" in (tmp_path / "aspectgraph-demo.html").read_text(encoding="utf-8")
+
+
+def test_contacts_are_masked_throughout_unless_they_are_kept(report, tmp_path):
+    row = ["id@example.com", f"{BAD} Write to ada@example.com or ring 020 7946 0958.", "agent@example.com"]
+    write_csv(tmp_path / "boss@example.com.csv", ["id", "text", "agent"], [row])
+    page = report("boss@example.com.csv", "--by", "agent")
+    assert "example.com" not in page and "7946" not in page and BAD in page
+    assert report("boss@example.com.csv", "--by", "agent", "--keep-contacts").count("@example.com") == 5
+
+
+def test_several_columns_of_texts_are_one_review_with_a_rating_in_words(report, tmp_path):
+    write_csv(tmp_path / "in.csv", ["pros", "cons", "stars"], [[GOOD, BAD, "THREE"], ["", BAD, "one star"]])
+    data = data_of(report("in.csv", "--text-column", "pros", "--text-column", "cons", "--rating", "stars"))
+    assert data["texts"] == [f"{GOOD}\n{BAD}", BAD] and data["rating"]["values"] == [3, 1]
+
+
+def test_a_repeated_text_gets_a_notice(cli, tmp_path):
+    write_csv(tmp_path / "in.csv", ["text"], [["Posts that break the rules will be removed."]] * 3 + [[GOOD]] * 9)
+    assert "repeated 3 times" in cli("report", "in.csv").err

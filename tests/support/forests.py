@@ -52,7 +52,8 @@ def small_model(kind, vocabulary, **settings):
     """On its own recurrent encoder, or on the GRU."""
     encoder = "lstm" if kind.config_class.encoder == "lstm" else "gru"
     narrow = {name: 32 for name in ("hidden_size", "relation_size") if hasattr(kind.config_class, name)}
-    return kind(vocabulary, **{"encoder": encoder, **SMALL, **narrow} | settings)
+    recurrent = {} if settings.get("encoder", "gru") not in ("gru", "lstm") else {"encoder": encoder, **SMALL}
+    return kind(vocabulary, **recurrent | narrow | settings)
 
 
 def sample_graphs():

@@ -31,7 +31,7 @@ def trainer_of(**settings):
 def test_each_optimizer_gives_a_transformer_its_own_rate(optimizer):
     trainer = trainer_of(optimizer=optimizer, lr=0.5, encoder_lr=0.01, weight_decay=0)
     before = {name: p.item() for name, p in trainer.learned.items()}
-    trainer.step(np.array([0]))
+    trainer.train_on([np.array([0])])
     assert type(trainer.optimizer).__name__.lower() == optimizer
     moved = {name: before[name] - p.item() for name, p in trainer.learned.items() if "bias" in name}
     assert moved == pytest.approx(
@@ -43,8 +43,8 @@ def test_the_linear_schedule_and_the_average_by_hand():
     trainer, rates = trainer_of(schedule="linear", epochs=2, lr=1.0, average=0.5), []
     expected = 0.0
     for step in range(20):
+        trainer.train_on([np.array([0])])
         rates.append(trainer.optimizer.param_groups[0]["lr"])
-        trainer.step(np.array([0]))
         expected += max(0.5, 3 / (3 + step)) * (trainer.learned["head.bias"].item() - expected)
     assert rates[:3] + rates[-1:] == pytest.approx([0.25, 0.75, 17.5 / 18, 0.5 / 18])
     assert trainer.averaged["head.bias"].item() == pytest.approx(expected, rel=1e-5)

@@ -11,28 +11,29 @@ function unpack([width, text]) {
 const { labels, groupings, rating } = data;
 for (const column of rating ? [...groupings, rating] : groupings) column.of = unpack(column.of);
 const unread = unpack(data.unread);
-const aspects = data.aspects.map(([name, general, terms], id) => ({ id, name, general, terms, mentions: [] }));
+const aspects = data.aspects.map(([name, general, terms], id) => ({ id, name, general, terms, mentions: [], unsure: [] }));
 const terms = aspects.flatMap(aspect => aspect.terms.map(name => ({ name, aspect })));
 // The reviews whose text is here, by their number.
 const excerpts = new Map(Array.from(unpack(quoted.reviews), (review, i) =>
   [review, { review, source: quoted.sources[i], text: quoted.texts[i], mentions: [] }]));
 const marks = unpack(quoted.marks), confidence = unpack(quoted.confidence);
 // Every list of mentions stays in the order of the reviews. A mention's `quote` is its row in `marks`, or -1.
+// Only the sure mentions are counted. An aspect keeps its unsure ones apart, to quote them.
 const mentions = [];
 {
-  const [term, label, phrase] = [data.term, data.label, data.phrase].map(unpack);
-  let quote = 0;
+  const [term, label, phrase, sure] = [data.term, data.label, data.phrase, data.sure].map(unpack);
+  let i = 0, quote = 0;
   unpack(data.counts).forEach((count, review) => {
     const excerpt = excerpts.get(review);
-    for (let i = mentions.length, end = i + count; i < end; i++) {
-      const mention = { id: i, review, term: term[i], label: label[i], phrase: phrase[i], quote: excerpt ? quote++ : -1 };
-      mentions.push(mention);
-      terms[term[i]].aspect.mentions.push(mention);
+    for (const end = i + count; i < end; i++) {
+      const mention = { id: i, review, term: term[i], label: label[i], phrase: phrase[i], sure: sure[i], quote: excerpt ? quote++ : -1 };
+      if (mention.sure) mentions.push(mention);
+      terms[term[i]].aspect[mention.sure ? "mentions" : "unsure"].push(mention);
       excerpt?.mentions.push(mention);
     }
   });
 }
-const isSample = mentions.length > confidence.length;
+const isSample = unpack(data.sure).length > confidence.length;
 
 // The two labels that the page opens with. A model with labels of its own gets its first and last.
 const hasSentiments = labels.includes("negative") && labels.includes("positive");
@@ -40,19 +41,20 @@ const [BAD, GOOD] = hasSentiments ? [labels.indexOf("negative"), labels.indexOf(
 const sides = [...labels.keys()].filter(label => !hasSentiments || labels[label] !== "neutral");
 
 // The reviews in the chosen groups, and what they say. `choices` has a value or null for each grouping.
+// Every share is of `reviews`, those that were read; `all` has the unread ones too.
 function scopeOf(choices) {
-  const inside = new Uint8Array(unread.length).fill(1), reviews = [];
+  const inside = new Uint8Array(unread.length).fill(1), all = [];
   groupings.forEach(({ of }, i) => {
     if (choices[i] !== null) for (let r = 0; r < of.length; r++) if (of[r] !== choices[i]) inside[r] = 0;
   });
-  inside.forEach((is, review) => is && reviews.push(review));
-  const within = some => (reviews.length === inside.length ? some : some.filter(mention => inside[mention.review]));
-  const rows = aspects.map(aspect => tally(aspect, within(aspect.mentions))).filter(row => row.total);
-  return { choices, inside, reviews, rows, mentions: within(mentions) };
+  inside.forEach((is, review) => is && all.push(review));
+  const within = some => (all.length === inside.length ? some : some.filter(mention => inside[mention.review]));
+  const rows = aspects.map(aspect => tally(aspect, within(aspect.mentions), within(aspect.unsure))).filter(isShown);
+  return { choices, inside, all, reviews: all.filter(review => !unread[review]), rows, mentions: within(mentions) };
 }
 
 // How many reviews have these mentions: in all, and with each label.
-function tally(aspect, mentions) {
+function tally(aspect, mentions, unsure) {
   const counts = labels.map(() => 0), last = labels.map(() => -1);
   let total = 0, previous = -1;
   for (const { review, label } of mentions) {
@@ -60,8 +62,10 @@ function tally(aspect, mentions) {
     if (review !== last[label]) counts[label]++;
     previous = last[label] = review;
   }
-  return { aspect, mentions, total, counts };
+  return { aspect, mentions, unsure, total, counts };
 }
+
+const isShown = row => row.total || row.unsure.length;
 
 function reviewsWith(mentions, label) {
   const reviews = [];

@@ -1,7 +1,7 @@
 // The small parts that every section is made of.
 const number = n => n.toLocaleString("en");
 const plural = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-const percent = share => (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(share > 0 && share < 0.0095 ? 1 : 0)}%`);
+const percent = share => (Number.isNaN(share) ? "–" : share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(share > 0 && share < 0.0095 ? 1 : 0)}%`);
 const inQuotes = text => `“${text}”`;
 
 // Users' text only ever enters the page as text nodes, through `append`. `kind` is like "p.note".
@@ -17,6 +17,13 @@ function make(kind, ...children) {
 function keyed(element, key) {
   element.dataset.key = key;
   return element;
+}
+
+// Keeps a keyboard's place when the element that had the focus goes away.
+function focusOn(element) {
+  const target = element.matches("details") ? element.firstChild : element;
+  if (!target.matches("summary, button")) target.tabIndex = -1;
+  target.focus({ preventScroll: true });
 }
 
 function coloured(element, label) {
@@ -72,9 +79,11 @@ function paged(key, items, first, draw, extra = 0) {
     const added = items.slice(shown, shown += 30).map(draw);
     lengths.set(key, shown);
     more.before(...added);
+    if (document.activeElement === more) focusOn(added[0]);
     update();
   }, "button.more");
-  const update = () => (shown < items.length ? (more.textContent = `Show more (${number(items.length - shown)} left)`) : more.remove());
+  keyed(more, `more ${key}`);
+  const update = () => (shown < items.length ? more.replaceChildren(make("span", "Show more "), `(${number(items.length - shown)} left)`) : more.remove());
   const list = make("div.list", items.slice(0, shown).map(draw), more);
   update();
   return list;

@@ -11,15 +11,19 @@ const choice = box => (box.value === "" ? null : Number(box.value));
 let scope, typing, wasTyping;
 
 function draw() {
+  // The focused element may be made anew, so its successor is found by the key.
+  const focused = document.activeElement, focusKey = focused.closest("[data-key]")?.dataset.key;
+  sought = "";
   const choices = boxes.map(choice);
   if (!scope || String(choices) !== String(scope.choices)) {
     scope = scopeOf(choices);
     byId("findings").replaceChildren(...findings(scope));
-    byId("overview").replaceChildren(make("div", scope.reviews.length && groupSections(scope), rating && ratingSection(scope)));
+    byId("overview").replaceChildren(make("div", scope.all.length && groupSections(scope), rating && ratingSection(scope)));
   }
-  const chosen = boxes.filter(box => box.value).map(box => box.selectedOptions[0].text), size = scope.reviews.length;
-  byId("chosen").textContent = chosen.length ? `Only ${chosen.join(", ")}: ${plural(size, "review")}${size < ENOUGH ? `, ${TOO_FEW}` : ""}.` : "";
+  const chosen = boxes.filter(box => box.value).map(box => box.selectedOptions[0].text), size = scope.all.length;
+  byId("chosen").textContent = chosen.length ? `Only ${chosen.join(", ")}: ${plural(size, "review")}${scope.reviews.length < ENOUGH ? `, ${TOO_FEW}` : ""}.` : "";
   drawAspects(scope, byId("search").value, choice(byId("label")));
+  if (!focused.isConnected) focusOn((focusKey && byKey(focusKey)) || byKey("explore"));
 }
 
 const topOf = element => element.getBoundingClientRect().top;
@@ -47,15 +51,17 @@ function reveal(element) {
   if (hidden > 0) scrollBy(0, Math.min(hidden + 16, topOf(element) - covered()));
 }
 
-// A search that is being typed is one step of the history, not one for each letter.
-function remember(searching) {
-  const address = `#${new URLSearchParams(controls.filter(control => control.value).map(control => [control.id, control.value]))}`;
+const openAspects = () => aspects.filter(aspect => opened.has(`aspect ${aspect.id}`));
+
+// `step` is "pushState" for a new step of the history, or "replaceState".
+function remember(step) {
+  const chosen = controls.filter(control => control.value).map(control => [control.id, control.value]);
+  const address = `#${new URLSearchParams([...chosen, ...openAspects().map(aspect => ["aspect", aspect.name])])}`;
   try {
-    history[searching && wasTyping ? "replaceState" : "pushState"](null, "", address);
+    history[step](null, "", address);
   } catch {
     // A preview inside another page may have no history of its own. The controls work without it.
   }
-  wasTyping = searching;
 }
 
 function restore() {
@@ -66,22 +72,32 @@ function restore() {
     control.value = state.get(control.id) ?? "";
     if (control.selectedIndex < 0) control.value = "";
   }
+  const named = new Set(state.getAll("aspect"));
+  for (const { id, name } of aspects) opened[named.has(name) ? "add" : "delete"](`aspect ${id}`);
   draw();
 }
 
 function showAspect(aspect, label) {
   [byId("search").value, byId("label").value] = ["", label];
   opened.add(`aspect ${aspect.id}`);
-  remember(false);
+  wasTyping = false;
+  remember("pushState");
   draw();
+  goTo(aspect);
+}
+
+function goTo(aspect) {
   const element = byKey(`aspect ${aspect.id}`);
-  element.firstChild.focus({ preventScroll: true });
+  if (!element) return;
+  focusOn(element);
   scrollBy(0, topOf(element) - covered());
 }
 
 function changed(searching) {
   clearTimeout(typing);
-  remember(searching);
+  // A search that is being typed is one step of the history, not one for each letter.
+  remember(searching && wasTyping ? "replaceState" : "pushState");
+  wasTyping = searching;
   redraw(searching);
 }
 
@@ -94,3 +110,16 @@ byId("narrow").onsubmit = event => event.preventDefault();
 onpopstate = restore;
 document.querySelector("main").hidden = false;
 restore();
+openAspects().slice(0, 1).forEach(goTo);
+
+// A browser takes an element under the sticky controls to be in view, and leaves it there.
+document.addEventListener("focusin", ({ target }) => {
+  if (!target.matches(":focus-visible") || target.closest(".controls") || target.tabIndex < 0) return;
+  const hidden = (target.closest("#explore") ? covered() : byId("scope").offsetHeight) + 4 - topOf(target);
+  if (hidden > 0) scrollBy(0, -hidden);
+});
+
+// Paper has no button to show more. A list that would take over 300 rows still says how many are left.
+onbeforeprint = () => {
+  for (const more of document.querySelectorAll(".more")) for (let i = 0; i < 10 && more.isConnected; i++) more.click();
+};

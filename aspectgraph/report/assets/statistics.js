@@ -36,9 +36,41 @@ function peak(grouping, reviews, all) {
   return standsOut(parts.filter(part => sizes[part.value]), sum(hits), sum(sizes));
 }
 
+// Fisher's exact test, two-sided: how likely `hits` of `size` reviews is, or a rarer count, if they are like all the others.
+const logFactorials = [0];
+function fisher(hits, size, allHits, all) {
+  for (let n = logFactorials.length; n <= all; n++) logFactorials[n] = logFactorials[n - 1] + Math.log(n);
+  const logChoose = (n, k) => logFactorials[n] - logFactorials[k] - logFactorials[n - k];
+  const logChance = k => logChoose(allHits, k) + logChoose(all - allHits, size - k) - logChoose(all, size);
+  let total = 0;
+  for (let k = Math.max(0, size + allHits - all); k <= Math.min(size, allHits); k++) {
+    if (logChance(k) <= logChance(hits) + 1e-7) total += Math.exp(logChance(k));
+  }
+  return Math.min(total, 1);
+}
+
+// Of the ways to cut dated groups into earlier and later, the one where a label's share differs most clearly.
+// The cuts share the 5%, and at most 40 are tried, evenly spread and always with the latest.
+function change(groups, label) {
+  const [all, allHits] = [sum(groups.map(group => group.size)), sum(groups.map(group => group.counts[label]))];
+  const every = Math.ceil((groups.length - 1) / 40), cuts = [];
+  for (let i = groups.length - 1, size = 0, hits = 0; i > 0; i--) {
+    [size, hits] = [size + groups[i].size, hits + groups[i].counts[label]];
+    if ((groups.length - 1 - i) % every) continue;
+    cuts.push({ since: groups[i].name, share: hits / size, before: (allHits - hits) / (all - size), p: fisher(hits, size, allHits, all) });
+  }
+  const [clearest] = cuts.sort((a, b) => a.p - b.p);
+  return clearest && { ...clearest, clear: clearest.p < 0.05 / cuts.length };
+}
+
+// A rating's place between the lowest and the highest in the file, from 0 to 1.
+const scale = rating?.values.filter(value => value !== null).sort((a, b) => a - b);
+const heightOf = value => (value - scale[0]) / (scale.at(-1) - scale[0]);
+
 // The mean rating of some reviews against the rest, with Welch's 95% interval for the difference.
-function ratingGap(reviews, all) {
-  const own = spread(rating, reviews), others = spread(rating, all).map((count, i) => count - own[i]);
+// `totals` has how many of all the reviews gave each rating.
+function ratingGap(reviews, totals) {
+  const own = spread(rating, reviews), others = totals.map((count, i) => count - own[i]);
   const [these, rest] = [own, others].map(counts => {
     const total = of => sum(rating.values.map((value, i) => (value === null ? 0 : counts[i] * of(value))));
     const n = total(() => 1), mean = total(value => value) / n;

@@ -30,9 +30,11 @@ from aspectgraph.errors import InputError
         ('["one", "two"]', [["one"], ["two"]]),
         (
             'id,text,n\n1,"Good,5\n2,Bad,1\n3,Only 3",1\n',
-            [["1", '"Good', "5"], ["2", "Bad", "1"], ["3", 'Only 3"', "1"]],
+            [["1", "Good,5\n2,Bad,1\n3,Only 3", "1"]],
         ),
-        ('id,text\n1,"Good\n2,Only 3"\n', [["1", '"Good'], ["2", 'Only 3"']]),
+        ('id,text\n1,"Good\n2,Only 3"\n', [["1", "Good\n2,Only 3"]]),
+        ('id,text,n\n1,"Good,5\n2,Bad,Only 3"\n', [["1", '"Good', "5"], ["2", "Bad", 'Only 3"']]),
+        ("id,text,n\n1,Average,3\nTotal,,3\nMean:,1,3\n", [["1", "Average", "3"]]),
         ('who\ttext\nA\t"Good\nB\tOnly 3"\n', [["A", '"Good'], ["B", 'Only 3"']]),
         ('id,text\n1,"Good\nHot, cheap"\n', [["1", "Good\nHot, cheap"]]),
         ('who,text\n"Li, B","A "fine" tea"\n', [["Li, B", 'A "fine" tea']]),

@@ -3,8 +3,10 @@ import torch
 from forests import tree
 from torch.export import Dim, export
 from torch.testing import assert_close
+from torch.utils._pytree import tree_map_only
 from torch_geometric.nn import Sequential
 
+from aspectgraph.errors import InputError
 from aspectgraph.models import RepWalkConv, RepWalkPooling, SelectiveAttentionConv
 
 
@@ -21,7 +23,8 @@ def test_both_work_in_sequential():
     (x, edge_index, edge_type), batch = tree(9, 8), torch.zeros(9).long()
     block, walk = SelectiveAttentionConv(8), RepWalkConv(8, 3)
     model = Sequential(
-        "x, edge_index, edge_type, batch", [(block, "x, batch -> x"), (walk, "x, edge_index, edge_type -> x")]
+        "x, edge_index, edge_type, batch",
+        [(lambda x, batch: block(x, batch=batch), "x, batch -> x"), (walk, "x, edge_index, edge_type -> x")],
     )
     assert_close(model(x, edge_index, edge_type, batch), walk(block(x[None])[0], edge_index, edge_type))
 
@@ -40,10 +43,10 @@ def test_empty_and_one_node_graphs():
 
 
 LAYERS = {
-    "walk": (lambda: RepWalkConv(4, 3), lambda n: (*tree(n), 32), "RepWalkConv(4, num_relations=3)"),
+    "walk": (lambda: RepWalkConv(4, 3), lambda n: (*tree(n), None, 32), "RepWalkConv(4, num_relations=3)"),
     "rooted": (
         lambda: RepWalkConv(4),
-        lambda n: (*tree(n)[:2], None, 32, False, None, torch.arange(n) == 1),
+        lambda n: (*tree(n)[:2], None, torch.arange(n) == 1, 32),
         "RepWalkConv(4, num_relations=1)",
     ),
     "pooling": (lambda: RepWalkPooling(4, 3), ring, "RepWalkPooling(4, num_relations=3)"),
@@ -92,10 +95,58 @@ def test_exports_with_dynamic_shapes(make, inputs, shown):
     layer, nodes, other = make(), Dim("nodes", max=999), Dim("other", max=999)
     by_node, by_edge = {0: nodes}, ({1: other}, {0: other})
     shapes = {
-        "RepWalkConv(4, num_relations=3)": (by_node, *by_edge, None),
-        "RepWalkConv(4, num_relations=1)": (by_node, by_edge[0], None, None, None, None, by_node),
+        "RepWalkConv(4, num_relations=3)": (by_node, *by_edge, None, None),
+        "RepWalkConv(4, num_relations=1)": (by_node, by_edge[0], None, by_node, None),
         "RepWalkPooling(4, num_relations=3)": (by_node, *by_edge, by_node, None, None, None),
     }.get(shown, ({0: other, 1: nodes},) * 2)
     program = export(layer, inputs(9), dynamic_shapes=shapes).module()
     for size in (3, 20):
         assert_close(program(*(given_ := inputs(size))), layer(*given_))
+
+
+@each_layer
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_weights_and_int32_indices(make, inputs, shown, dtype):
+    layer, given_ = make(), inputs(4)
+    expected, narrower = layer(*given_), {torch.float32: dtype, torch.int64: torch.int32, torch.bool: torch.bool}
+    out = layer.to(dtype)(*tree_map_only(torch.Tensor, lambda tensor: tensor.to(narrower[tensor.dtype]), given_))
+    assert out.dtype == dtype
+    assert_close(out.float(), expected, atol=0.15, rtol=0.05)
+
+
+@pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
+def test_a_lazy_layer_takes_its_size_from_the_first_input_or_from_stored_weights(kind):
+    layer, other, inputs = kind(-1, 3), kind(-1, 3), tree(6, 5)
+    other.load_state_dict(layer.state_dict())
+    out = layer(*inputs)
+    other.load_state_dict(layer.state_dict())
+    assert layer.in_channels == other.in_channels == 5 and torch.equal(out, other(*inputs))
+
+
+@pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
+def test_the_other_flow_walks_against_the_edges(kind):
+    (x, edge_index, edge_type), down, up = tree(12), kind(4, 3), kind(4, 3, flow="target_to_source")
+    up.load_state_dict(down.state_dict())
+    assert_close(up(x, edge_index.flip(0), edge_type), down(x, edge_index, edge_type))
+
+
+@pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
+def test_hooks_see_the_users_own_edges_even_on_a_star(kind):
+    layer, star, seen = kind(4), torch.tensor([[0, 0, 0], [1, 2, 3]]), {}
+    getattr(layer, "conv", layer).register_edge_update_forward_hook(lambda _, given, out: seen.update(scored=given[0]))
+    layer.register_propagate_forward_hook(lambda _, given, out: seen.update(sent=given[0]))
+    layer(torch.randn(4, 4), star)
+    assert {name: edges.tolist() for name, edges in seen.items()} == dict.fromkeys(("scored", "sent"), star.tolist())
+
+
+@pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
+def test_no_argument_is_guessed_from_its_type(kind):
+    x, edge_index, _ = tree(5)
+    with pytest.raises(InputError, match="no edge weights"):
+        kind(4)(x, edge_index, torch.ones(4))
+    with pytest.raises(InputError, match="`root_mask=`"):
+        kind(4)(x, edge_index, torch.arange(5) == 0)
+    with pytest.raises(InputError, match="`max_depth=`"):
+        kind(4)(x, edge_index, None, 8)
+    with pytest.raises(InputError, match="`batch=`"):
+        SelectiveAttentionConv(4)(x, torch.zeros(5).long())

@@ -10,9 +10,9 @@ from aspectgraph.errors import InputError
 from aspectgraph.models import RepWalkConv
 
 
-@given(forests(), strategies.booleans())
-def test_walk_equals_brute_force(heads, bounded):
-    conv, edge_index = RepWalkConv(4, 3, 5).double(), edges_of(heads)
+@given(forests(), strategies.booleans(), strategies.sampled_from([1, 5]))
+def test_walk_equals_brute_force_with_the_relations_folded_or_not(heads, bounded, relation_channels):
+    conv, edge_index = RepWalkConv(4, 3, relation_channels).double(), edges_of(heads)
     x, edge_type = torch.randn(len(heads), 4).double().requires_grad_(), torch.randint(3, (edge_index.size(1),))
     ours = conv(x, edge_index, edge_type, max_depth=len(heads) - 1 if bounded else None)
     plain, upstream = walk(conv, x, edge_index, edge_type), torch.randn(len(heads)).double()
@@ -20,15 +20,13 @@ def test_walk_equals_brute_force(heads, bounded):
     assert_close(*(gradients(out, upstream, [x, *conv.parameters()]) for out in (ours, plain)), **EXACT)
 
 
-def test_a_chain_of_ten_thousand_takes_fourteen_rounds():
+def test_a_chain_of_ten_thousand_takes_one_round_on_its_edges_and_fourteen_of_doubling():
     n, conv, rounds = 10_000, RepWalkConv(2, 1).double(), []
     conv.register_propagate_forward_hook(lambda *_: rounds.append(1))
     conv.bias.data.fill_(8)
-    reach, p = conv(
-        torch.randn(n, 2).double(), torch.arange(n).unfold(0, n - 1, 1), torch.zeros(n - 1).long(), None, True
-    )
+    reach, p = conv(torch.randn(n, 2).double(), torch.arange(n).unfold(0, n - 1, 1), return_edge_probabilities=True)
     assert_close(reach[1:], p.cumprod(0), **EXACT)
-    assert len(rounds) == 14
+    assert len(rounds) == 1 + 14
 
 
 def test_closed_edges_leave_the_gradients_finite():
@@ -75,11 +73,21 @@ def test_only_marked_nodes_are_roots(heads, data):
     assert_close(*(gradients(out, upstream, [x, *conv.parameters()]) for out in (ours, plain)), **EXACT)
 
 
-def test_root_mask_may_follow_the_edges_in_sequential():
-    (x, edge_index, edge_type), roots = tree(9), torch.arange(9) == 2
-    plain, typed = RepWalkConv(4), RepWalkConv(4, 3)
-    for conv, names, edges in ((plain, "x, e, r", [edge_index]), (typed, "x, e, t, r", [edge_index, edge_type])):
-        assert_close(Sequential(names, [(conv, f"{names} -> x")])(x, *edges, roots), conv(x, *edges, root_mask=roots))
+def test_sequential_passes_the_roots():
+    (x, *edges), roots, conv = tree(9), torch.arange(9) == 2, RepWalkConv(4, 3)
+    model = Sequential("x, e, t, r", [(conv, "x, e, t, r -> x")])
+    assert_close(model(x, *edges, roots), conv(x, *edges, root_mask=roots))
+
+
+@given(forests())
+def test_the_walk_commutes_with_permuting_the_nodes_and_the_edges(heads):
+    conv, edge_index, x = RepWalkConv(4, 3).double(), edges_of(heads), torch.randn(len(heads), 4).double()
+    types, nodes, edges = (
+        torch.randint(3, edge_index[0].shape),
+        torch.randperm(len(x)),
+        torch.randperm(edge_index.size(1)),
+    )
+    assert_close(conv(x[nodes], nodes.argsort()[edge_index[:, edges]], types[edges]), conv(x, edge_index, types)[nodes])
 
 
 @pytest.mark.parametrize(

@@ -17,17 +17,27 @@ ROOTS, BATCH = torch.tensor([1, 0, 0, 0, 1, 0, 0]).bool(), torch.tensor([0, 0, 0
 
 
 def brute_force(pool, x, edge_index, edge_type, roots):
-    _, into = search(
-        list(zip(*edge_index.tolist(), edge_type.tolist(), strict=True)), roots.nonzero().flatten().tolist()
-    )
-    weights = []
-    for node in range(len(x)):
-        alpha = opening(pool.conv, x[node], 0 * x[node], -1) * (node in into)
-        while node in into:
-            source, _, relation = into[node]
-            alpha, node = alpha * opening(pool.conv, x[source], x[node], relation), source
-        weights.append(alpha)
-    return torch.stack(weights)
+    edges = list(zip(*edge_index.tolist(), edge_type.tolist(), strict=True))
+    depth, _ = search(edges, roots.nonzero().flatten().tolist())
+
+    def reach(node):
+        if depth[node] == 0:
+            return 1
+        parents = [(a, relation) for a, b, relation in edges if b == node and depth.get(a) == depth[node] - 1]
+        return sum(reach(a) * opening(pool.conv, x[a], x[node], relation) for a, relation in parents) / len(parents)
+
+    stops = [opening(pool.conv, row, 0 * row, -1) for row in x]
+    return torch.stack([stop * (reach(node) if depth.get(node) else 0) for node, stop in enumerate(stops)])
+
+
+@given(digraphs())
+def test_pooling_commutes_with_permuting_the_nodes_and_the_edges(graph):
+    (edge_index, roots), pool = graph, RepWalkPooling(4, 3, 5).double()
+    x, types = torch.randn(len(roots), 4).double(), torch.randint(3, edge_index[0].shape)
+    nodes, edges = torch.randperm(len(x)), torch.randperm(len(types))
+    out, alpha = pool(x, edge_index, types, roots, return_weights=True)
+    permuted = pool(x[nodes], nodes.argsort()[edge_index[:, edges]], types[edges], roots[nodes], return_weights=True)
+    assert_close(permuted, (out, alpha[nodes]), **EXACT)
 
 
 @given(digraphs())
@@ -43,7 +53,10 @@ def test_pooling_equals_brute_force_on_any_graph(graph):
 
 def test_each_graph_of_a_batch_is_pooled_alone_and_sequential_passes_the_roots():
     x, conv, pool = torch.randn(7, 4), GCNConv(4, 4), RepWalkPooling(4)
-    model = Sequential("x, e, roots, batch", [(conv, "x, e -> x"), (pool, "x, e, roots, batch -> x")])
+    model = Sequential(
+        "x, e, roots, batch",
+        [(conv, "x, e -> x"), (lambda x, e, r, b: pool(x, e, root_mask=r, batch=b), "x, e, roots, batch -> x")],
+    )
     h = conv(x, EDGES)
     alone = [pool(h[:4], EDGES[:, :8], root_mask=ROOTS[:4]), pool(h[4:], EDGES[:, 8:] - 4)]
     assert_close(model(x, EDGES, ROOTS, BATCH), torch.cat(alone))
@@ -59,15 +72,18 @@ def test_an_edges_mask_scales_the_weights_below_it():
     config = {"mode": "regression", "task_level": "graph", "return_type": "raw"}
     explainer = Explainer(pool, GNNExplainer(epochs=3), "model", config, edge_mask_type="object")
     found = explainer(x, EDGES, root_mask=ROOTS, batch=BATCH).edge_mask
-    assert found.nonzero().flatten().tolist() == [0, 1, 7, 8, 9]
+    assert found.nonzero().flatten().tolist() == [0, 1, 6, 7, 8, 9]
     pool = RepWalkPooling(4)
     before = pool(x, EDGES, None, ROOTS, BATCH, True)[1]
     set_masks(pool, torch.tensor([0.25] + [1.0] * 9), EDGES, apply_sigmoid=False)
-    assert_close(pool(x, EDGES, None, ROOTS, BATCH, True)[1], before * torch.tensor([1, 0.25, 0.25, 1, 1, 1, 1]))
+    shares = (pool(x, EDGES, None, ROOTS, BATCH, True)[1] / before)[[1, 2, 3, 5, 6]].tolist()
+    assert shares[:1] + shares[2:] == pytest.approx([0.25, 1, 1, 1]) and 0.25 < shares[1] < 1  # Node 2 has two paths.
 
 
 @pytest.mark.slow
 def test_it_compiles_as_one_graph_without_a_bound():
     x, pool = torch.randn(7, 4), RepWalkPooling(4)
     compiled = torch.compile(pool, fullgraph=True, backend="aot_eager")
-    assert_close(compiled(x, EDGES, None, ROOTS, BATCH, dim_size=2), pool(x, EDGES, None, ROOTS, BATCH))
+    outs = compiled(x, EDGES, None, ROOTS, BATCH, dim_size=2), pool(x, EDGES, None, ROOTS, BATCH)
+    assert_close(*outs)
+    assert_close(*(gradients(out, torch.arange(8.0).view(2, 4), list(pool.parameters())) for out in outs))

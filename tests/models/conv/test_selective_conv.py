@@ -40,3 +40,13 @@ def test_flat_input_in_any_order():
     out = conv(x, batch=batch)
     for graph in range(3):
         assert_close(out[batch == graph], conv(x[batch == graph][None])[0])
+
+
+def test_each_dense_gcn_is_called_and_one_large_graph_does_not_pad_the_others():
+    conv, sizes, cells = SelectiveAttentionConv(8, heads=2), torch.tensor([20] * 100 + [500]), {}
+    for head in conv.convs:
+        head.register_forward_hook(lambda head, given, _: cells.update({head: cells.get(head, 0) + given[1].numel()}))
+    x, batch = torch.randn(int(sizes.sum()), 8), torch.repeat_interleave(sizes)
+    out = conv(x, batch=batch)
+    assert list(cells.values()) == [int(sizes.square().sum())] * 2
+    assert_close(out[-520:], conv(x[-520:], batch=batch[-520:] - 99, return_attention=True)[0])

@@ -1,13 +1,17 @@
 import copy
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
+import aspectgraph
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs import Parse, SyntaxGraphBuilder, Vocabulary
-from aspectgraph.models import SAGCN
+from aspectgraph.models import SAGCN, RepWalk
 from aspectgraph.models.encoders.unpadded import attend
 
 LIMIT = 40
@@ -120,3 +124,46 @@ def test_int8_is_close_but_not_the_same(tiny_bert):
 def test_a_missing_encoder_says_so(offline):
     with pytest.raises(ResourceError, match="ASPECTGRAPH_OFFLINE"):
         SAGCN(Vocabulary(), encoder="nobody/nothing")
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"), [("tokenizer", "no tokenizer of its own"), ("weights", "lacks .* of its weights")]
+)
+def test_an_incomplete_folder_is_refused(tiny_bert, tmp_path, lost, message):
+    folder = Path(shutil.copytree(tiny_bert, tmp_path / "encoder"))
+    if lost == "tokenizer":
+        for path in [*folder.glob("tokenizer*"), *folder.glob("vocab*")]:
+            path.unlink()
+    else:
+        weights = load_file(folder / "model.safetensors")
+        save_file({f"other.{name}": value.clone() for name, value in weights.items()}, folder / "model.safetensors")
+    with pytest.raises(ResourceError, match=message):
+        RepWalk(Vocabulary(), encoder=str(folder))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["deberta-v2", "xlnet"])
+def test_deberta_and_xlnet_train_and_are_saved(family, labelled, labelled_rows, tmp_path):
+    import transformers
+
+    words = sorted({word for text, _, _ in labelled_rows for word in text.replace(".", "").split()})
+    if family == "xlnet":
+        special, kind = ["<unk>", "<s>", "</s>", "<cls>", "<sep>", "<pad>", "<mask>"], transformers.XLNetTokenizer
+        sizes = {"d_model": 16, "n_layer": 1, "n_head": 2, "d_inner": 32}
+    else:
+        special, kind = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]"], transformers.DebertaV2Tokenizer
+        sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+        sizes |= {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], "position_biased_input": False}
+    tokenizer = kind(vocab=[(piece, -1.0) for piece in [*special, ".", "▁", *(f"▁{word}" for word in words)]])
+    tokenizer.save_pretrained(folder := tmp_path / "encoder")
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **sizes)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+
+    model = aspectgraph.train(labelled, "sagcn", tmp_path / "m", encoder=str(folder), epochs=1)
+    text, aspects = "The wine list is great but the staff is awful.", ["wine list", None]
+    ours, loaded = (one.predict(text, aspects) for one in (model, aspectgraph.load(tmp_path / "m")))
+    assert [p.confidence for p in loaded] == pytest.approx([p.confidence for p in ours], abs=1e-5)
+    pieces = model.module.encoder.pairs(model.module.read(SyntaxGraphBuilder(model.vocabulary)(text, (4, 13))))
+    spelt = tokenizer.convert_ids_to_tokens(pieces.ids[0].tolist())
+    assert spelt[slice(*pieces.terms[0])] == spelt[pieces.words[1, 0] : pieces.words[2, 1]] == ["▁wine", "▁list"]
+    assert spelt[pieces.summaries[0]] == tokenizer.cls_token

@@ -4,7 +4,7 @@ from types import ModuleType
 import pytest
 import torch
 
-from aspectgraph.training.code import described
+from aspectgraph.training.fingerprint import described
 
 SOURCE = """
 import torch
