@@ -1,9 +1,9 @@
 """Notices and progress. Both go to standard error, so that standard output holds results alone."""
 
+import io
 import logging
 import re
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -24,50 +24,28 @@ def notice(message: str) -> None:
     log.warning(printable(message))
 
 
+class _LogLines(io.TextIOBase):
+    """Takes each redrawn bar as one notice."""
+
+    def write(self, line: str) -> int:
+        if line.strip():
+            notice(line.strip())
+        return len(line)
+
+
 @contextmanager
 def progress_bar(
     title: str, total: int | None, unit: str, *, done: int = 0, shown: bool = True
-) -> Iterator[Callable[[int], None]]:
+) -> Iterator[Callable[[int], object]]:
     """Yield a function that adds to a count, shown with its rate and the time left.
 
     A terminal gets a live bar; a log file gets a line every ten seconds.
     """
-    started = reported = time.monotonic()
-    count = done
+    from tqdm import tqdm
 
-    def status() -> str:
-        rate = (count - done) / max(time.monotonic() - started, 1e-9)
-        if not total or not rate:
-            return f"{count:,} {unit}, {rate:,.0f}/s"
-        minutes, seconds = divmod(round((total - count) / rate), 60)
-        return f"{count:,}/{total:,} {unit}, {rate:,.0f}/s, {minutes}:{seconds:02d} left"
+    class Bar(tqdm):
+        monitor_interval = 0  # No thread, since workers are forked while the bar is live.
 
-    def advance_log(amount: int) -> None:
-        nonlocal count, reported
-        count += amount
-        if shown and time.monotonic() - reported > 10:
-            reported = time.monotonic()
-            notice(f"{title}: {status()}")
-
-    if not (shown and sys.stderr.isatty()):
-        yield advance_log
-        return
-
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress
-
-    # No refresh thread: workers are forked while the bar is live.
-    columns = (title, BarColumn(), "{task.description}")
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task("", total=total, completed=done)
-
-        def advance_bar(amount: int) -> None:
-            nonlocal count, reported
-            count += amount
-            if time.monotonic() - reported > 0.1:
-                reported = time.monotonic()
-                bar.update(task, completed=count, description=status(), refresh=True)
-
-        yield advance_bar
+    logged = {} if sys.stderr.isatty() else {"file": _LogLines(), "mininterval": 10, "delay": 10, "ncols": 0}
+    with Bar(desc=title, total=total, unit=f" {unit}", initial=done, leave=False, disable=not shown, **logged) as bar:
+        yield bar.update

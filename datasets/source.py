@@ -23,8 +23,8 @@ MAX_NESTING = 100
 _BLOCK = 1 << 16
 # A line costs far more to read than its bytes, so in the limit on expansion it counts as this many more.
 _BYTES_PER_LINE = 100
-# In a text that is not UTF-8, so many accented letters in a row mean that it is not Windows-1252 either.
-_OTHER_SCRIPT = re.compile("[\udcc0-\udcff]{4}")
+# Western text has few accented letters in a row. Four stray bytes in one run beyond ASCII are another script.
+_OTHER_SCRIPT = re.compile("(?:[\udc80-\udcff][\x80-\ud7ff]*){3}[\udcc0-\udcff]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 

@@ -19,7 +19,7 @@ _DATE_OR_AMOUNT = re.compile(
 def _is_phone(number: str) -> bool:
     """Seven digits or more. A plain run of seven or eight is more often an order's number, unless it starts with 0."""
     digits = sum(map(str.isdigit, number))
-    if digits < 7 or _DATE_OR_AMOUNT.fullmatch(number.lstrip("(")):
+    if digits < 7 or all(map(_DATE_OR_AMOUNT.fullmatch, number.lstrip("(").split(" ("))):
         return False
     return digits > 8 or not number.isdigit() or number.startswith("0")
 

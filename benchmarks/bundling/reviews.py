@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aspectgraph.datasets.downloads import HOST, download
+from aspectgraph.datasets.downloads import HOST
 from aspectgraph.datasets.splits import sentence_hash
+from aspectgraph.download import download
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.parsers.language import other_language
 

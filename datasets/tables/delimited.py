@@ -24,10 +24,20 @@ def _split_as_typed(line: str, separator: str) -> list[str]:
     return [quoted.replace('""', '"') or bare for quoted, bare in found]
 
 
-def _are_records(lines: list[str], separator: str, width: int) -> bool:
-    """Whether lines that two stray quotes have joined are each a whole row. In prose, a space follows a comma."""
+def _split_lines(lines: list[tuple[int, str]], separator: str) -> list[list[str]]:
+    """Each line's cells, whatever its quotes say. In prose a space follows a comma, so that one separates nothing."""
     mark = separator if separator == "\t" else re.escape(separator) + "(?! )"
-    rows = [re.split(mark, line) for line in lines if line.strip()]
+    return [re.split(mark, line) for _, line in lines if line.strip()]
+
+
+def _have_its_shape(rows: list[list[str]], record: list[str]) -> bool:
+    """Whether each row has the record's width, and a number at whichever end the record has one."""
+    ends = [end for end in (0, -1) if is_figure(record[end])]
+    return bool(ends) and all(len(row) == len(record) and all(is_figure(row[end]) for end in ends) for row in rows)
+
+
+def _are_records(rows: list[list[str]], separator: str, width: int) -> bool:
+    """Whether lines that two stray quotes have joined are each a whole row."""
     if width < 2 or len(rows) < 2 or any(len(cells) < width for cells in rows):
         return False
     return width > 2 or separator == "\t" or any(all(is_figure(cells[i]) for cells in rows) for i in (0, -1))
@@ -53,16 +63,17 @@ def _grid(source: Source, separator: str, spaced: bool = False, *, trial: bool =
         ran_out = ran_out or (entry is None and len(taken) > 100)
         return entry and entry[1]
 
-    row = width = strays = joins = 0
+    row = width = strays = 0
     while True:
         with suppress(csv.Error):
             for cells in csv.reader(iter(take, None), delimiter=separator, strict=True, skipinitialspace=spaced):
-                if len(taken) > 1 and _are_records([line for _, line in taken], separator, width):
+                if len(taken) > 1 and _are_records(lines := _split_lines(taken, separator), separator, width):
                     if len(cells) != width or separator == "\t":  # Most writers of tabs quote nothing.
                         break
-                    if not trial and (joins := joins + 1) == 1:  # It is valid CSV, so it is read as that.
-                        source.tell(
-                            f"the quotes at line {taken[0][0]} join lines that look like rows. Check that cell."
+                    if not trial and not source.options.separator and _have_its_shape(lines, cells):
+                        raise source.error(
+                            f"Two quotes join lines {taken[0][0]} to {taken[-1][0]} into one cell, but each looks like "
+                            f'a row. Remove the quotes, or, if it is one cell, pass `separator="{separator}"`.'
                         )
                 row += 1
                 # A lone pair of quotes is how a one-column file holds an empty text.

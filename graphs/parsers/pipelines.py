@@ -8,15 +8,14 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from aspectgraph.download import download
 from aspectgraph.environment import cache_root, require_online
 from aspectgraph.errors import ResourceError
 from aspectgraph.graphs.parsers.official import VERSION, WHEEL_SUMS
 from aspectgraph.progress import notice
-from aspectgraph.storage import sha256_of
 
 DEFAULT_PARSER = "en_core_web_sm"
 RELEASE = "https://github.com/explosion/spacy-models/releases/download/{0}-{1}/{0}-{1}-py3-none-any.whl"
-_SILENT_SECONDS = 60
 _CONDA_SECONDS = 1800
 
 
@@ -51,21 +50,11 @@ def _from_conda_forge(name: str, scratch: Path) -> Path | None:
     return _pipeline_in(scratch, f"**/{name}-*/config.cfg")
 
 
-def _from_release(name: str, scratch: Path) -> Path | None:
-    import pooch
-
-    url = RELEASE.format(name, VERSION)
-    notice(f"Downloading the spaCy pipeline {name} from {url}, once, into {cache_root()}")
-    path = scratch / "pipeline.whl"
-    try:
-        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_SILENT_SECONDS)(url, str(path), None)
-    except OSError:
-        return None
-    if sha256_of(path) != WHEEL_SUMS[name]:
-        raise ResourceError(f"What came from {url} is not the published file: its SHA-256 differs. Try again.")
+def _from_release(name: str, scratch: Path, remedy: str) -> Path:
+    path = download(RELEASE.format(name, VERSION), WHEEL_SUMS[name], scratch / f"{name}.whl", remedy)
     with zipfile.ZipFile(path) as wheel:
         wheel.extractall(scratch / "wheel")
-    return _pipeline_in(scratch / "wheel" / name)
+    return scratch / "wheel" / name / f"{name}-{VERSION}"
 
 
 def find_pipeline(name: str) -> Path:
@@ -87,12 +76,7 @@ def find_pipeline(name: str) -> Path:
     cached.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{cached}.lock"), tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
         if not cached.is_dir():
-            fetched = _from_conda_forge(name, Path(scratch)) or _from_release(name, Path(scratch))
-            if fetched is None:
-                raise ResourceError(
-                    f"The spaCy pipeline {name} could not be downloaded. Check your connection, or {remedy}."
-                )
-            fetched.rename(cached)
+            (_from_conda_forge(name, Path(scratch)) or _from_release(name, Path(scratch), remedy)).rename(cached)
     return cached
 
 

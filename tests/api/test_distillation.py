@@ -12,7 +12,7 @@ def test_a_student_sees_no_sentence_of_a_validation_review(trained, labelled_row
     val = write_csv(tmp_path / "val.csv", HEADER, reviews)
     few = write_csv(tmp_path / "few.csv", HEADER, labelled_rows[:4])
     (tmp_path / "reviews.txt").write_text("The pasta was superb. The waiter was rude!\n")
-    run = student_run(few, trained, tmp_path / "reviews.txt", 1, 0, "cpu", val, {})
+    run = student_run(few, aspectgraph.load(trained), trained, tmp_path / "reviews.txt", 1, 0, val, {})
     taught = [example.text for example in run.data.fit if example.aspects[0].probabilities]
     assert taught == ["The pasta was superb."]
 

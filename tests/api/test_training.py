@@ -111,4 +111,4 @@ def test_what_graphs_cannot_do_is_refused(dataset, labelled):
     }
     for message, (data, options) in cases.items():
         with pytest.raises(InputError, match=message):
-            aspectgraph.train(data, vectors=None, gru_size=4, **options)
+            aspectgraph.train(data, **({} if "encoder" in options else {"vectors": None, "gru_size": 4}), **options)

@@ -162,11 +162,12 @@ def test_the_command_times_a_saved_model_and_a_case(cli, labelled):
     [
         (["--cases", "fast"], "no case 'fast'"),
         (["--json", "speed.png"], "ends in .json"),
-        (["--json", "a.json", "--data", "a.json"], "the data itself"),
+        (["--json", "a.json", "--data", "a.json", "--overwrite"], "reads"),
         (["--batch-sizes", "big"], "--batch-sizes"),
         (["--model", "nowhere"], "nowhere"),
     ],
 )
 def test_the_command_refuses_before_it_times(cli, flags, message):
+    Path("a.json").write_text('["The tea was good."]')
     done = cli("benchmark", *flags)
     assert done.status == 2 and message in done.err

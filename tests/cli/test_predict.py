@@ -74,7 +74,7 @@ def test_standard_input(cli, monkeypatch):
     assert [(row["aspect"], row["status"]) for row in rows] == [
         ("café", "ok"),
         ("", "empty text"),
-        ("", "aspect not in text"),
+        ("", "no answer"),
     ]
 
 

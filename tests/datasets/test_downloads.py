@@ -61,7 +61,7 @@ def test_offline_asks_no_server(server, offline, tmp_path):
 
 
 def test_a_silent_server_times_out(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(downloads, "TIMEOUT", 0.05)
+    monkeypatch.setattr("aspectgraph.download.TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setattr(downloads, "HOST", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(ResourceError, match="Timeout"):

@@ -8,6 +8,7 @@ from runs import weights
 from safetensors.torch import load_file, save_file
 from samples import ROOT
 
+import aspectgraph
 from aspectgraph.errors import InputError, ModelError
 from aspectgraph.pipeline.folder import load_pipeline, save_pipeline
 

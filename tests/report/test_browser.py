@@ -104,7 +104,8 @@ def test_it_opens_with_findings_that_count_reviews(page):
 
 
 def test_the_rating_gap_has_welchs_interval(page):
-    these, rest = ([r for r, late in zip(RATINGS, LATE, strict=True) if r and late == side] for side in (True, False))
+    read = [i for i in range(SIZE) if RATINGS[i] and REVIEWS[i].status != "other language"]
+    these, rest = ([RATINGS[i] for i in read if LATE[i] == side] for side in (True, False))
     low, high = stats.ttest_ind(these, rest, equal_var=False).confidence_interval()
     assert page.evaluate(
         "() => { const { low, high } = ratingGap(reviewsWith(aspects.find(a => a.name === 'delivery').mentions, BAD),"
@@ -183,7 +184,8 @@ def test_groups_are_in_order_and_small_ones_are_marked(page):
     shop, date, month = page.locator(".comparison").all()
     assert month.locator(".name strong").all_inner_texts() == list(calendar.month_name)[1:]
     assert shop.locator(".small .name").all_inner_texts() == ["Tiny\n1 review · mean rating 2.0 · too few to judge"]
-    assert "100 reviews · mean rating 3.3 · top complaint: staff" in shop.inner_text()
+    north = [stars for stars in RATINGS[::3] if stars]
+    assert f"100 reviews · mean rating {sum(north) / len(north):.1f} · top complaint: staff" in shop.inner_text()
     across = date.locator("svg").first.locator("circle").evaluate_all("c => c.map(p => p.getBoundingClientRect().x)")
     assert len(across) == 12 and across == sorted(across) and across[-1] < page.viewport_size["width"]
     assert across[6] - across[5] == pytest.approx(7 * (across[1] - across[0]), rel=0.02)

@@ -10,8 +10,10 @@ STARS = {"positive": "5", "neutral": "3", "negative": "1"}
 
 def test_new_labels_keep_what_the_model_knew(shipped, shipped_name, cli, labelled_rows, tmp_path, offline):
     path = write_csv(tmp_path / "a.csv", HEADER, [(*row[:2], STARS[row[2]]) for row in labelled_rows[:150]])
-    done = cli("train", path, "--from", shipped_name, "--epochs", 2, "--set", "gru_size=300", "--out", "m")
-    for said in ("gru_size", "has no effect", "before fine-tuning", "too small to tell", "--tagger"):
+    done = cli("train", path, "--from", shipped_name, "--epochs", 2, "--out", "m")
+    refused = cli("train", path, "--from", shipped_name, "--set", "gru_size=7", "--out", "other")
+    assert refused.status == 2 and "gru_size" in refused.err
+    for said in ("before fine-tuning", "too small to tell", "--tagger"):
         assert said in done.err
     # Nothing in this text is in the rows, so the knowledge is the bundled model's.
     text, tuned = "The soup is superb but the waiter is dreadful. Never again.", aspectgraph.load(tmp_path / "m")

@@ -28,11 +28,7 @@ from aspectgraph.errors import InputError
         ('id, text\n1, "Good, cheap"\n', [["1", "Good, cheap"]]),
         ("Good tea.\n\n  \n", [["Good tea."]]),
         ('["one", "two"]', [["one"], ["two"]]),
-        (
-            'id,text,n\n1,"Good,5\n2,Bad,1\n3,Only 3",1\n',
-            [["1", "Good,5\n2,Bad,1\n3,Only 3", "1"]],
-        ),
-        ('id,text\n1,"Good\n2,Only 3"\n', [["1", "Good\n2,Only 3"]]),
+        ('id,text,n\n1,"Paid $1,200\nRude,never again",1\n', [["1", "Paid $1,200\nRude,never again", "1"]]),
         ('id,text,n\n1,"Good,5\n2,Bad,Only 3"\n', [["1", '"Good', "5"], ["2", "Bad", 'Only 3"']]),
         ("id,text,n\n1,Average,3\nTotal,,3\nMean:,1,3\n", [["1", "Average", "3"]]),
         ('who\ttext\nA\t"Good\nB\tOnly 3"\n', [["A", '"Good'], ["B", 'Only 3"']]),
@@ -104,3 +100,16 @@ WORDS = strategies.sampled_from(["tea", "review", "Comment", "5", '3"', '"so', "
 def test_whatever_pandas_writes_is_read_back(file, texts, separator):
     frame = pandas.DataFrame({"kind": "review", "feedback": texts, "stars": "5"})
     assert cells(file(frame.to_csv(index=False, sep=separator), "a.csv")) == frame.to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "as_one_cell"),
+    [
+        ('id,text,n\n1,"Good,5\n2,Bad,1\n3,Only 3",1\n', ["1", "Good,5\n2,Bad,1\n3,Only 3", "1"]),
+        ('id,text\n1,"Good\n2,Only 3"\n', ["1", "Good\n2,Only 3"]),
+    ],
+)
+def test_quotes_that_may_be_a_cell_or_two_stray_marks_are_asked_about(file, content, as_one_cell):
+    with pytest.raises(InputError, match=r"join lines 2 to \d into one cell.*separator="):
+        cells(file(content))
+    assert cells(file(content), separator=",") == [as_one_cell]

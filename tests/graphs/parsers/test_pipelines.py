@@ -28,7 +28,7 @@ def release(tmp_path, monkeypatch):
     monkeypatch.setattr(pipelines, "_from_conda_forge", lambda *_: None)
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         monkeypatch.setattr(pipelines, "RELEASE", f"http://127.0.0.1:{server.server_port}/{{0}}.zip")
-        yield wheel, threading.Thread(target=server.handle_request, daemon=True).start
+        yield wheel, threading.Thread(target=server.serve_forever, daemon=True).start
 
 
 def test_a_download_is_kept_only_if_its_sum_is_the_published_one(release):
@@ -49,8 +49,8 @@ def test_an_official_pipeline_is_downloaded_once(release, monkeypatch):
 
 
 def test_a_silent_server_is_given_up(release, monkeypatch):
-    monkeypatch.setattr(pipelines, "_SILENT_SECONDS", 0.2)
-    with pytest.raises(ResourceError, match="could not be downloaded"):
+    monkeypatch.setattr("aspectgraph.download.TIMEOUT", 0.2)
+    with pytest.raises(ResourceError, match=r"download of .* failed \(ReadTimeout\).*spacy download"):
         find_pipeline(NAME)
 
 
