@@ -1,9 +1,10 @@
-"""How often `--topics` gives a target its labelled category, on MEMD's hotels and restaurants.
+"""How often `--topics` gives a target its labelled category, on four public datasets.
 
 python benchmarks/topics.py [--model DIR] [--splits train,val]
 """
 
 import argparse
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,7 +16,8 @@ from aspectgraph.datasets.catalog import load_split
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.inference.topics import OTHER, Topics
 
-# A topic is the part of a category before its "#". Its seeds are its three commonest targets in the training split,
+# A topic is the part of a category before a "#" or a space.
+# Its seeds are its three commonest targets in the training split,
 # apart from names, pronouns, variants of an earlier seed, and words that another topic has more often.
 # The restaurants' Location has only two such, and borrows the hotels' third.
 SEEDS = {
@@ -36,6 +38,26 @@ SEEDS = {
         "Drinks": ["coffee", "drinks", "beer"],
         "Location": ["location", "view", "neighborhood"],
     },
+    # These two chose none of the method's numbers. Their seeds are the commonest targets, names and slips included.
+    "oats-hotels": {
+        "HOTEL": ["resort", "lobby", "stay"],
+        "ROOMS": ["bathroom", "suite", "bedroom"],
+        "SERVICE": ["staff", "concierge", "front desk"],
+        "LOCATION": ["located", "victoria 4", "doorman"],
+        "FOOD_DRINKS": ["breakfast", "food", "dinner"],
+        "FACILITIES": ["pool", "restaurant", "bar"],
+        "ROOM_AMENITIES": ["beds", "shower", "amenities"],
+    },
+    "roast-phones": {
+        "phone": ["mobile", "performance", "device"],
+        "camera": ["picture", "video", "camara"],
+        "battery": ["charging", "charger", "charge"],
+        "hardware": ["sound", "speaker", "fingerprint sensor"],
+        "display": ["screen", "touch", "refresh rate"],
+        "software": ["ui", "apps", "miui"],
+        "company": ["samsung", "redmi", "nokia"],
+        "cpu": ["processor", "a15 bionic", "processer"],
+    },
 }
 Case = tuple[str, Prediction, str]
 
@@ -51,7 +73,7 @@ def cases(root: Path, name: str, splits: Sequence[str]) -> Iterator[Case]:
                     text[start:end] if aspect.span else "NULL", start, end, "", 1, {}, [], (0, len(text))
                 )
                 found.opinion = Evidence(text[slice(*said.span)], *said.span, 1) if said.span else None
-                yield text, found, said.category.partition("#")[0]
+                yield text, found, re.split("[# ]", said.category)[0]
 
 
 def share(topics: Topics, some: Sequence[Case], wanted: str | None = None) -> float:
@@ -86,7 +108,8 @@ def main() -> None:
     given = parser.parse_args()
     module = aspectgraph.load(given.model, device="cpu").module
     for name, seeds in SEEDS.items():
-        print(f"{name}\n{score(module, seeds, list(cases(given.root, name, given.splits.split(','))))}")
+        labelled = [case for case in cases(given.root, name, given.splits.split(",")) if case[2] in seeds]
+        print(f"{name}\n{score(module, seeds, labelled)}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -20,17 +21,11 @@ from aspectgraph.models.encoders.transformer import TransformerEncoder
 from aspectgraph.progress import notice
 
 OTHER = "other"
-# The numbers were chosen on MEMD's training and validation splits; `benchmarks/topics.py` scores them.
-_HEAD, _OPINION = 0.5, 0.25
-_NEIGHBOURS, _ROUNDS = 30, 2
-_FLOOR, _COVERED, _MARGIN = 0.05, 0.5, 0.12
-# Nearness alone hardly tells what fits no topic. So common subjects that no topic covers compete, for `other`.
-_RIVALS = (
-    "price cost money, delivery shipping package, staff service manager host, food meal chicken, drinks wine coffee, "
-    "room bed bathroom, location neighborhood street, parking car traffic, atmosphere music decor, clean dirty smell, "
-    "size fit length, fabric material plastic, color design style, battery charger power, screen keyboard camera, "
-    "software app website, internet wifi signal, story characters author, refund warranty return, wait queue minutes"
-)
+# The numbers were chosen on training and validation data; `benchmarks/topics.py` scores them.
+_HEAD_WORD = 0.5  # The weight of an aspect's last word, beside the whole aspect.
+_TARGET_TO_WORD, _OPINION_TO_WORD, _TARGET_TO_CENTRE, _SENTENCE_TO_CENTRE = 0.2, 0.15, 0.35, 0.3
+_COVERED = 0.5  # A topic covers a subject if its words are so similar, on average, to their nearest words there.
+_FLOOR, _MARGIN = 0.05, 0.13  # The least score of a topic, and the lead that makes another subject win as `other`.
 # "Tiffany was so helpful" is about the staff, but a first name lies near nothing save other first names.
 _FIRST_NAMES = "john mary david sarah michael anna james laura peter maria kevin emily susan brian lisa steve julie tom"
 _PERSON, _NAME_DEVIATIONS = "staff host person", 1.2
@@ -80,11 +75,35 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
 
 
+def _subjects() -> list[list[str]]:
+    lines = Path(__file__).with_name("subjects.txt").read_text(encoding="utf-8").splitlines()
+    return [line.split() for line in lines if not line.startswith("#")]
+
+
+def _with_subjects(seeds_of: list[np.ndarray], subjects: list[np.ndarray]) -> list[np.ndarray]:
+    """The word vectors of each topic, and then of each subject that no topic covers.
+
+    Where several topics cover a subject, as "mains" and "desserts" do food, each word goes to the nearest.
+    """
+    topics, uncovered = list(seeds_of), []
+    for subject in subjects:
+        similar = [seeds @ subject.T for seeds in seeds_of]
+        covering = [topic for topic, pairs in enumerate(similar) if pairs.max(axis=1).mean() > _COVERED]
+        if not covering:
+            uncovered.append(subject)
+            continue
+        nearest = np.argmax([similar[topic].max(axis=0) for topic in covering], axis=0)
+        for place, topic in enumerate(covering):
+            topics[topic] = np.concatenate([topics[topic], subject[nearest == place]])
+    return topics + uncovered
+
+
 class Topics:
     """Gives each prediction the nearest of some topics, or `other`.
 
-    A topic is the mean of its name and seed words, widened by the model's words that lie nearest to them. An aspect
-    is read with its opinion and its sentence. Nothing depends on the other texts, so neither does a row's topic.
+    A topic is a set of words: its name, its seeds, and the words of each common subject that those cover. The
+    remaining subjects compete for `other`. An aspect is read with its opinion and its sentence. Nothing depends on
+    the other texts, so neither does a row's topic.
     """
 
     def __init__(self, module: nn.Module, seeds: Mapping[str, Sequence[str] | str]) -> None:
@@ -98,15 +117,15 @@ class Topics:
         self._seeds = {_singular(term): name for name, words in zip(self.names, terms, strict=True) for term in words}
 
         self._embed, tokens = _embeddings(module)
-        lexicon = self._vectors(sorted({t for t in tokens if t.isalpha() and t.islower() and len(t) > 2}))
-        self._topics = self._widened(terms, lexicon)
-        for name, topic in zip(self.names, self._topics, strict=True):
-            if not topic.any():
+        seeds_of = [self._vectors(words) for words in terms]
+        for name, vectors in zip(self.names, seeds_of, strict=True):
+            if not vectors.any():
                 notice(f"The model knows none of the words of the topic {name!r}, so it gets only those very words.")
-        unnamed = [words for words in map(str.split, _RIVALS.split(",")) if not any(map(self.seeded, words))]
-        rivals = self._widened(unnamed, lexicon) if unnamed else self._topics[:0]
-        self._rivals = rivals[(rivals @ self._topics.T).max(axis=1) < _COVERED]
+        groups = _with_subjects(seeds_of, [self._vectors(words) for words in _subjects()])
+        self._words, self._starts = np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])])
+        self._centres = _unit(np.stack([words.sum(axis=0) for words in groups]))
         self._first_name = self._vectors(_FIRST_NAMES.split()).sum(axis=0)
+        lexicon = self._vectors(sorted({t for t in tokens if t.isalpha() and t.islower() and len(t) > 2}))
         usual = lexicon @ self._first_name
         self._name_like = usual.mean() + _NAME_DEVIATIONS * usual.std()
 
@@ -116,17 +135,6 @@ class Topics:
         # A tokenizer refuses half an emoji.
         vectors = self._embed([phrase.lower().encode(errors="replace").decode() for phrase in phrases])
         return _unit(vectors.float().cpu().numpy())
-
-    def _widened(self, groups: list[list[str]], lexicon: np.ndarray) -> np.ndarray:
-        centres = _unit(np.stack([self._vectors(words).sum(axis=0) for words in groups]))
-        for _ in range(_ROUNDS):
-            similar = lexicon @ centres.T
-            # A word widens only the group that it is nearest to.
-            claimed = np.where(similar == similar.max(axis=1, keepdims=True), similar, 0)
-            nearest = np.argsort(-claimed, axis=0, kind="stable")[:_NEIGHBOURS]
-            kept = np.take_along_axis(claimed, nearest, axis=0) > 0
-            centres = _unit(centres + _unit((lexicon[nearest] * kept[..., None]).sum(axis=0)))
-        return centres
 
     def seeded(self, aspect: str) -> str | None:
         """The topic that has this term, or its plural or singular, as its name or a seed word."""
@@ -140,10 +148,14 @@ class Topics:
         phrases = [aspect, "".join(aspect.split()[-1:]), _PERSON, opinion, text[slice(*found.context)]]
         whole, head, person, said, sentence = self._vectors(phrases)
         is_name = _CAPITALISED.fullmatch(aspect) and whole @ self._first_name > self._name_like
-        meaning = _unit((person if is_name else _unit(whole + _HEAD * head)) + _OPINION * said + sentence)
-        scores = self._topics @ meaning
-        least = (self._rivals @ meaning - _MARGIN).max(initial=_FLOOR)
-        return self.names[scores.argmax()] if scores.max() > least else OTHER
+        target = (person if is_name else _unit(whole + _HEAD_WORD * head)) if aspect else said
+        scores = (
+            _TARGET_TO_WORD * np.maximum.reduceat(self._words @ target, self._starts)
+            + _OPINION_TO_WORD * np.maximum.reduceat(self._words @ said, self._starts)
+            + self._centres @ (_TARGET_TO_CENTRE * target + _SENTENCE_TO_CENTRE * sentence)
+        )
+        topics, others = np.split(scores, [len(self.names)])
+        return self.names[topics.argmax()] if topics.max() > (others - _MARGIN).max(initial=_FLOOR) else OTHER
 
     def place(self, text: str, predictions: Iterable[Prediction]) -> None:
         """Set the `group` of each of one text's predictions."""

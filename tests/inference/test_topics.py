@@ -35,3 +35,10 @@ def test_what_cannot_work_is_refused(bundled):
     for seeds in ({}, ["food"], {"food": [1]}):
         with pytest.raises(InputError, match="topics="):
             Topics(bundled.module, seeds)
+
+
+def test_a_topic_takes_in_its_subjects_words_and_two_topics_share_them_out(bundled):
+    seeds = {"mains": ["pasta", "steak", "burger"], "sweets": ["cake", "pie", "dessert"], "venue": ["place", "cafe"]}
+    topics = Topics(bundled.module, seeds)
+    placed = {term: topic_of(topics, f"The {term} was fine.", term) for term in ("pork", "cookies", "establishment")}
+    assert placed == {"pork": "mains", "cookies": "sweets", "establishment": "venue"}
