@@ -36,6 +36,7 @@ lint: setup
 
 docs: setup
 	$(BIN)/python docs/api.py
+	$(BIN)/python -P tests/support/defaults.py
 
 # torch-scatter compiles for minutes. It goes into a folder of its own, so that `make test` stays without it.
 test-scatter: setup

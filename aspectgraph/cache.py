@@ -1,4 +1,4 @@
-"""The one disk cache. An entry is a folder, named after all that its content depends on, so it can't go stale."""
+"""The disk cache of what we compute. An entry is a folder, named after all its inputs, so it can't go stale."""
 
 import hashlib
 import json

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 from aspectgraph.benchmarks import suite
 from aspectgraph.benchmarks.output import markdown, save
@@ -15,10 +16,14 @@ PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 BEGIN, END = "<!-- Written by benchmarks/throughput.py --record -->\n", "<!-- End of the recorded figures -->"
 
 
-def page_with(results: dict[str, object]) -> str:
-    """The manual with these results' tables. Each model's rate stands in docs/results.md."""
+def page_with(results: dict[str, Any]) -> str:
+    """The manual with these results' tables. The aims stay in the JSON, and each model's rate stands in results.md."""
+    cases = {
+        name: {key: value for key, value in case.items() if key not in ("aim", "operators")}
+        for name, case in results["cases"].items()
+    }
     before, rest = PAGE.read_text(encoding="utf-8").split(BEGIN)
-    return f"{before}{BEGIN}\n{markdown(results | {'models': {}})}\n{rest[rest.index(END) :]}"
+    return f"{before}{BEGIN}\n{markdown(results | {'cases': cases, 'models': {}})}\n{rest[rest.index(END) :]}"
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The architectures, by name. `docs/contributing.md` says how to add one."""
+"""The architectures, by name. `docs/baselines.md` says how to add one."""
 
 import importlib
 import operator

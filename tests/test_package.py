@@ -21,7 +21,7 @@ FOLDERS = {
     "datasets": "datasets",
     "benchmarks/speed": "benchmarks",
 }
-PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
+PAGES = ["README.md", "CHANGELOG.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
 
 
 def python(code, *flags, cwd=None):
@@ -91,15 +91,13 @@ def blocks(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
 def test_the_code_in_the_docs_runs_and_prints_what_it_says(page, tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
     names = {"__name__": "docs"}
     for block in blocks(page):
-        if re.search("AspectSentiment|rest14", block):
+        if re.search("AspectSentiment|rest14|laptop14", block):
             request.getfixturevalue("public_data")
         exec(block, names)
-        printed = iter(capsys.readouterr().out.splitlines())
-        said = re.findall(r"^# > (.*)", block, re.MULTILINE)
-        assert all(line in printed for line in said), (block, "does not print its lines, in order")
-        assert bool(said) == ("print(" in block), (block, "prints, and doesn't say what")
+        assert capsys.readouterr().out.splitlines() == re.findall(r"^# > (.*)", block, re.MULTILINE), block
 
 
 def test_every_file_option_is_documented_and_every_link_leads_somewhere():

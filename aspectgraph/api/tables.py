@@ -1,12 +1,12 @@
 """The runs of a comparison as one table, and that table as JSON, Markdown or LaTeX."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas
 
 from aspectgraph.metrics import paired_p_value
+from aspectgraph.training.card import markdown_text
 from aspectgraph.training.checkpoint import Record
 
 
@@ -58,7 +58,7 @@ def markdown(lines: Sequence[Sequence[object]]) -> str:
 
 
 def _as_markdown(table: pandas.DataFrame) -> str:
-    return markdown([[re.sub(r"([\\|*_<\[`])", r"\\\1", cell) for cell in line] for line in cells(table)])
+    return markdown([list(map(markdown_text, line)) for line in cells(table)])
 
 
 def _as_latex(table: pandas.DataFrame) -> str:

@@ -85,7 +85,7 @@ def _read(
         yield {_CHUNK: np.array([pickle.dumps(chunk)], object)}
 
 
-class Actor:
+class RunnerActor:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         _ = runner.model
@@ -130,7 +130,7 @@ class RayRunner(Runner):
                 _read, batch_size=1, fn_args=(sources, data.text_columns, self.query), num_cpus=0.1
             )
             answered = chunks.map_batches(
-                Actor,
+                RunnerActor,
                 batch_size=_CHUNKS_PER_GPU_CALL if pool.gpus else 1,
                 fn_constructor_args=(self._for_actors("cuda" if pool.gpus else "cpu"),),
                 compute=ray.data.ActorPoolStrategy(size=pool.actors),

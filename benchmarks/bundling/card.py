@@ -8,7 +8,7 @@ from string import Template
 import aspectgraph
 from aspectgraph.pipeline.folder import CARD
 from aspectgraph.pipeline.hub import BUNDLED, BUNDLED_MODELS
-from bundling.corpus import CREDITS, MEMD, MENTIONS, UNSEEN, starred
+from bundling.corpus import CREDITS, MEMD, MENTIONS, UNSEEN
 
 SCORES = Path(__file__).parents[1] / "results" / "bundled.json"
 ARTS, ASTE = ["arts-rest", "arts-laptop"], ["aste-rest14", "aste-laptop14"]
@@ -28,19 +28,7 @@ _ROWS = [
     ("F1 of implicit opinions: MEMD's mean", "implicit_f1", MEMD, True),
     ('Exact triplet F1 on ASTE with `targets="opinions"`: restaurants, laptops', "triplet_f1", ASTE, False),
     ("Robustness on ARTS: restaurants, laptops", "robustness", ARTS, False),
-    ("Reviews with a complaint: of one or two stars", "unhappy", ["stars"], False),
-    ("The same: of five stars", "happy", ["stars"], False),
 ]
-
-
-def complaining(model: aspectgraph.Analyzer) -> dict[str, float]:
-    """The share of the held-out unhappy reviews, and of the happy, in which the model finds a complaint."""
-    shares = {}
-    for name, stars in (("unhappy", (1, 2)), ("happy", (5,))):
-        texts = [text for given, text in starred(validation=True) if given in stars][:600]
-        found = model.pipe(texts, implicit=True)
-        shares[name] = round(mean(any(p.label == "negative" for p in predictions) for predictions in found), 4)
-    return shares
 
 
 def scores_of(name: str) -> Table:
@@ -48,7 +36,7 @@ def scores_of(name: str) -> Table:
     for data in (*MENTIONS, *MEMD, *UNSEEN, *ASTE, *ARTS):
         scores = aspectgraph.evaluate(model, data, targets="both" if data in (*MEMD, *UNSEEN) else None).to_dict()
         table[data] = {key: round(value, 4) for key, value in scores.items() if isinstance(value, float)}
-    return table | {"stars": complaining(model)}
+    return table
 
 
 def card_text(scores: dict[str, Table]) -> str:

@@ -117,9 +117,9 @@ def _repwalk_variants() -> str:
         "untuned, on CoreNLP's files and parses": lambda dataset: plan.parser_pair(dataset)[0],
         "the same files, parsed by spaCy": lambda dataset: plan.parser_pair(dataset)[1],
         "on all the training data, for all 30 epochs": lambda dataset: plan.authors_protocol(dataset)[0],
-        "that, with markers and CoreNLP's parses": lambda dataset: plan.authors_protocol(dataset)[1],
-        "that, with the whole of `--preset paper`, on random batches": plan.as_published,
-        "that, with `beta_offset=0`": partial(plan.as_published, beta_offset=0),
+        "on all the training data, with markers and CoreNLP's parses": lambda dataset: plan.authors_protocol(dataset)[
+            1
+        ],
     }
     return _side_by_side(makers, papers)
 
@@ -150,27 +150,9 @@ def _table_2() -> str:
     makers: dict[str, Maker] = {
         "SA-GCN": on_bert,
         "No graph": partial(on_bert, arch="pair"),
-        "SA-GCN at the paper's rates": lambda dataset: replace(plan.PAPERS_RATES, dataset=dataset),
-        "for six epochs": partial(on_bert, epochs=6),
-        "with the paper's placeholder": partial(on_bert, placeholder=True),
-        "on all the training data and CoreNLP's parses, for four epochs": plan.unselected_bert,
-        "`--preset small`, on random batches": lambda dataset: replace(plan.transformer(dataset), shuffled=True),
-        "`--preset small`, for eight epochs": partial(plan.transformer, **plan.LONGER),
+        "SA-GCN on all the training data and CoreNLP's parses, for four epochs": plan.unselected_bert,
     }
     return _side_by_side(makers, {"SA-GCN": PAPERS["sagcn"]})
-
-
-def _recipes() -> str:
-    def title(setup: Setup) -> str:
-        change = [f"`{key}={value}`" for key, value in setup.settings.items() if key not in ("preset", "patience")]
-        return ", ".join(change) or ("Random batches" if setup.shuffled else "No change")
-
-    def scores(setup: Setup) -> str:
-        loss = values(setup, "validation", "val_loss")
-        return f"{cell(setup, 'validation', 'val_accuracy')} ({loss.mean():.2f})" if len(loss) else NOT_RUN
-
-    rows = ([dataset, *map(scores, plan.recipes(dataset))] for dataset in SEMEVAL14)
-    return markdown([["Data", *map(title, plan.recipes(SEMEVAL14[0]))], *rows])
 
 
 def all_tables(bert: bool) -> dict[str, str]:
@@ -185,6 +167,5 @@ def all_tables(bert: bool) -> dict[str, str]:
         "recall": _recall(),
         "spelling": _spelling(),
         "table2": _table_2(),
-        "recipes": _recipes(),
         "table3": _table(["Model"], ["Paper"], rows),
     }

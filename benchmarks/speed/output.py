@@ -13,7 +13,7 @@ Results = dict[str, Any]
 _BLUE, _PALE = "#1f6fb5", "#a9c9e8"
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     """Cells in Markdown. The first `words` columns are text, and the others numbers."""
 
     header: list[str]
@@ -26,7 +26,7 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.{1 if value >= 2 else 2}f}"
 
 
-def _cases(cases: Results) -> Iterator[Table]:
+def _cases(cases: Results) -> Iterator[ResultTable]:
     def side(case: Results, name: str) -> str:
         ends = case.get(f"{name}_range")
         return _number(case[name]) + (f" ({'–'.join(map(_number, ends))})" if ends else "")
@@ -43,29 +43,29 @@ def _cases(cases: Results) -> Iterator[Table]:
     ]
     header = ["Case", "Ours, graphs/s", "Baseline", "Ratio", "In float32", "From precision", "Aim"]
     filled = [i for i in range(len(header)) if any(row[i] for row in rows)]
-    yield Table([header[i] for i in filled], [[row[i] for i in filled] for row in rows])
+    yield ResultTable([header[i] for i in filled], [[row[i] for i in filled] for row in rows])
     misses = [
         [f"`{name}`", ", ".join(f"{part} {share:.0%}" for part, share in case["operators"].items())]
         for name, case in cases.items()
         if "operators" in case
     ]
-    yield Table(["Short of its aim in float32", "Where our side's time goes"], misses, 2)
+    yield ResultTable(["Short of its aim in float32", "Where our side's time goes"], misses, 2)
 
 
-def _profile(found: Results) -> Iterator[Table]:
+def _profile(found: Results) -> Iterator[ResultTable]:
     gflops = found["gflops"]
     rows = [[f"Time per graph: {name}", f"{value:.0f} µs"] for name, value in found["microseconds_per_graph"].items()]
     rows.append([f"Share of the machine's {gflops['machine']:,.0f} GFLOP/s in float32", f"{gflops['share']:.0%}"])
     rows.append(["Peak memory, libraries included", f"{found['peak_memory_mb']:,.0f} MB"])
-    yield Table(["RepWalk's inference", ""], rows)
+    yield ResultTable(["RepWalk's inference", ""], rows)
     rows = [
         [name.capitalize(), f"{ms:.1f}", f"{found['latency_p99_ms'][name]:.1f}"]
         for name, ms in found["latency_ms"].items()
     ]
-    yield Table(["Latency, ms", "Median", "99th percentile"], rows)
+    yield ResultTable(["Latency, ms", "Median", "99th percentile"], rows)
 
 
-def _measurements(name: str, rows: list[Results]) -> Table:
+def _measurements(name: str, rows: list[Results]) -> ResultTable:
     def cells(row: Results) -> list[str]:
         rates = [_number(row[key]) for key in ("graphs_per_second", "latency_p50_ms", "latency_p99_ms")]
         if row["mode"] == "text":
@@ -74,7 +74,7 @@ def _measurements(name: str, rows: list[Results]) -> Table:
         return [row["mode"], f"{row['batch_size']:,}", *rates, _number(row["peak_memory_mb"]), *shares]
 
     header = ["Mode", "Batch", "Graphs/s", "p50 ms", "p99 ms", "Peak MB", "Batching", "Transfer", "Compute"]
-    return Table(header, list(map(cells, rows)), title=name)
+    return ResultTable(header, list(map(cells, rows)), title=name)
 
 
 def _rates(results: Results) -> Results:
@@ -82,16 +82,16 @@ def _rates(results: Results) -> Results:
     return {name: case for name, case in results["cases"].items() if "unit" not in case}
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: Results) -> list[ResultTable]:
     found = [_measurements(name, rows) for name, rows in results.get("measurements", {}).items()]
     found += _cases(_rates(results))
     if host := results["cases"].get("text-host"):
         names = {"ours": "In all", "ours_main": "In the main process", "baseline": "The stock tokenizer alone"}
         rows = [[title, f"{host[key]:.1f}", f"{host[key] / host['baseline']:.2f}×"] for key, title in names.items()]
-        found.append(Table(["`text-host`: outside the network", "µs a sentence", "Of the tokenizer's"], rows))
+        found.append(ResultTable(["`text-host`: outside the network", "µs a sentence", "Of the tokenizer's"], rows))
     found += _profile(results["profile"]) if "profile" in results else []
     rates = [[name, _number(rate)] for name, rate in results.get("models", {}).items()]
-    return [table for table in [*found, Table(["Model", "Aspects a second, from raw text"], rates)] if table.rows]
+    return [table for table in [*found, ResultTable(["Model", "Aspects a second, from raw text"], rates)] if table.rows]
 
 
 def caption(results: Results) -> str:

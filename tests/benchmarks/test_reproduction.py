@@ -26,5 +26,7 @@ def test_a_figure_that_some_seeds_lack_says_how_many_it_has(plan):
     assert [cell(setup, key) for key in ("all", "some", "none")] == ["60.0 ± 10.0", "60.0 ± 14.1 (2 of 3 seeds)", ""]
 
 
-def test_the_page_is_short(plan):
-    assert len((ROOT / "docs" / "results.md").read_text().splitlines()) < 200
+def test_the_page_is_what_the_runs_give(plan):
+    from reproduction.page import page_text
+
+    assert page_text() == (ROOT / "docs" / "results.md").read_text(encoding="utf-8")

@@ -88,3 +88,15 @@ def test_a_saved_pipeline_opens_with_its_own_copy_of_a_first_format_model(nlp, t
     doc = spacy.load(tmp_path)(TEXT)
     found = {span.text: span._.probabilities for span in doc.spans["aspects"]}
     assert found == {aspect: pytest.approx(shares, abs=1e-4) for aspect, shares in expected.items()}
+
+
+def test_the_component_goes_through_bytes_with_its_model(nlp):
+    stored = ROOT / "tests" / "promises" / "format-1" / "repwalk"
+    expected = json.loads((stored / "expected.json").read_text())["probabilities"]
+    try:
+        data = nlp.add_pipe("aspectgraph", config={"model": str(stored)}).to_bytes()
+        nlp.replace_pipe("aspectgraph", "aspectgraph").from_bytes(data)
+        found = {span.text: span._.probabilities for span in nlp(TEXT).spans["aspects"]}
+    finally:
+        nlp.remove_pipe("aspectgraph")
+    assert found == {aspect: pytest.approx(shares, abs=1e-4) for aspect, shares in expected.items()}

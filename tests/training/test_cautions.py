@@ -6,6 +6,7 @@ from runs import Bag
 import aspectgraph
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import Aspect, Example
+from aspectgraph.training.card import model_card
 from aspectgraph.training.cautions import likely_typos
 
 
@@ -40,3 +41,9 @@ def test_a_run_that_ends_in_nan_saves_nothing(labelled, tmp_path):
     with pytest.raises(InputError, match="diverged: in epoch 1 the val_loss became nan"):
         aspectgraph.train(labelled, Spoilt, tmp_path / "m", epochs=1)
     assert not (tmp_path / "m" / "config.json").exists()
+
+
+def test_labels_and_file_names_stay_text_in_the_card(trained):
+    pipeline = aspectgraph.load(trained).pipeline
+    pipeline.training["data"] = {"`<img src=x>\n# [a](b).csv": "your own"}
+    assert r"- \`\<img src=x> # \[a](b).csv: your own" in model_card(pipeline, [])
