@@ -96,7 +96,8 @@ def test_the_component_goes_through_bytes_with_its_model(nlp):
     try:
         data = nlp.add_pipe("aspectgraph", config={"model": str(stored)}).to_bytes()
         nlp.replace_pipe("aspectgraph", "aspectgraph").from_bytes(data)
-        found = {span.text: span._.probabilities for span in nlp(TEXT).spans["aspects"]}
+        doc = nlp(TEXT)
     finally:
         nlp.remove_pipe("aspectgraph")
+    found = {span.text: span._.probabilities for span in doc.spans["aspects"]}
     assert found == {aspect: pytest.approx(shares, abs=1e-4) for aspect, shares in expected.items()}

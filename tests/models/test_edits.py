@@ -120,6 +120,20 @@ for _name in [
 HARMLESS = ["sort()", "stored without root_mask", "RemoveDuplicatedEdges(key)", "Reroot", "SpanningTree", "shuffled"]
 MISALIGNING = ["RemoveDuplicatedEdges", "coalesce()", "coalesce, untyped", "sort_edge_index, untyped"]
 TURNING = ["flip", "doubled", "ToUndirected", "to_undirected", "add_self_loops"]
+# The other edits that are refused, by the models that need what they break.
+NEEDS_TYPES, NEEDS_EDGES = {"repwalk", "asgcn", "rgat"}, {"repwalk", "asgcn", "rgat", "sagcn", "cdt"}
+UNTYPED = """add_random_edge add_remaining_self_loops add_self_loops dropout_edge get_laplacian negative_sampling
+to_undirected"""
+REFUSED_BY = (
+    dict.fromkeys(["Compose", "add_remaining_self_loops"], {"repwalk"})
+    | dict.fromkeys(["AddRemainingSelfLoops", "AddSelfLoops", "GCNNorm", "GDC", "TwoHop"], NEEDS_TYPES)
+    | dict.fromkeys(["dropout_edge, undirected", *(f"{name}, untyped" for name in UNTYPED.split())], NEEDS_TYPES)
+    | dict.fromkeys(["HalfHop", "ToDense", "ToSparseTensor"], NEEDS_EDGES)
+    | dict.fromkeys(
+        ["ContractAspect", "LineGraph", "MaskToIndex(replace)", "Pad", "VirtualNode", "subgraph()"],
+        NEEDS_EDGES | {"pair"},
+    )
+)
 
 
 @pytest.fixture(scope="module")
@@ -157,12 +171,13 @@ def test_an_edit_gives_the_right_result_or_our_error(name, models):
         elif name in HARMLESS + MISALIGNING + TURNING:
             assert errors == []
             assert_close(torch.cat(found), before)
-        elif not errors:
+        elif arch in REFUSED_BY.get(name, ()):
+            assert errors, arch
+        else:
+            assert errors == []
             assert_close(torch.cat(found), plain_logits(model, graphs), msg=arch)
             if name != "ToDense":
                 assert_close(model(Batch.from_data_list(graphs)), torch.cat(found), msg=arch)
-        else:
-            assert name not in ("dropout_edge", "dropout_node", "no edges", "Constant"), errors[0]
 
 
 @pytest.mark.parametrize("name", ["dropout_edge", "shuffled", "flip", "coalesce()", "ToUndirected", "VirtualNode"])
