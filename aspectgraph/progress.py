@@ -36,7 +36,7 @@ class _LogLines(io.TextIOBase):
 @contextmanager
 def progress_bar(
     title: str, total: int | None, unit: str, *, done: int = 0, shown: bool = True
-) -> Iterator[Callable[[int], object]]:
+) -> Iterator[Callable[[int], None]]:
     """Yield a function that adds to a count, shown with its rate and the time left.
 
     A terminal gets a live bar; a log file gets a line every ten seconds.

@@ -19,7 +19,7 @@ from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import progress_bar
 
-# Raise this when the same pipeline would give another Parse for the same text.
+# Increment this when the same pipeline would give another Parse for the same text.
 _CACHE_VERSION = 2
 _KEPT = ("words", "heads", "relations", "tags", "starts", "ends")
 _CHUNK = 500
@@ -66,15 +66,19 @@ def parse_of(example: Example) -> Parse:
     return example.parse
 
 
-def graded_contexts(
+def learnable_contexts(
     examples: Sequence[Example], whole_words: int, placeholder_parser: Parser | None = None
 ) -> tuple[list[Context], list[Aspect]]:
-    """The context of every aspect that can be learned or scored, and those aspects."""
+    """The context of every aspect that can be learned or scored, and those aspects.
+
+    A text of up to `whole_words` words is its own context. A `placeholder_parser` parses each context again, with one
+    word in place of the aspect.
+    """
     contexts, aspects = [], []
     for example in examples:
-        graded = [aspect for aspect in example.aspects if aspect.is_learnable]
-        contexts += contexts_of(parse_of(example), [aspect.span for aspect in graded], whole_words)
-        aspects += graded
+        learnable = [aspect for aspect in example.aspects if aspect.is_learnable]
+        contexts += contexts_of(parse_of(example), [aspect.span for aspect in learnable], whole_words)
+        aspects += learnable
     return with_placeholders(contexts, placeholder_parser) if placeholder_parser else contexts, aspects
 
 
@@ -82,7 +86,7 @@ def store_of(contexts: Sequence[Context], aspects: Sequence[Aspect], vocabulary:
     """Labelled graphs. If any aspect has a teacher's probabilities, all get a distribution as `target`."""
     targets = None
     if any(aspect.probabilities for aspect in aspects):
-        certain = {label: [float(label == name) for name in vocabulary.labels] for label in vocabulary.labels}
-        targets = torch.tensor([aspect.probabilities or certain[str(aspect.label)] for aspect in aspects])
+        one_hot = {label: [float(label == name) for name in vocabulary.labels] for label in vocabulary.labels}
+        targets = torch.tensor([aspect.probabilities or one_hot[str(aspect.label)] for aspect in aspects])
     opinions = [[opinion.span for opinion in aspect.opinions if opinion.span] for aspect in aspects]
     return GraphStore(contexts, vocabulary, [a.label for a in aspects], targets, opinions if any(opinions) else None)

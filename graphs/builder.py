@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 
 
 class SyntaxGraphBuilder:
-    """Builds RepWalk's syntax graph: the dependency tree hung from the aspect, with a stop node per word.
+    """Builds RepWalk's syntax graph: the dependency tree, re-rooted at the aspect.
 
-    A text of n words gives a plain `Data` with 2n nodes (the words, then their stop nodes) and 2n - 1
-    edges that point away from the aspect. `docs/graphs.md` lists the fields.
+    Each word gets a stop node, a leaf at which the walk can end. So a text of n words gives a plain `Data` with 2n
+    nodes (the words, then their stop nodes) and 2n - 1 edges that point away from the aspect. `docs/graphs.md` lists
+    the fields.
 
     Args:
         vocabulary: Gives the ids, and is left as it is. Without one, the builder keeps its own, which
@@ -41,7 +42,7 @@ class SyntaxGraphBuilder:
         self._parser = Parser(parser)
 
     def __call__(self, text: str | Doc | Parse, span: Span | None = None, label: str | None = None) -> Data:
-        """The graph for the characters `span` of `text`; a span of `None` is a NULL target."""
+        """The graph for the characters `span` of `text`; `None` is an opinion that names no aspect."""
         if isinstance(text, str):
             parse = self._parser([text])[0]
         elif isinstance(text, Parse):
@@ -50,8 +51,8 @@ class SyntaxGraphBuilder:
             parse = parse_of_doc(text)
         else:
             raise InputError(f"Can't build a graph from {type(text).__name__}. Give a string, Doc or Parse.")
-        words = (0, 0) if span is None else parse.cover(check_span(parse.text, span))
+        word_range = (0, 0) if span is None else parse.cover(check_span(parse.text, span))
         if self._grows:
             self.vocabulary.add([parse])
-        store = GraphStore([Context(parse, words)], self.vocabulary, [label])
+        store = GraphStore([Context(parse, word_range)], self.vocabulary, [label])
         return store.batch(np.array([0])).get_example(0)

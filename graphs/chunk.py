@@ -41,7 +41,7 @@ class Chunk:
         texts: The texts. One that needs no reading is empty.
         parses: For each text, a ready parse or `None`.
         asked: The targets that were asked for: a text's number, a span or `None` for NULL, and a group of synonyms.
-        open_ended: For each text, whether the model is to find its targets.
+        needs_targets: For each text, whether the model is to find its targets.
         convention: The kind of target to find there: ``mentions``, ``opinions`` or ``both``.
         implicit: Whether to find the opinions that name no aspect.
         all_trees: Whether to parse even the sentences that have no target.
@@ -67,7 +67,7 @@ class Chunk:
     texts: Sequence[str]
     parses: list[Parse | None] = field(default_factory=list)
     asked: list[tuple[int, Span | None, str | None]] = field(default_factory=list)
-    open_ended: Sequence[bool] = ()
+    needs_targets: Sequence[bool] = ()
     convention: str = "both"
     implicit: bool = False
     all_trees: bool = False

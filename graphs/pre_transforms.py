@@ -12,7 +12,7 @@ from aspectgraph.graphs.store import GraphStore
 
 Transform = Callable[[Data], Data]
 # The field in which a graph carries the name of the `pre_transform` that made it, so that none is applied twice.
-APPLIED = "pre_transformed_by"
+PRE_TRANSFORM_KEY = "pre_transformed_by"
 
 
 def name_of(transform: Transform) -> str:
@@ -34,7 +34,7 @@ def missing(name: str) -> Transform:
 def pre_transformed(graph: Data, transform: Transform) -> Data:
     if not isinstance(changed := transform(graph), Data):
         raise InputError("The `pre_transform=` returned no graph. Make it take one Data, and return one.")
-    changed[APPLIED] = name_of(transform)
+    changed[PRE_TRANSFORM_KEY] = name_of(transform)
     return changed
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from aspectgraph.errors import InputError
 
 REVERSED = "r#"
-JOIN = "join"
+JOIN = "join"  # The relation that links the roots of a text's sentences.
 
 
 def reverse(relation: str) -> str:

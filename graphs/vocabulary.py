@@ -16,7 +16,7 @@ from aspectgraph.storage import atomic_file
 
 SENTIMENTS = ("negative", "neutral", "positive")
 UNKNOWN = "<unk>"
-EXT, EXT_ID = "ext", 2
+EXT, EXT_ID = "ext", 2  # The relation from a word to its stop node.
 FORMAT = 1
 
 
@@ -43,7 +43,7 @@ class Index:
         return [find(name, 0) for name in names]
 
     def stamp(self, size: int) -> str:
-        """Identify the first `size` names."""
+        """The count and the checksum of the first `size` names."""
         return f"{size}:{self._checksums[size]:x}" if size <= len(self) else ""
 
     def __getitem__(self, name: str) -> int:
@@ -122,7 +122,7 @@ class Vocabulary:
     def check(self, stamps: Sequence[str] | str) -> None:
         """Raise unless graphs with these stamps use our ids. They may have fewer names than we do.
 
-        A vocabulary without words is that of a model which reads the text itself, so there any words will do.
+        A vocabulary without words is that of a model with a tokenizer of its own, so word ids aren't checked.
         """
         for stamp in {stamps} if isinstance(stamps, str) else set(stamps):
             for (kind, index), part in zip(self._indexes().items(), stamp.split(), strict=True):

@@ -29,7 +29,7 @@ from aspectgraph.training.checkpoint import Record
 from aspectgraph.training.data import DataSource, Loader, has_grades, is_named, sources_of, title_of
 from aspectgraph.training.distributed import own_device
 from aspectgraph.training.planning import checked_folder, plan_run, split_options
-from aspectgraph.training.ready import is_dataset
+from aspectgraph.training.prebuilt import is_dataset
 from aspectgraph.training.run import Run
 from aspectgraph.training.scoring import in_labels
 from aspectgraph.training.settings import setting_names
@@ -109,7 +109,7 @@ def plan_trial(
 ) -> Trial:
     """The keywords are those of `train`."""
     run = plan_run(data, **keywords)
-    ids = run.data.ready.vocabulary if run.data.ready else keywords.get("vocabulary")
+    ids = run.data.prebuilt.vocabulary if run.data.prebuilt else keywords.get("vocabulary")
     loader = Loader(run.parser, split_options(keywords)[0], run.config.release, ids)
     return Trial(title, name, *_with_test(run, data, test, loader), best_on_test)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from aspectgraph.datasets.corpus import graded_contexts
+from aspectgraph.datasets.corpus import learnable_contexts
 from aspectgraph.datasets.labels import label_names
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.splits import all_keys, sentence_key
@@ -28,7 +28,7 @@ from aspectgraph.progress import notice
 from aspectgraph.training.data import DataSource, Loader, TrainingData, is_named, sources_of, training_data
 from aspectgraph.training.distributed import own_device
 from aspectgraph.training.planning import checked_folder, split_options
-from aspectgraph.training.ready import is_dataset
+from aspectgraph.training.prebuilt import is_dataset
 from aspectgraph.training.run import Run
 from aspectgraph.training.settings import resolve
 from aspectgraph.training.teaching import Teacher, tagged_sentences, taught
@@ -52,7 +52,7 @@ def teacher_of(model: Analyzer, folder: Path) -> Teacher:
     pipeline, parser = model.pipeline, model.predictor.parser
 
     def ask(examples: Sequence[Example]) -> list[list[float]]:
-        contexts, _ = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
+        contexts, _ = learnable_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
         if not contexts:
             return []
         with autocast(pipeline.module, model.device, "auto"):

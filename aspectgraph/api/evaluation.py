@@ -16,7 +16,7 @@ from aspectgraph.metrics import Scores
 from aspectgraph.pipeline.pipeline import Pipeline, vocabulary_of
 from aspectgraph.training.data import DataSource, Loader, is_named, sources_of, title_of
 from aspectgraph.training.planning import parser_for
-from aspectgraph.training.ready import GraphExample, attribute_of
+from aspectgraph.training.prebuilt import GraphExample, attribute_of
 from aspectgraph.training.scoring import in_labels, scores_of
 from aspectgraph.training.tasks import by_text, labelled_graphs
 

@@ -52,12 +52,12 @@ class Predictor:
     """A pipeline on a device, with its parser. Threads may share one.
 
     Attributes:
-        runs_apart: Whether workers only prepare and finish, and this process runs the model, as a GPU requires.
-        parser_was_named: Whether the user chose the parser, and so answers for its trees.
+        runs_in_main_process: Whether the model runs here, as a GPU requires, and workers only prepare and finish.
+        parser_was_named: Whether the user chose the parser. Its trees are then not checked against the model's.
     """
 
     def __init__(self, pipeline: Pipeline, device: torch.device, parser: Parser | None = None) -> None:
-        self.pipeline, self.device, self.runs_apart = pipeline, device, device.type != "cpu"
+        self.pipeline, self.device, self.runs_in_main_process = pipeline, device, device.type != "cpu"
         self.languages: list[str] = pipeline.training.get("languages") or [pipeline.parser["language"]]
         self.parser = parser or pipeline.default_parser()
         self.parser_was_named, self._foreign_relations = False, pipeline.foreign_relations
@@ -105,7 +105,7 @@ class Predictor:
             notice(message)
 
     def _set_up(self, requests: Sequence[Request], query: Query) -> None:
-        """Say where the model differs from what is asked of it, and index the terms that are asked for."""
+        """Warn of options that the model lacks and of another parser version, and index the asked terms."""
         pipeline, trained = self.pipeline, self.pipeline.parser
         if self.parser.name == trained["name"] and (version := self.parser.meta["version"]) != trained["version"]:
             self._say_once(f"The model was trained with {trained['name']} {trained['version']}, but this is {version}.")
@@ -177,7 +177,7 @@ class Predictor:
         return self.finish(self.run(self.prepare(requests, query), batch_size), query)
 
     def _before_fork(self, requests: list[Request], query: Query) -> None:
-        """Load and say now what each worker otherwise would."""
+        """Load what is needed and give the notices once, rather than in each worker."""
         with GATE.in_use():
             self.parser.warm_up()
             self._set_up(requests, query)
@@ -199,13 +199,15 @@ class Predictor:
     ) -> Iterator[T]:
         """`convert` of each list of requests and its results, in order. The workers do the converting too."""
         if workers is None:  # On a CPU, a transformer keeps every core busy by itself.
-            workers = 0 if has_transformer(self.pipeline.module) and not self.runs_apart else automatic_workers()
+            workers = (
+                0 if has_transformer(self.pipeline.module) and not self.runs_in_main_process else automatic_workers()
+            )
         lists = iter(lists)
         ahead = list(islice(lists, 2 if workers else 0))
         if workers := workers if len(ahead) == 2 else 0:  # A short job isn't worth the fork.
             self._before_fork(list(chain(*ahead)), query)
         lists = chain(ahead, lists)
-        if not self.runs_apart:
+        if not self.runs_in_main_process:
             return ordered_map(lambda own: convert(own, self.predict(own, query, batch_size)), lists, workers)
 
         def prepare(group: list[list[Request]]) -> tuple[bytes, Chunk]:
@@ -215,8 +217,8 @@ class Predictor:
             results = iter(self.finish(ran[1], query))
             return [convert(own, list(islice(results, len(own)))) for own in pickle.loads(ran[0])]
 
-        groups = runs_of(lists, lambda _: 0, _LISTS_PER_GPU_CHUNK, 1)
-        each = (workers + 1) // 2
+        groups = runs_of(lists, size=lambda _: 1, most=_LISTS_PER_GPU_CHUNK, full=_LISTS_PER_GPU_CHUNK)
+        each = (workers + 1) // 2  # One pool prepares, and another finishes.
         # The requests pass through this process as bytes, since it doesn't need them to run the model.
         ran = ((requests, self.run(chunk, batch_size)) for requests, chunk in ordered_map(prepare, groups, each))
         return chain.from_iterable(ordered_map(finish, ran, each))

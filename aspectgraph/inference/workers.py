@@ -22,8 +22,7 @@ from aspectgraph.errors import WorkerError
 T = TypeVar("T")
 R = TypeVar("R")
 _MAX_AUTOMATIC = 8
-# A worker only grows: it keeps strings and kernels, and copies the pages that it shares. So after this
-# many items each, the workers give way to fresh forks.
+# A worker's memory grows, through caches and copy-on-write. So after this many items each, the workers are replaced.
 _ITEMS_PER_WORKER = 40
 _task: Any = None
 
@@ -59,7 +58,7 @@ class _Gate:
                 self._idle.notify_all()
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
+    def exclusive(self) -> Iterator[None]:
         with self._entry:
             with self._idle:
                 self._idle.wait_for(lambda: not self._inside)
@@ -72,14 +71,14 @@ if hasattr(os, "register_at_fork"):
 
 
 def automatic_workers() -> int:
-    """One per core. A worker inherits the loaded model by forking, which is safe only on Linux."""
+    """One per core, up to eight. A worker inherits the loaded model by forking, which is safe only on Linux."""
     if sys.platform != "linux" or multiprocessing.current_process().daemon:
         return 0
     cores = min(len(os.sched_getaffinity(0)), torch.get_num_threads(), _MAX_AUTOMATIC)
     return cores if cores > 1 else 0
 
 
-def _follow(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
@@ -90,7 +89,7 @@ def _start(task: Callable[[Any], Any], parent: int) -> None:
     _task = task
     torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
 
 
 def _run(item: Any) -> Any:
@@ -128,7 +127,7 @@ def _map_in_pool(task: Callable[[T], R], items: Iterable[T], workers: int) -> It
     waiting: deque[Future[R]] = deque()
     try:
         for number, item in enumerate(items):
-            with nullcontext() if number else GATE.alone():  # The first item forks all the workers.
+            with nullcontext() if number else GATE.exclusive():  # The first item forks all the workers.
                 waiting.append(pool.submit(_run, item))
             if len(waiting) >= 2 * workers:
                 yield waiting.popleft().result()

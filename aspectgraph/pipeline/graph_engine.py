@@ -100,10 +100,10 @@ class GraphEngine:
         targets: dict[int, list[tuple[int, int, Span | None]]] = {number: [] for number in parses}
         for rank, (text, span, _) in enumerate(chunk.asked):
             targets.get(text, []).append((ASKED, rank, span))
-        if searched := [number for number in parses if chunk.open_ended[number] or chunk.implicit]:
+        if searched := [number for number in parses if chunk.needs_targets[number] or chunk.implicit]:
             found = find_targets(self.tagger(), [parses[number] for number in searched], chunk.convention)
             for text, spans, sentences in zip(searched, *found, strict=True):
-                if chunk.open_ended[text]:
+                if chunk.needs_targets[text]:
                     targets[text] += [(FOUND, rank, span) for rank, span in enumerate(spans)]
                 if chunk.implicit:
                     yield from ((text, IMPLICIT, rank, sentence) for rank, sentence in enumerate(sentences))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -30,7 +29,7 @@ from aspectgraph.models.encoders.pieces import TokenIds
 from aspectgraph.models.inference import autocast, evaluating, inference_batch_size, inference_precision
 from aspectgraph.models.one_pass.model import OnePass, Reading
 
-# Each target walks its own copy of its sentence. A batch's copies may have this many words for each graph of its size.
+# Each target walks its own copy of its sentence. One walk takes at most `batch_size` times this many words.
 _WALKED_WORDS = 512
 PRONOUNS = frozenset(["it", "its", "they", "this", "these", "that", "he", "she", "both", "mine"])
 # Some targets, with their logits and their words' weights.
@@ -42,13 +41,13 @@ def _blocks(chunk: Chunk) -> np.ndarray:
     return np.array([first for first, _ in in_blocks(chunk.sentence_ptr.tolist())] + [len(chunk.words)])
 
 
-def _under(targets: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+def _blocks_in_contexts(targets: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """For each block, whether any target's context has words of it."""
     low, high = blocks.searchsorted(targets["context_first"], "right") - 1, blocks.searchsorted(targets["context_last"])
     return (np.bincount(low, minlength=len(blocks)) - np.bincount(high, minlength=len(blocks))).cumsum()[:-1] > 0
 
 
-def _is_block(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
+def _is_part_of_sentence(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
     """For each target, whether its context is only a part of a very long sentence."""
     starts_sentence = np.zeros(len(chunk.words) + 1, bool)
     starts_sentence[chunk.sentence_ptr] = True
@@ -58,7 +57,7 @@ def _is_block(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
 def _with_neighbours(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
     """The targets, where one in a fragment also gets the next sentence, and one in a very long sentence a window."""
     targets, is_short = targets.copy(), targets["context_last"] - targets["context_first"] <= MAX_FRAGMENT_TOKENS
-    is_long = _is_block(chunk, targets) | (targets["context_last"] - targets["context_first"] > MAX_WORDS)
+    is_long = _is_part_of_sentence(chunk, targets) | (targets["context_last"] - targets["context_first"] > MAX_WORDS)
     contexts = targets[["context_first", "context_last", "windowed"]]
     for number in np.flatnonzero((is_short | is_long) & (targets["first"] < targets["last"])).tolist():
         text, _, _, first, last, *_ = targets[number].item()
@@ -66,13 +65,13 @@ def _with_neighbours(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
     return targets
 
 
-def _add_verdicts(targets: np.ndarray, blocks: np.ndarray, gives_verdict: np.ndarray, is_judged: np.ndarray) -> None:
-    """Add the next block to the context of a target that is only mentioned, if that block gives a verdict on "it"."""
+def _add_verdicts(targets: np.ndarray, blocks: np.ndarray, gives_verdict: np.ndarray, has_opinion: np.ndarray) -> None:
+    """Where a target has no opinion, add the next sentence if that starts with a pronoun and holds one."""
     following = blocks.searchsorted(targets["context_last"])
     ends = np.append(blocks, 0)[following + 1]
-    waits = (targets["first"] < targets["last"]) & ~is_judged[targets["first"]] & (targets["windowed"] == 0)
-    answered = waits & gives_verdict[following] & (ends - targets["context_first"] <= MAX_WORDS)
-    targets["context_last"][answered] = ends[answered]
+    lacks_opinion = (targets["first"] < targets["last"]) & ~has_opinion[targets["first"]] & (targets["windowed"] == 0)
+    extended = lacks_opinion & gives_verdict[following] & (ends - targets["context_first"] <= MAX_WORDS)
+    targets["context_last"][extended] = ends[extended]
 
 
 def _positions(values: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -117,7 +116,7 @@ class OnePassEngine:
         chunk.targets = np.array(targets, TARGET)
 
     def run(self, chunk: Chunk, batch_size: int | None = None) -> None:
-        """Fill in the trees, and every target with its logits and weights. Running out of memory halves the batch."""
+        """Fill in the trees, and every target with its logits and weights. Running out of memory halves all batches."""
         size = batch_size or inference_batch_size(self.model.walker, self.model.device)
         while True:
             try:
@@ -129,23 +128,25 @@ class OnePassEngine:
 
     def _run(self, chunk: Chunk, size: int) -> None:
         blocks, asked, count = _blocks(chunk), chunk.targets, len(chunk.words)
-        texts, under = chunk.text_ptr.searchsorted(blocks[:-1], "right") - 1, _under(asked, blocks)
+        texts, under = chunk.text_ptr.searchsorted(blocks[:-1], "right") - 1, _blocks_in_contexts(asked, blocks)
         pronouns = np.array([chunk.words[first].lower() in PRONOUNS for first in blocks[:-1].tolist()], bool)
         pronouns &= np.diff(texts, prepend=-1) == 0  # A text's first sentence refers to no other.
-        needed = np.array(chunk.open_ended, bool)[texts] | (chunk.implicit or chunk.all_trees) | under
+        needed = np.array(chunk.needs_targets, bool)[texts] | (chunk.implicit or chunk.all_trees) | under
         needed |= pronouns & np.roll(under, 1)
         asked_block = blocks.searchsorted(asked["context_first"])
         in_one_block = blocks[asked_block + 1] == asked["context_last"]
 
         chunk.heads, chunk.relations, chunk.tags = np.full(count, -1), *np.full((2, count), "", object)
-        has_implicit, is_judged = np.zeros(len(blocks), bool), np.zeros(count, bool)
+        has_implicit, has_opinion = np.zeros(len(blocks), bool), np.zeros(count, bool)
         results: list[BatchResult] = []
         walker, device = self.model.walker, self.model.device
         with evaluating(self.model), autocast(walker, device, inference_precision(walker, device)):
             for batch, reading, trees in self._parsed(chunk, blocks, needed, size):
                 implicit = self.model.implicit(reading).cpu().numpy()
                 has_implicit[batch[implicit[:, 0]]] = True
-                is_judged[ranges(blocks[batch], np.diff(blocks)[batch])] = self.model.is_judged(reading).cpu().numpy()
+                has_opinion[ranges(blocks[batch], np.diff(blocks)[batch])] = (
+                    self.model.has_opinion(reading).cpu().numpy()
+                )
                 found = self._found(chunk, reading, implicit, blocks, batch, texts[batch])
                 targets = np.concatenate([asked[in_one_block & np.isin(asked_block, batch)], found])
                 sentences = _positions(targets["context_first"], blocks[batch])
@@ -153,9 +154,10 @@ class OnePassEngine:
 
             first_pass = np.concatenate([asked[~in_one_block], *(targets for targets, _, _ in results)])
             targets = _with_neighbours(chunk, first_pass)
-            _add_verdicts(targets, blocks, np.append(pronouns, False) & has_implicit, is_judged)
+            _add_verdicts(targets, blocks, np.append(pronouns, False) & has_implicit, has_opinion)
             if len(wider := targets[(targets != first_pass) | (np.arange(len(targets)) < (~in_one_block).sum())]):
-                deque(self._parsed(chunk, blocks, _under(wider, blocks) & ~needed, size), 0)  # Their other sentences.
+                for _ in self._parsed(chunk, blocks, _blocks_in_contexts(wider, blocks) & ~needed, size):
+                    pass  # Parsing fills in the trees of the sentences that these contexts add.
                 results += self._walked_again(chunk, wider, size)
         chunk.set_results(results)
 
@@ -191,11 +193,11 @@ class OnePassEngine:
         texts: np.ndarray,
     ) -> np.ndarray:
         """The targets that the model finds in a batch of blocks, and its implicit opinions, where they are wanted."""
-        open_ended = np.array(chunk.open_ended, bool)[texts]
+        needs_targets = np.array(chunk.needs_targets, bool)[texts]
         rows = np.zeros((0, 3), int)
-        if open_ended.any():
+        if needs_targets.any():
             rows = self.model.targets(reading, chunk.convention).cpu().numpy()
-            rows = rows[open_ended[rows[:, 0]]]
+            rows = rows[needs_targets[rows[:, 0]]]
         if chunk.implicit:
             rows = np.concatenate([rows, implicit])
         sentence, first, last = rows.T
@@ -203,7 +205,7 @@ class OnePassEngine:
         found["text"], found["kind"] = texts[sentence], np.where(last > 0, FOUND, IMPLICIT)
         found["rank"], found["first"], found["last"] = low + first, low + first, low + last
         found["context_first"], found["context_last"] = low, high
-        found["windowed"] = _is_block(chunk, found)
+        found["windowed"] = _is_part_of_sentence(chunk, found)
         return found
 
     def _walked(
@@ -252,7 +254,7 @@ class OnePassParser(Parser):
 
     def __call__(self, texts: Sequence[str], *, lemmas: bool = False) -> list[Parse]:
         distinct = list(dict.fromkeys(texts))
-        chunk = Chunk(distinct, open_ended=[False] * len(distinct), all_trees=True)
+        chunk = Chunk(distinct, needs_targets=[False] * len(distinct), all_trees=True)
         self.engine.prepare(chunk)
         self.engine.run(chunk)
         ptr = chunk.text_ptr.tolist()

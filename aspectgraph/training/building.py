@@ -17,6 +17,8 @@ from aspectgraph.pipeline.pipeline import Pipeline, describe_parser
 from aspectgraph.training.data import TrainingData
 from aspectgraph.training.settings import TrainConfig, model_config
 
+_TAGGER_WORD_SIZE = 100  # Where the tagger learns its own word vectors.
+
 
 def labels_of(data: TrainingData) -> list[str]:
     labels = data.labels or label_names(data.fit + data.val)
@@ -26,28 +28,33 @@ def labels_of(data: TrainingData) -> list[str]:
 
 
 def _vocabulary(data: TrainingData, vectors: str | None, common_words: int, random_unknown: bool) -> Vocabulary:
-    labels, known = labels_of(data), None if vectors is None else WordVectors(vectors)
-    common = [] if known is None else known.commonest(common_words)
-    if data.ready:
+    labels, pretrained = labels_of(data), None if vectors is None else WordVectors(vectors)
+    common = [] if pretrained is None else pretrained.commonest(common_words)
+    if data.prebuilt:
         # The dataset's ids stay, so that the trained module takes its graphs as they are.
-        own = data.ready.vocabulary
+        own = data.prebuilt.vocabulary
         return Vocabulary([*own.words, *common], own.tags, own.relations, [*own.labels, *labels])
     seen = Vocabulary().add(map(parse_of, data.fit))
     # Unless it gets a random one, a word without a vector is all zeros, as the unknown is, so it needs no row.
-    words = [word for word in seen.words if known is None or random_unknown or word in known]
-    # In the order in which they were met, the words would spell out the first training sentences.
+    words = [word for word in seen.words if pretrained is None or random_unknown or word in pretrained]
+    # Sorted, so that the saved vocabulary doesn't leak the first training sentences.
     return Vocabulary(sorted(words + common), seen.tags, seen.relations, labels)
 
 
 def new_pipeline(
-    kind: type[nn.Module], settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: Parser
+    model_class: type[nn.Module], settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: Parser
 ) -> Pipeline:
     vectors = None
-    if shape := model_config(kind, settings):
-        vectors = shape.vectors if config.tagger else encoder_class(shape.encoder).word_vectors(shape)
-    vocabulary = _vocabulary(data, vectors, config.common_words, bool(shape and shape.random_unknown))
-    module = kind(vocabulary, **settings)
+    if encoder_config := model_config(model_class, settings):
+        vectors = (
+            encoder_config.vectors
+            if config.tagger
+            else encoder_class(encoder_config.encoder).word_vectors(encoder_config)
+        )
+    vocabulary = _vocabulary(data, vectors, config.common_words, bool(encoder_config and encoder_config.random_unknown))
+    module = model_class(vocabulary, **settings)
     pipeline = Pipeline(module, vocabulary, describe_parser(parser), settings, config.whole_words, config.placeholder)
     if config.tagger:
-        pipeline.tagger = AspectTagger(vocabulary, pipeline.word_embedding or word_embedding(vocabulary, vectors, 100))
+        embedding = pipeline.word_embedding or word_embedding(vocabulary, vectors, _TAGGER_WORD_SIZE)
+        pipeline.tagger = AspectTagger(vocabulary, embedding)
     return pipeline

@@ -26,7 +26,7 @@ from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
-from aspectgraph.training.ready import GraphExample, is_dataset, ready_examples
+from aspectgraph.training.prebuilt import GraphExample, examples_from_graphs, is_dataset
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -83,7 +83,7 @@ class Loader:
     parser: Parser
     options: ReadOptions = field(default_factory=ReadOptions)
     release: str | None = None
-    # The ids of ready graphs that don't carry their own.
+    # The ids of prebuilt graphs that don't carry their own.
     vocabulary: Vocabulary | None = None
 
     def read(self, source: Any, split: str) -> list[Example]:
@@ -92,7 +92,7 @@ class Loader:
             release = self.release if CATALOG[source].releases else None
             return load_split(cache_root() / "datasets", source, split, release)
         if is_dataset(source):
-            return ready_examples(source, self.vocabulary)
+            return examples_from_graphs(source, self.vocabulary)
         is_file = isinstance(source, str)
         examples = (
             examples_of(Source(Path(source), self.options)) if is_file else examples_of_frame(source, self.options)
@@ -129,8 +129,8 @@ class TrainingData:
         return sum(aspect.is_learnable for example in self.fit for aspect in example.aspects)
 
     @property
-    def ready(self) -> GraphExample | None:
-        """The first example to fit, if the data is a dataset of ready graphs."""
+    def prebuilt(self) -> GraphExample | None:
+        """The first example to fit, if the data is a dataset of prebuilt graphs."""
         return next((example for example in self.fit[:1] if isinstance(example, GraphExample)), None)
 
     @property

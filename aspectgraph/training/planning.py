@@ -22,7 +22,7 @@ from aspectgraph.storage import check_writable
 from aspectgraph.training.cautions import likely_typos
 from aspectgraph.training.data import DataSource, Loader, TrainingData, training_data
 from aspectgraph.training.finetuning import inherited_settings
-from aspectgraph.training.ready import GraphExample, attribute_of, is_dataset
+from aspectgraph.training.prebuilt import GraphExample, attribute_of, is_dataset
 from aspectgraph.training.run import Run
 from aspectgraph.training.settings import resolve
 
@@ -116,7 +116,7 @@ def plan_run(
         config, settings = resolve(kind, preset, given, examples.size)
     elif not config.tagger:
         notice("Fine-tuning teaches labels. To find new kinds of aspect terms too, pass `tagger=True`.")
-    if pre_transform is None and examples.ready and (applied := examples.ready.pre_transformed_by):
+    if pre_transform is None and examples.prebuilt and (applied := examples.prebuilt.pre_transformed_by):
         pre_transform = missing(applied)  # A plain list of graphs doesn't bring the function along.
     return Run(kind, settings, config, examples, reader, seed, base, transform=transform, pre_transform=pre_transform)
 

@@ -138,7 +138,7 @@ class Run:
         with seeded(self.seed, config.deterministic):
             pipeline = self._start(world.device)
             # Graphs that a user's code has touched are checked on the CPU, and moved batch by batch.
-            edited = any(part is not None for part in (self.transform, self.pre_transform, data.ready))
+            edited = any(part is not None for part in (self.transform, self.pre_transform, data.prebuilt))
             module, fit = pipeline.module, labelled_graphs(pipeline, data.fit, self.parser, on_cpu=edited).graphs
             val = labelled_graphs(pipeline, data.val[world.rank :: world.size], self.parser)
             held = sum(world.gather(len(val.labels)))

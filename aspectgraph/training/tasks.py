@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch_geometric.data import Batch, Data
 
-from aspectgraph.datasets.corpus import graded_contexts, parse_of, store_of
+from aspectgraph.datasets.corpus import learnable_contexts, parse_of, store_of
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
@@ -26,7 +26,7 @@ from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.pipeline.tagging import TargetTagger, find_targets
 from aspectgraph.training.distributed import World
 from aspectgraph.training.loop import Task
-from aspectgraph.training.ready import DatasetGraphs, GraphExample
+from aspectgraph.training.prebuilt import DatasetGraphs, GraphExample
 
 # With fewer validation aspects, neither a temperature nor a gain can be told from noise.
 ENOUGH_TO_TELL = 100
@@ -45,12 +45,12 @@ def labelled_graphs(pipeline: Pipeline, examples: Sequence[Example], parser: Par
     device = torch.device("cpu") if on_cpu else pipeline.device
     vocabulary, aspects = pipeline.vocabulary, [a for example in examples for a in example.aspects if a.is_learnable]
     labels = torch.tensor([vocabulary.label_id(str(a.label)) if a.is_graded else -1 for a in aspects], dtype=torch.long)
-    if ready := [example for example in examples if isinstance(example, GraphExample)]:
+    if prebuilt := [example for example in examples if isinstance(example, GraphExample)]:
         if pipeline.placeholder:
             raise InputError("A model with `placeholder=True` parses each text again. Give it a name, file or frame.")
-        graphs: Graphs = DatasetGraphs(ready, vocabulary, device, pipeline.pre_transform)
+        graphs: Graphs = DatasetGraphs(prebuilt, vocabulary, device, pipeline.pre_transform)
     else:
-        contexts = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
+        contexts = learnable_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
         graphs = pipeline.graphs(store_of(*contexts, vocabulary), device)
     return Labelled(graphs, labels, [aspect.group for aspect in aspects])
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from aspectgraph import Analyzer
-from aspectgraph.datasets.corpus import graded_contexts, parse_of, store_of
+from aspectgraph.datasets.corpus import learnable_contexts, parse_of, store_of
 from aspectgraph.datasets.downloads import fetch
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.examples import MAX_TEXT, Example
@@ -36,7 +36,7 @@ def _opinion_recall(test: Sequence[Example], rankings: list[np.ndarray], dataset
 
 def analyse(model: Analyzer, dataset: str, test: Sequence[Example], seed: int) -> dict[str, Any]:
     module: Any = model.module
-    contexts, aspects = graded_contexts(test, MAX_TEXT)
+    contexts, aspects = learnable_contexts(test, MAX_TEXT)
     store = store_of(contexts, aspects, model.vocabulary).to(model.device)
     batch = store.batch(np.arange(len(store)))
     with torch.no_grad():

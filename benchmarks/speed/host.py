@@ -19,7 +19,7 @@ from aspectgraph.inference.analyzer import load
 from aspectgraph.models.one_pass.model import OnePass
 
 _DATASETS = ("dmaste-electronics", "dmaste-home", "dmaste-fashion", "dmaste-beauty")
-_NETWORK = ("encode", "trees", "given_trees", "targets", "implicit", "is_judged", "walk")
+_NETWORK = ("encode", "trees", "given_trees", "targets", "implicit", "has_opinion", "walk")
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def text_host(work: Workload) -> dict[str, Any]:
     tokenizer: Any = model.module.get_submodule("encoder").tokenizer
 
     def outside_network(texts: list[str], workers: int) -> float:
-        model.predictor.runs_apart = bool(workers) or work.device.type != "cpu"
+        model.predictor.runs_in_main_process = bool(workers) or work.device.type != "cpu"
         network: list[float] = []
         with _timing_the_network(network):
             started = time.process_time()

@@ -15,7 +15,7 @@ from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import Sequential
 
-from aspectgraph.datasets.corpus import graded_contexts, store_of, with_parses
+from aspectgraph.datasets.corpus import learnable_contexts, store_of, with_parses
 from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.datasets.reading import examples_of_frame, read_examples
 from aspectgraph.environment import cache_root
@@ -111,7 +111,7 @@ def inputs_for(model: Analyzer | nn.Module, data: Any, options: dict[str, Any]) 
     # A label's value doesn't change the time, so the data need have none that the model knows.
     label = pipeline.vocabulary.label_names[0]
     examples = [replace(e, aspects=tuple(Aspect(a.span, label) for a in e.aspects)) for e in examples]
-    contexts = graded_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
+    contexts = learnable_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
     texts = [(e.text, spans) for e in examples if analyzer and (spans := [a.span for a in e.aspects if a.span])]
     graphs = pipeline.graphs(store_of(*contexts, pipeline.vocabulary), torch.device("cpu"))
     return TimedGraphs(graphs.graphs if isinstance(graphs, TransformedGraphs) else graphs), texts

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch_geometric.data import Batch
 
-from aspectgraph.datasets.corpus import graded_contexts, parse_of, store_of
+from aspectgraph.datasets.corpus import learnable_contexts, parse_of, store_of
 from aspectgraph.environment import offline
 from aspectgraph.errors import AspectGraphError
 from aspectgraph.graphs import Aspect, Example, Parse, Vocabulary
@@ -51,7 +51,7 @@ def synthetic(count: int, mean_length: float, aspects: float, seed: int = 0, *, 
 
 
 def store_for(examples: list[Example], vocabulary: Vocabulary) -> GraphStore:
-    return store_of(*graded_contexts(examples, MAX_TEXT), vocabulary)
+    return store_of(*learnable_contexts(examples, MAX_TEXT), vocabulary)
 
 
 def _real_examples(most: int | None) -> Examples | None:

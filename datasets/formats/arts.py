@@ -9,18 +9,17 @@ from aspectgraph.graphs.examples import Aspect, Example, check_span, excerpt
 
 
 def read_arts(source: Source) -> Iterator[Example]:
-    """A few published offsets are wrong, so the term's occurrence nearest to them is taken, if any."""
+    """A few published offsets are wrong. So the term's nearest occurrence is taken, or without one the offsets."""
     if not isinstance(source.json, dict):
         raise source.error("It is not an object of records by id, as ARTS is. Leave `format=` out.")
     for key, record in source.json.items():
         with source.row(f"record {excerpt(key)}"):
-            fields = [record.get(name) for name in ("sentence", "term")] if isinstance(record, dict) else [0]
-            if not all(isinstance(field, str) for field in fields):
+            text, term = (record.get(name) if isinstance(record, dict) else None for name in ("sentence", "term"))
+            if not (isinstance(text, str) and isinstance(term, str) and term.strip()):
                 raise InputError("It lacks a sentence or a term. Add them.")
-            text, term = record["sentence"], record["term"]
             start, end = (whole_number(record.get(name), f"{name} offset") for name in ("from", "to"))
-            loosely = r"\s*".join(map(re.escape, "".join(term.split())))
-            found = [match.span() for match in re.finditer(loosely, text, re.IGNORECASE)]
+            term_pattern = r"\s*".join(map(re.escape, "".join(term.split())))
+            found = [match.span() for match in re.finditer(term_pattern, text, re.IGNORECASE)]
             span = check_span(text, min(found, key=lambda span: abs(span[0] - start), default=(start, end)))
             label = None if record.get("polarity") is None else str(record["polarity"])
             yield Example(text, (Aspect(span, label, group=re.sub(r"_adv\d+$", "", key)),))

@@ -66,7 +66,7 @@ class OnePass(nn.Module):
         found = (reading.implicit.sigmoid() > self.heads.config.implicit_threshold).nonzero()
         return torch.cat([found, found.new_zeros(len(found), 2)], 1)
 
-    def is_judged(self, reading: Reading) -> Tensor:
+    def has_opinion(self, reading: Reading) -> Tensor:
         """For each word, whether an opinion in its own sentence is about it."""
         return reading.marks[:, CONVENTIONS.index("opinions")].softmax(1)[:, OUTSIDE] < 0.5
 

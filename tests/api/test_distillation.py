@@ -25,8 +25,10 @@ def test_a_student_learns_from_reviews_alone_and_the_teacher_is_asked_once(
     val = write_csv(tmp_path / "val.csv", HEADER, labelled_rows[-40:])
     texts = list(dict.fromkeys(text for text, _, _ in labelled_rows))
     (tmp_path / "reviews.txt").write_text("\n".join(f"{a} {b}" for a, b in zip(texts[::2], texts[1::2], strict=False)))
-    asked, ask = [], distillation.graded_contexts
-    monkeypatch.setattr(distillation, "graded_contexts", lambda found, *rest: asked.extend(found) or ask(found, *rest))
+    asked, ask = [], distillation.learnable_contexts
+    monkeypatch.setattr(
+        distillation, "learnable_contexts", lambda found, *rest: asked.extend(found) or ask(found, *rest)
+    )
     arguments = ["distill", few, "--teacher", trained, "--reviews", "reviews.txt", "--validation", val, "--epochs", 12]
     for out in ("a", "b"):
         assert cli(*arguments, *flags(small), "--out", out).status == 0

@@ -136,3 +136,12 @@ def test_the_lexicon_example_is_compared_saved_and_served(labelled, small, tmp_p
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT / "examples", capture_output=True, text=True)
     assert done.stdout == "['positive', 'negative']\n", done.stderr
+
+
+def test_graphs_of_mixed_making_or_with_fractions_as_labels_are_refused(labelled, small, tmp_path):
+    plain = AspectFileDataset(tmp_path, labelled)
+    changed = AspectFileDataset(tmp_path, labelled, pre_transform=keep_what_follows_the_aspect)
+    with pytest.raises(InputError, match="the same `pre_transform`"):
+        aspectgraph.train(torch.utils.data.ConcatDataset([plain, changed]), **small)
+    with pytest.raises(InputError, match="y = 0.7"):
+        aspectgraph.train([plain[0].update({"y": torch.tensor([0.7])})], vocabulary=plain.vocabulary, **small)

@@ -79,7 +79,7 @@ def test_beside_a_gpu_this_process_only_runs_the_model_on_large_chunks(bundled, 
     for stage in ("prepare", "run", "finish"):
         work = getattr(predictor, stage)
         monkeypatch.setattr(predictor, stage, lambda *a, stage=stage, work=work: stages.append(stage) or work(*a))
-    predictor.runs_apart = True
+    predictor.runs_in_main_process = True
     found = list(predictor.stream(lists, query, lambda requests, results: (requests[0].text, results), workers=workers))
 
     def said(results):

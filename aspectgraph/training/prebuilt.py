@@ -6,6 +6,7 @@ comparing labels work as they do for a file.
 
 from __future__ import annotations
 
+import inspect
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from torch_geometric.data import Batch, Data
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example
-from aspectgraph.graphs.pre_transforms import APPLIED, Transform, name_of, pre_transformed
+from aspectgraph.graphs.pre_transforms import PRE_TRANSFORM_KEY, Transform, name_of, pre_transformed
 from aspectgraph.graphs.vocabulary import Vocabulary
 
 
@@ -45,7 +46,8 @@ def attribute_of(dataset: object, name: str) -> Any:
         return attribute_of(dataset.dataset, name)
     if isinstance(dataset, torch.utils.data.ConcatDataset):
         return attribute_of(dataset.datasets[0], name)
-    return vars(dataset).get(name) if hasattr(dataset, "__dict__") else None
+    # A plain `getattr` would make PyG look for the name among the graphs' fields.
+    return None if inspect.getattr_static(dataset, name, None) is None else getattr(dataset, name)
 
 
 def _checksum(graph: Data) -> int:
@@ -56,18 +58,20 @@ def _checksum(graph: Data) -> int:
     return total
 
 
-def ready_examples(dataset: Any, fallback: Vocabulary | None) -> list[Example]:
+def examples_from_graphs(dataset: Any, fallback: Vocabulary | None) -> list[Example]:
     """An example for each labelled graph. `fallback` gives the ids of a dataset that doesn't carry its own."""
     if (vocabulary := attribute_of(dataset, "vocabulary") or fallback) is None:
         raise InputError("These graphs don't say which ids they use. Pass their `vocabulary=`.")
-    examples: list[Example] = []
-    # Seeded, so that a dataset with a random transform is the same data when a run is resumed.
+    examples: list[GraphExample] = []
+    # Seeded, so that a dataset whose transform draws from torch is the same data when a run is resumed.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         for position in range(len(dataset)):
             graph = dataset[position]
             if not isinstance(graph, Data) or not isinstance(graph.y, Tensor) or graph.y.numel() != 1:
                 raise InputError(f"Item {position} is not a graph with one label in y. Give a dataset of aspects.")
+            if graph.y.is_floating_point() and graph.y.frac():
+                raise InputError(f"Graph {position} has y = {graph.y.item():g}, which is no label's id. Give integers.")
             vocabulary.check(graph.get("vocabulary_stamp", ()))
             if (label := int(graph.y)) >= len(vocabulary.labels):
                 raise InputError(f"Graph {position} has y = {label}, but its vocabulary has fewer labels. Add them.")
@@ -76,12 +80,22 @@ def ready_examples(dataset: Any, fallback: Vocabulary | None) -> list[Example]:
                 text, nodes = graph.get("text", f"graph {_checksum(graph)}"), graph.num_nodes
                 examples.append(
                     GraphExample(
-                        text, aspects, None, dataset, vocabulary, position, nodes, _checksum(graph), graph.get(APPLIED)
+                        text,
+                        aspects,
+                        None,
+                        dataset,
+                        vocabulary,
+                        position,
+                        nodes,
+                        _checksum(graph),
+                        graph.get(PRE_TRANSFORM_KEY),
                     )
                 )
     if not examples:
         raise InputError("The dataset has no labelled graphs. Give one whose graphs have a label in y.")
-    return examples
+    if len({example.pre_transformed_by for example in examples}) > 1:
+        raise InputError("These graphs have not all been through the same `pre_transform`. Give every part the same.")
+    return list(examples)
 
 
 class DatasetGraphs:
@@ -112,11 +126,11 @@ class DatasetGraphs:
                 )
             self._dataset = [pre_transformed(self._dataset[e.position].clone(), pre_transform) for e in examples]
             self._positions = np.arange(len(examples))
-        self._ids = {}
+        self._id_maps = {}
         for key, index in {"word": "words", "tag": "tags", "edge_type": "relations"}.items():
             ids = torch.tensor(getattr(vocabulary, index).ids(getattr(theirs, index)))
             if not torch.equal(ids, torch.arange(len(ids))):
-                self._ids[key] = ids.to(device)
+                self._id_maps[key] = ids.to(device)
 
     def batch(self, graphs: np.ndarray) -> Batch:
         positions = self._positions[graphs].tolist()
@@ -126,7 +140,7 @@ class DatasetGraphs:
             batch = Batch.from_data_list([self._dataset[position] for position in positions])
         batch.y, batch.vocabulary_stamp = self._labels[graphs], [self._stamp] * len(graphs)
         batch = batch.to(self.device)
-        for key, ids in self._ids.items():
+        for key, ids in self._id_maps.items():
             if key in batch:
                 batch[key] = ids[batch[key]]
         return batch
