@@ -239,8 +239,9 @@ def measure(
                 best["baseline"] = plain().row(mode, best["batch_size"])["graphs_per_second"]
             rows += found
     if texts and isinstance(model, Analyzer):
-        if device_of(module).type != place.type:
+        if device_of(module).type != place.type or model.pipeline.foreign_relations:
             model = Analyzer(copy.deepcopy(model.pipeline), place, model.predictor.parser)
+            model.predictor.parser_was_named = True  # Any parser's trees will do for timing.
         rows.append(_text_row(model, texts, seconds))
     return rows
 

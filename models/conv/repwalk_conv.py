@@ -16,6 +16,7 @@ from aspectgraph.graphs.spanning import check_ids, check_shapes
 from aspectgraph.matmul import project
 from aspectgraph.models.kernels.dropout import Dropout
 
+_COMPILED_NODES = 2**16  # Compiled code takes the rounds for so many nodes, so that all smaller batches can share it.
 _REMEDY = "Give each edge once, from parent to child, with no self-loops; spanning_tree makes any graph so."
 
 
@@ -187,9 +188,10 @@ class RepWalkConv(MessagePassing):
         # A node with several parents points at itself, like a root, but is not one.
         ancestor = torch.where(parents == 1, nodes.scatter(0, child, parent), nodes)
         # Each node holds the sum from its ancestor down to itself, and each round doubles that stretch.
-        stretch = 1
-        while stretch < (num_nodes if max_depth is None else max_depth):
-            if max_depth is None and not torch.compiler.is_compiling() and not parents[ancestor].any():
+        stretch, compiling = 1, torch.compiler.is_compiling()
+        longest = max(num_nodes, _COMPILED_NODES if compiling else 0) if max_depth is None else max_depth
+        while stretch < longest:
+            if max_depth is None and not compiling and not parents[ancestor].any():
                 break
             total = total + self.propagate(self._downward(torch.stack([ancestor, nodes])), total=total, log_p=None)
             ancestor, stretch = ancestor.index_select(0, ancestor), 2 * stretch

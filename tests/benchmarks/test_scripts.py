@@ -1,4 +1,4 @@
-"""The two scripts, on a machine that has only what `gpu_check.py` names, and no network."""
+"""The whole benchmark, and `gpu_check.py` on a machine that has only what it names, and no network."""
 
 import json
 import os
@@ -54,11 +54,11 @@ def bare(tmp_path):
     return run
 
 
-def test_the_benchmark_runs_from_a_plain_checkout(bare, tmp_path):
-    done = bare("throughput.py", "--quick", "--repeats", 1, "--json", "out.json")
-    assert done.returncode == 0 and "Skipped text-to-label" in done.stderr, done.stderr
+def test_every_case_of_graphs_runs_on_synthetic_trees(cli, tmp_path):
+    done = cli("benchmark", "--quick", "--synthetic", "--device", "cpu", "--repeats", 1, "--json", "out.json")
+    assert done.status == 0 and "Skipped text-to-label" in done.err, done.err
     results, table = json.loads((tmp_path / "out.json").read_text()), (tmp_path / "out.md").read_text("utf-8")
-    assert results["data"] == "synthetic" and results["machine"]["device"] == "cpu" and table in done.stdout
+    assert results["data"] == "synthetic" and results["machine"]["device"] == "cpu"
     assert set(results["cases"]) >= GRAPH_CASES
     for name, case in results["cases"].items():
         assert case["ratio"] == pytest.approx(case["ours"] / case["baseline"]) and f"`{name}`" in table

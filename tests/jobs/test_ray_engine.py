@@ -60,7 +60,7 @@ def test_rays_rows_equal_the_local_ones_though_an_actor_is_killed(
 
     def killing(self, chunk):
         if not killed:
-            actors = [p for p in psutil.Process().children(recursive=True) if "Predictor" in " ".join(p.cmdline())]
+            actors = [p for p in psutil.Process().children(recursive=True) if "RunnerActor" in " ".join(p.cmdline())]
             killed.append(actors[0])
             actors[0].kill()
         append(self, chunk)
@@ -83,7 +83,7 @@ def test_ray_reads_a_folder_of_mixed_formats_and_can_start_midway(ray, cli, trai
     frame[6:].to_parquet("in/c.parquet", index=False)
     with opened("in", ReadOptions()) as data:
         local, remote = (
-            [answer[:4] for chunk in kind({"source": trained}, Query(), 1).answer(data, 2) for [answer] in chunk]
+            [cells[:4] for chunk in kind({"source": trained}, Query(), 1).answer(data, 2) for [(cells, *_)] in chunk]
             for kind in (Runner, RayRunner)
         )
     assert remote == local and [answer[0] for answer in local] == frame.aspect[2:].tolist()

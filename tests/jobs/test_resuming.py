@@ -23,7 +23,7 @@ def wait_until(condition, process):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
 def test_resume_gives_the_unbroken_file(big, unbroken, trained, command, cli, tmp_path, stop):
-    arguments = ["predict", str(big), "--model", str(trained), "-o", "out.csv", "--workers", "2"]
+    arguments = ["predict", str(big), "--model", str(trained), "-o", "out.csv", "--overwrite", "--workers", "2"]
     journal = tmp_path / "out.csv.partial"
     (tmp_path / "out.csv").write_text("an earlier result")
 

@@ -40,9 +40,10 @@ MODELS = {
 
 @pytest.fixture(params=["tape", pytest.param("gpu", marks=pytest.mark.cuda)])
 def device(request, monkeypatch, gpu):
-    if request.param == "tape":
+    device = torch.device("cpu") if request.param == "tape" else gpu
+    if device.type == "cpu":  # `make gpu-check` rehearses with the CPU in the GPU's place.
         monkeypatch.setattr("aspectgraph.training.replay.capture", tape.capture)
-    return torch.device("cpu") if request.param == "tape" else gpu
+    return device
 
 
 def trainers(device, kind=RepWalk, settings=(), dropout=False, **training):
