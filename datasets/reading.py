@@ -143,7 +143,11 @@ def labelled_table(origin: Origin, table: Table) -> tuple[Table, Columns]:
     """A table with its columns' roles. In one that `predict` wrote, the label is `prediction`."""
     options = origin.options
     if answers.is_answers(table):
-        text = None if answers.TEXT_COLUMN in table.columns else find_columns(origin, table, labelled=False).text
+        text = (
+            None
+            if answers.TEXT_COLUMN in answers.our_names(table)
+            else find_columns(origin, table, labelled=False).text
+        )
         table, options = answers.restored(table, options, text)
     return table, find_columns(origin, table, labelled=True, options=options)
 

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from aspectgraph.datasets.tables.answers import is_answers
+from aspectgraph.datasets.tables.answers import is_answers, our_names
 from aspectgraph.datasets.tables.marks import cell_text
 from aspectgraph.datasets.tables.table import Row
 from aspectgraph.errors import InputError
@@ -134,7 +134,7 @@ def write_report(
     tally, named = Tally(), runner.query.aspects is not None
     if _holds_answers(runner, data):
         notice("The file holds answers, so its `prediction` column is counted, and no model runs.")
-        labels = labels_in(data.files[0].table.columns)
+        labels = labels_in(our_names(data.files[0].table))
         placed = _corrected(data, labels, runner.query.implicit, mask, tally)
     else:
         data.tell_of_repeats()

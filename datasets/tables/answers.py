@@ -20,9 +20,14 @@ LABEL, TEXT_COLUMN = "prediction", "text_column"
 _OWN_TEXT = "text of this row"
 
 
+def our_names(table: Table) -> list[str]:
+    """The columns' names, in lower case if a person has retyped ours with capitals."""
+    return table.columns if LABEL in table.columns else [name.strip().lower() for name in table.columns]
+
+
 def is_answers(table: Table) -> bool:
     """Whether `predict` wrote the table. A person may have deleted some of our columns."""
-    names = set(table.columns)
+    names = set(our_names(table))
     return {"aspect", LABEL} <= names and len(names & {"row", "start", "confidence", "status", "evidence"}) > 1
 
 
@@ -42,7 +47,7 @@ def restored(table: Table, options: ReadOptions, text: int | None) -> tuple[Tabl
 
     `text` is the position of the column of texts, unless each row names its own.
     """
-    at = {name: number for number, name in enumerate(table.columns)}
+    at = {name: number for number, name in enumerate(our_names(table))}
 
     def rows() -> Iterator[Row]:
         for row in table.rows():
@@ -58,9 +63,9 @@ def restored(table: Table, options: ReadOptions, text: int | None) -> tuple[Tabl
                 )
             yield row._replace(cells=cells, problem=problem)
 
-    roles = {"text_column": _OWN_TEXT if text is None else table.columns[text]}
+    roles = {"text_column": _OWN_TEXT if text is None else our_names(table)[text]}
     roles |= {"aspect_column": options.aspect_column or "aspect", "label_column": options.label_column or LABEL}
-    return Table(table.columns + [_OWN_TEXT] * (text is None), rows), replace(options, **roles)  # type: ignore[arg-type]
+    return Table(our_names(table) + [_OWN_TEXT] * (text is None), rows), replace(options, **roles)  # type: ignore[arg-type]
 
 
 def sentence_spans(text: str) -> list[Span]:

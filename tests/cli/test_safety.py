@@ -166,7 +166,8 @@ def test_aste_v1_ties_each_opinion_to_its_aspect(tmp_path):
     assert found == [((4, 7), "positive", (0, 3)), ((14, 17), "negative", (10, 13))]
 
 
-def test_corrections_made_in_a_spreadsheet_are_labels_and_are_counted(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("case", [str, str.title])
+def test_corrections_made_in_a_spreadsheet_are_labels_and_are_counted(cli, tmp_path, monkeypatch, case):
     text = f"- {GOOD}\r\n{BAD} I will never come here again."
     write_csv(tmp_path / "in.csv", ["text", "sentiment"], [[text, "neutral"], [GOOD, "neutral"]])
     assert cli("predict", "in.csv", "--implicit", "-o", "answers.csv").status == 0
@@ -177,7 +178,7 @@ def test_corrections_made_in_a_spreadsheet_are_labels_and_are_counted(cli, tmp_p
     # Sorted, with other line breaks, semicolons and decimal commas.
     saved = [[re.sub(r"^0\.", "0,", cell).replace("\r\n", "\n") for cell in row] for row in reversed(rows)]
     with Path("answers.csv").open("w", newline="", encoding="utf-8-sig") as stream:
-        csv.writer(stream, delimiter=";").writerows([header, *saved])
+        csv.writer(stream, delimiter=";").writerows([map(case, header), *saved])
 
     found = [(e.text[slice(*a.span or (0, 99))], a.label) for e in read_examples("answers.csv") for a in e.aspects]
     assert found == [("I will never come here again.", "negative"), ("waiter", "negative"), ("pizza", "negative")]
