@@ -21,7 +21,7 @@ from aspectgraph.graphs.contexts import (
     null_context,
 )
 from aspectgraph.graphs.examples import Parse
-from aspectgraph.graphs.layout import ranges, to_device
+from aspectgraph.graphs.layout import pointers, ranges, to_device
 from aspectgraph.graphs.parsers.parsing import Parser
 from aspectgraph.graphs.parsers.splitting import split
 from aspectgraph.graphs.sampling import plan_bounded_batches
@@ -63,6 +63,13 @@ def _with_neighbours(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
         text, _, _, first, last, *_ = targets[number].item()
         contexts[number] = context_range(chunk.words, chunk.tags, chunk.sentence_bounds(text), first, last)
     return targets
+
+
+def _without_opinion_words(results: list[BatchResult]) -> Iterator[np.ndarray]:
+    """The first words of the aspects whose walk is not likely to stop at any one word."""
+    for targets, _, weights in results:
+        heaviest = np.maximum.reduceat(weights[:, 0], pointers(targets["context_last"] - targets["context_first"])[:-1])
+        yield targets["first"][(heaviest < 0.5) & (targets["first"] < targets["last"])]
 
 
 def _add_verdicts(targets: np.ndarray, blocks: np.ndarray, gives_verdict: np.ndarray, has_opinion: np.ndarray) -> None:
@@ -152,6 +159,8 @@ class OnePassEngine:
                 sentences = _positions(targets["context_first"], blocks[batch])
                 results += self._walked(chunk, reading, trees, targets, sentences, size)
 
+            for words in _without_opinion_words(results):
+                has_opinion[words] = False
             first_pass = np.concatenate([asked[~in_one_block], *(targets for targets, _, _ in results)])
             targets = _with_neighbours(chunk, first_pass)
             _add_verdicts(targets, blocks, np.append(pronouns, False) & has_implicit, has_opinion)

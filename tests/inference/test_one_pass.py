@@ -2,9 +2,12 @@
 
 import copy
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 import torch
+from samples import ROOT
 from torch_geometric.explain import Explainer, GNNExplainer
 
 import aspectgraph
@@ -24,11 +27,11 @@ def said(predictions):
 
 
 def test_opinions_are_quoted_and_implicit_ones_come_when_asked(shipped, no_spacy_pipeline):
-    text = "The room was not very clean. Never again."
+    text = "The room was not very clean. We won't be coming back."
     room, unnamed = shipped.predict(text, implicit=True)
     assert said([room, unnamed]) == [("room", "negative"), ("NULL", "negative")] and shipped.predict(text) == [room]
-    assert (room.opinion.text, unnamed.opinion.text) == ("not very clean", "Never again")
-    assert (unnamed.start, text[slice(*unnamed.context)]) == (None, "Never again.")
+    assert (room.opinion.text, unnamed.opinion.text) == ("not very clean", "won't be coming back")
+    assert (unnamed.start, text[slice(*unnamed.context)]) == (None, "We won't be coming back.")
     assert said(shipped.predict(text, ["bed"], implicit=True)) == [("NULL", "negative")]
 
 
@@ -72,13 +75,13 @@ def test_the_pass_gives_what_the_module_gives_on_that_graph(shipped, span):
 
 def test_a_given_parser_is_walked(shipped_name, nlp):
     model = aspectgraph.load(shipped_name, parser=nlp)
-    food, service, unnamed = model.predict(f"{TEXT} Never again.", implicit=True)
+    food, service, unnamed = model.predict(f"{TEXT} We won't be coming back.", implicit=True)
     assert said([food, service, unnamed]) == [("food", "positive"), ("service", "negative"), ("NULL", "negative")]
-    assert food.picture.parse.relations == [word.dep_ for word in nlp(TEXT)] and unnamed.context == (42, 54)
+    assert food.picture.parse.relations == [word.dep_ for word in nlp(TEXT)] and unnamed.context == (42, 66)
 
 
-def test_an_endless_sentence_is_windowed_and_loses_no_aspect(shipped):
-    rambling = "and we sat down and then we talked for a while and " * 40
+@pytest.mark.parametrize("rambling", ["and so on " * 150, "and we sat down and then we talked for a while and " * 40])
+def test_an_endless_sentence_is_windowed_and_loses_no_aspect(shipped, rambling):
     text = f"{rambling}the soup was awful {rambling}"
     assert [found.aspect for found in shipped.predict(text)] == ["soup"]
     [asked] = shipped.predict(text, ["soup"])
@@ -95,7 +98,7 @@ def test_other_forms_give_the_same_answers(shipped, shipped_name, way, tmp_path)
         other = aspectgraph.load(shipped_name, int8=True)
     else:
         other = aspectgraph.Analyzer(pickle.loads(pickle.dumps(copy.deepcopy(shipped.pipeline))))
-    ours, theirs = (model.predict(f"{TEXT} Never again.", implicit=True) for model in (shipped, other))
+    ours, theirs = (model.predict(f"{TEXT} We won't be coming back.", implicit=True) for model in (shipped, other))
     assert said(ours) == said(theirs) and len(ours) == 3
     assert [p.confidence for p in theirs] == pytest.approx(
         [p.confidence for p in ours], abs=0.03 if way == "int8" else 1e-4
@@ -104,13 +107,13 @@ def test_other_forms_give_the_same_answers(shipped, shipped_name, way, tmp_path)
 
 @pytest.mark.slow
 def test_workers_give_the_same_answers(shipped):
-    texts = [TEXT, "Never again.", ""] * 200
+    texts = [TEXT, "We won't be coming back.", ""] * 200
     alone, forked = (list(map(said, shipped.pipe(texts, workers=n, implicit=True))) for n in (0, 2))
     assert alone == forked and alone[1] == [("NULL", "negative")]
 
 
 @pytest.mark.slow
-def test_pygs_explainer_finds_the_edge_to_the_opinion(shipped):
+def test_pygs_explainer_keeps_the_edge_to_the_opinion_and_masking_it_matters_most(shipped):
     module, graph = copy.deepcopy(shipped.module), SyntaxGraphBuilder(shipped.vocabulary)(TEXT, (25, 32))
     config = {"mode": "multiclass_classification", "task_level": "graph", "return_type": "raw"}
     explainer = Explainer(module, GNNExplainer(epochs=60, lr=0.1), "model", config, edge_mask_type="object")
@@ -147,3 +150,27 @@ def test_a_line_without_a_stop_is_read_in_batches_of_bounded_size(fast, monkeypa
     )
     [found] = fast.pipe(["good tea " * 400], ["tea"], batch_size=2)
     assert len(found) == 400 and max(walked) <= 2 * 512
+
+
+# Kinds that the patterns teach, in words that they don't hold.
+KINDS = [
+    ("I bought the kettle in May. It corroded within a week.", "kettle", "negative"),
+    ("Haircut 9/10, parking 2/10.", "parking", "negative"),
+    ("Why does the printer mangle every page?", "printer", "negative"),
+    ("The bakery used to be wonderful but has gone downhill.", "bakery", "negative"),
+    ("The brisket is worth its weight in gold.", "brisket", "positive"),
+    ("Oh great, the lift is broken yet again.", "lift", "negative"),
+]
+
+
+@pytest.mark.parametrize(("text", "aspect", "label"), KINDS)
+def test_what_people_really_write(shipped, text, aspect, label):
+    assert said(shipped.predict(text, [aspect])) == [(aspect, label)]
+
+
+def test_no_example_here_or_in_the_readme_is_a_training_pattern():
+    patterns = (ROOT / "benchmarks" / "bundling" / "patterns.txt").read_text().lower()
+    phrases = {re.sub(r"[^a-z']+", " ", part).strip() for part in re.split(r"[\n,|=]", patterns)}
+    quoted = re.findall(r'"([A-Z][^"\n]+[.?])"', (ROOT / "README.md").read_text() + Path(__file__).read_text())
+    sentences = {re.sub(r"[^a-z']+", " ", one.lower()).strip() for text in quoted for one in re.split(r"[.?] ", text)}
+    assert len(sentences) > 20 and not {one for one in sentences if " " in one} & phrases

@@ -16,9 +16,12 @@ def test_new_labels_keep_what_the_model_knew(shipped, shipped_name, cli, labelle
     for said in ("before fine-tuning", "too small to tell", "--tagger"):
         assert said in done.err
     # Nothing in this text is in the rows, so the knowledge is the bundled model's.
-    text, tuned = "The soup is superb but the waiter is dreadful. Never again.", aspectgraph.load(tmp_path / "m")
+    text, tuned = (
+        "The soup is superb but the waiter is dreadful. We won't be coming back.",
+        aspectgraph.load(tmp_path / "m"),
+    )
     found = [(p.aspect, p.label, p.opinion.text) for p in tuned.predict(text, implicit=True)]
-    assert found == [("soup", "5", "superb"), ("waiter", "1", "dreadful"), ("NULL", "1", "Never again")]
+    assert found == [("soup", "5", "superb"), ("waiter", "1", "dreadful"), ("NULL", "1", "won't be coming back")]
     assert tuned.predictor.parser([text])[0].heads == shipped.predictor.parser([text])[0].heads
 
 
