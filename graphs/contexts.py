@@ -75,9 +75,9 @@ def passages_of(parse: Parse) -> list[Span]:
 
 def _is_fragment(words: Sequence[str], tags: Iterable[str]) -> bool:
     """Whether a sentence is too slight to classify alone: a few words with no verb or adjective, or that ask."""
-    if sum(any(map(str.isalnum, word)) for word in words) > FRAGMENT_WORDS:
+    if "?" not in words[-1] and any(tag.startswith(("V", "JJ", "ADJ", "AUX")) for tag in tags):
         return False
-    return "?" in words[-1] or not any(tag.startswith(("V", "JJ", "ADJ", "AUX")) for tag in tags)
+    return sum(any(map(str.isalnum, word)) for word in words) <= FRAGMENT_WORDS
 
 
 def check_aspect(span: Span, first: int, last: int) -> None:

@@ -213,12 +213,13 @@ class Predictor:
         def prepare(group: list[list[Request]]) -> tuple[bytes, Chunk]:
             return pickle.dumps(group), self.prepare(list(chain(*group)), query)
 
-        def finish(ran: tuple[bytes, Chunk]) -> list[T]:
+        def finish(ran: tuple[bytes, Chunk]) -> list[bytes]:
             results = iter(self.finish(ran[1], query))
-            return [convert(own, list(islice(results, len(own)))) for own in pickle.loads(ran[0])]
+            return [pickle.dumps(convert(own, list(islice(results, len(own))))) for own in pickle.loads(ran[0])]
 
         groups = runs_of(lists, size=lambda _: 1, most=_LISTS_PER_GPU_CHUNK, full=_LISTS_PER_GPU_CHUNK)
         each = (workers + 1) // 2  # One pool prepares, and another finishes.
         # The requests pass through this process as bytes, since it doesn't need them to run the model.
         ran = ((requests, self.run(chunk, batch_size)) for requests, chunk in ordered_map(prepare, groups, each))
-        return chain.from_iterable(ordered_map(finish, ran, each))
+        # Each list is unpickled only when it is wanted, so that its objects die young and cost the collector little.
+        return map(pickle.loads, chain.from_iterable(ordered_map(finish, ran, each)))

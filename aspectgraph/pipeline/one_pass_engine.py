@@ -59,9 +59,12 @@ def _with_neighbours(chunk: Chunk, targets: np.ndarray) -> np.ndarray:
     targets, is_short = targets.copy(), targets["context_last"] - targets["context_first"] <= MAX_FRAGMENT_TOKENS
     is_long = _is_part_of_sentence(chunk, targets) | (targets["context_last"] - targets["context_first"] > MAX_WORDS)
     contexts = targets[["context_first", "context_last", "windowed"]]
-    for number in np.flatnonzero((is_short | is_long) & (targets["first"] < targets["last"])).tolist():
-        text, _, _, first, last, *_ = targets[number].item()
-        contexts[number] = context_range(chunk.words, chunk.tags, chunk.sentence_bounds(text), first, last)
+    numbers = np.flatnonzero((is_short | is_long) & (targets["first"] < targets["last"]))
+    bounds, of_text = chunk.sentence_ptr.tolist(), chunk.sentence_ptr.searchsorted(chunk.text_ptr).tolist()
+    contexts[numbers] = [
+        context_range(chunk.words, chunk.tags, bounds[of_text[text] : of_text[text + 1] + 1], first, last)
+        for text, first, last in targets[["text", "first", "last"]][numbers].tolist()
+    ]
     return targets
 
 
