@@ -22,8 +22,8 @@ from aspectgraph.progress import notice, progress_bar
 Record = dict[str, Any]
 TENSOR_CASES = GRAPH_CASES | ONE_PASS_CASES
 CASES = TENSOR_CASES | TEXT_CASES
-# The profile is first, so that its peak memory is RepWalk's own.
-NAMES = ("profile", *CASES, "text-host", "models")
+# The profile is first, so that its peak memory is RepWalk's own. `text-host` forks, which a grown process does slowly.
+NAMES = ("profile", "text-host", *CASES, "models")
 # The ratios that are aimed at on any processor.
 AIMS = {
     "repwalk-train": 7,

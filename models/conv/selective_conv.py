@@ -94,30 +94,34 @@ class SelectiveAttentionConv(nn.Module):
         if batch is not None and x.dim() != 2:
             raise InputError("Dense x takes `mask=`, not a batch vector. With `batch=`, give x as [nodes, channels].")
         if x.dim() == 2 and batch is not None and len(x):
-            out, attention = self._flat(x, batch.long(), together=return_attention)
+            out, attention = self._flat(x, torch.arange(len(x), device=x.device), batch.long(), return_attention)
         elif x.dim() == 2:
             out, attention = self._dense(x[None], torch.ones_like(x[None, :, 0], dtype=torch.bool))
             out = out[0]
         elif mask is not None and not return_attention and _is_mostly_padding(mask := mask.bool()):
-            flat, attention = self._flat(x[mask], mask.nonzero()[:, 0], together=False)
-            out = flat.new_zeros(x.shape).index_put((mask,), flat)
+            rows = mask.flatten().nonzero().flatten()
+            flat, attention = self._flat(x.flatten(0, 1), rows, rows // x.size(1), together=False)
+            out = flat.view(x.shape)
         else:
             out, attention = self._dense(
                 x, torch.ones_like(x[..., 0], dtype=torch.bool) if mask is None else mask.bool()
             )
         return (out, attention) if return_attention else out
 
-    def _flat(self, x: Tensor, batch: Tensor, *, together: bool) -> tuple[Tensor, Tensor]:
-        """Graphs are padded only among those of up to twice their size, unless they must go `together`."""
+    def _flat(self, x: Tensor, rows: Tensor, batch: Tensor, together: bool) -> tuple[Tensor, Tensor]:
+        """Run on these rows of x. A graph is padded only among those of up to twice its size, unless `together`."""
         size_class = torch.bincount(batch).clamp_min(_LEAST_PADDED).log2().ceil().long()[batch] * (not together)
         order = (size_class * (int(batch.max()) + 1) + batch).argsort(stable=True)
-        parts = []
-        for nodes in order.split(size_class.unique(return_counts=True)[1].tolist()):
-            graphs = batch[nodes] if together else batch[nodes].unique_consecutive(return_inverse=True)[1]
-            dense, mask = to_dense_batch(x.index_select(0, nodes), graphs)
-            out, attention = self._dense(dense, mask)
-            parts.append(out.flatten(0, 1).index_select(0, mask.flatten().nonzero().flatten()))
-        return torch.cat(parts).index_select(0, order.argsort()), attention
+        tables = [
+            to_dense_batch(rows[own], batch[own] if together else batch[own].unique_consecutive(return_inverse=True)[1])
+            for own in order.split(size_class.unique(return_counts=True)[1].tolist())
+        ]
+        cells = torch.cat([table.flatten() for table, _ in tables])
+        parts, outputs = x.index_select(0, cells).split([mask.numel() for _, mask in tables]), []
+        for part, (_, mask) in zip(parts, tables, strict=True):
+            out, attention = self._dense(part.view(*mask.shape, -1), mask)
+            outputs.append(out.flatten(0, 1))
+        return out.new_zeros(x.shape).index_add_(0, cells, torch.cat(outputs)), attention  # The padding adds zeros.
 
     def _dense(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         x = x.masked_fill(~mask[..., None], 0)
@@ -125,7 +129,8 @@ class SelectiveAttentionConv(nn.Module):
         # Eqs. 10 and 11. An attention's rows sum to 1, so `DenseGCNConv` has no degrees to divide by, and gives A·H·W.
         heads = list(zip(self.convs, attention.unbind(1), strict=True))
         gathered = torch.cat([conv(x, adjacency, add_loop=False) for conv, adjacency in heads], dim=-1)
-        own = functional.linear(x, torch.cat([conv.lin.weight for conv in self.convs]))  # type: ignore[union-attr, misc]
+        weight = torch.cat([conv.lin.weight for conv in self.convs])  # type: ignore[union-attr, misc]
+        own = functional.linear(x, weight)
         return ((gathered + own).relu() + own).to(self.key.weight.dtype), attention
 
     def _split(self, x: Tensor) -> Tensor:
