@@ -87,6 +87,7 @@ def test_a_ratio_is_against_the_baselines_best_with_precisions_share_apart(work,
     rates = {"float32": 80, "bfloat16": 120, "int8": 160}
     case = Case(lambda form: side(lambda: rates[form]), baseline, "bfloat16", int8=True)
     monkeypatch.setitem(suite.CASES, "repwalk-train", lambda _: case)
+    monkeypatch.setitem(suite.AIMS, "repwalk-train", 9)
 
     results = suite.run(["repwalk-train"], work)
     row, int8 = results["cases"].values()
@@ -94,7 +95,7 @@ def test_a_ratio_is_against_the_baselines_best_with_precisions_share_apart(work,
     keys = ("ours", "baseline", "ratio", "float32_ratio", "precision_gain")
     assert [row[key] for key in keys] == pytest.approx([120, 10, 12, 8, 1.5])
     assert [int8[key] for key in keys] == pytest.approx([160, 10, 16, 8, 2])
-    assert "| 12.0× | 8.0× | 1.50×, bfloat16 | 7× |" in markdown(results)
+    assert "| 12.0× | 8.0× | 1.50×, bfloat16 | 9× |" in markdown(results)
     assert "operators" in row, "the aim is met only by way of bfloat16"
 
 

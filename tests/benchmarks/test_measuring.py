@@ -162,7 +162,7 @@ def test_the_command_times_a_saved_model_and_a_case(cli, labelled):
     [
         (["--cases", "fast"], "no case 'fast'"),
         (["--json", "speed.png"], "ends in .json"),
-        (["--json", "a.json", "--data", "a.json", "--overwrite"], "reads"),
+        (["--json", "a.json", "--data", "a.json", "--overwrite"], "part of the input"),
         (["--batch-sizes", "big"], "--batch-sizes"),
         (["--model", "nowhere"], "nowhere"),
     ],
