@@ -43,7 +43,7 @@ test-scatter: setup
 	test -d build/scatter/torch_scatter || \
 		($(PIP) wheel && $(PIP) --no-build-isolation --no-deps --target build/scatter "torch-scatter>=2.1.2")
 	PYTHONPATH=build/scatter $(BIN)/python -c "import torch_scatter"
-	PYTHONPATH=build/scatter $(BIN)/pytest tests/models
+	PYTHONPATH=build/scatter $(BIN)/pytest tests/models tests/promises
 
 # What a plain `pip install .` gives today, without the pins: the newest versions that setup.cfg allows.
 test-newest:

@@ -32,6 +32,12 @@ def made(kind, on_bert, tiny_bert):
     return small_model(kind, vocabulary, **({"encoder": tiny_bert} if on_bert else {})), store
 
 
+@pytest.fixture
+def torchs_own_sums(monkeypatch):
+    """torch-scatter has kernels for the CPU and CUDA, but none for `meta`. The `cuda` tests do run with it."""
+    monkeypatch.setattr("torch_geometric.typing.WITH_TORCH_SCATTER", False)
+
+
 def step(model, optimizer, batch):
     optimizer.zero_grad()
     (loss := model.loss(batch)).backward()
@@ -61,7 +67,7 @@ class Watch(TorchDispatchMode):
 
 @each_model
 @each_head
-def test_a_step_reads_nothing_back_and_copies_only_a_transformers_pieces(made, on_bert):
+def test_a_step_reads_nothing_back_and_copies_only_a_transformers_pieces(made, on_bert, torchs_own_sums):
     model, batches = made[0].to("meta"), made[1].to("meta").batches([GRAPHS, GRAPHS[1:3]])
     with Watch() as watch:
         model.loss(next(batches)).backward()
@@ -70,7 +76,7 @@ def test_a_step_reads_nothing_back_and_copies_only_a_transformers_pieces(made, o
     assert (watch.on_host, watch.copies) == ([], 4 * on_bert)
 
 
-def test_repwalks_forward_pass_is_few_operations():
+def test_repwalks_forward_pass_is_few_operations(torchs_own_sums):
     vocabulary, store = sample_store()
     model, batches = small_model(RepWalk, vocabulary).to("meta"), store.to("meta").batches([GRAPHS])
     # One call of cuDNN's stands for the many operations that the GRU takes on `meta`.
@@ -82,7 +88,7 @@ def test_repwalks_forward_pass_is_few_operations():
 
 @each_head
 @pytest.mark.parametrize("on_bert", [False])
-def test_the_checks_of_a_collated_or_edited_batch_read_nothing_in_training(made):
+def test_the_checks_of_a_collated_or_edited_batch_read_nothing_in_training(made, torchs_own_sums):
     model, store = made[0].to("meta"), made[1]
     collated, edited = Batch.from_data_list(store.batch(GRAPHS).to_data_list()), store.batch(GRAPHS).to("meta")
     edited.edge_index, edited.edge_type = edited.edge_index[:, 2:], edited.edge_type[2:]

@@ -1,4 +1,7 @@
-"""What a CUDA graph does, on a CPU: record a step's operations, and run those again with the very same arguments."""
+"""What a CUDA graph does, on a CPU: record a step's operations, and run those again with the very same arguments.
+
+It sees only torch's own operations. torch-scatter's kernels, which a CUDA graph does record, pass it by.
+"""
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
