@@ -49,7 +49,8 @@ test-scatter: setup
 test-newest:
 	$(PYTHON) -m venv --clear build/newest
 	build/newest/bin/python -m pip install --quiet --disable-pip-version-check .
-	cd build/newest && echo "The service is slow." | bin/aspectgraph predict - | grep "service.*negative"
+	cd build/newest && echo "The service is slow." | bin/aspectgraph predict - 2>notices | grep "service.*negative"
+	echo "1 row gave 1 prediction." | diff - build/newest/notices
 	rm -r build/newest
 
 # With the machine's own Python, which needs only what the script's docstring names.

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+import warnings
 from functools import cache
 from typing import Annotated
 
@@ -75,6 +76,7 @@ def main() -> None:
     keep_freed_memory()
     # Importing torch and PyG makes millions of lasting objects, which the collector would walk again and again.
     gc.set_threshold(100_000, 20, 100)
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyG's import calls it.
     log.handlers, log.propagate = [_Notices()], False
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
@@ -86,4 +88,6 @@ def main() -> None:
         place = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes | os.PathLike) else ""
         _fail(f"{error.strerror or error}{place}. Mend that; --resume then goes on from where it stopped.", 1)
     finally:
-        gc.freeze()  # Spares a last, pointless collection on the way out.
+        # Spare the half second of a last collection. Triton needs that one, or it prints a list of leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()

@@ -114,7 +114,8 @@ class Tally:
             self.first_bad = f"The first bad row is at {place}{status.removeprefix(BAD_ROW)}"
 
     def __str__(self) -> str:
-        sentences = [f"{self.rows:,} {self.unit} gave {self.predictions:,} predictions."]
+        unit = self.unit.removesuffix("s") if self.rows == 1 else self.unit
+        sentences = [f"{self.rows:,} {unit} gave {self.predictions:,} prediction{'s' * (self.predictions != 1)}."]
         if self.statuses:
             reasons = ", ".join(f"{count:,} {status}" for status, count in self.statuses.most_common())
             sentences.append(f"{self.statuses.total():,} matched nothing: {reasons}.")
