@@ -223,7 +223,7 @@ def test_a_lock_needs_no_cache(cli, reviews, tmp_path, monkeypatch):
 def test_half_an_emoji_does_not_fail_the_job(cli, tmp_path, extension):
     (tmp_path / "in.jsonl").write_text(json.dumps({"text": "The pizza was delicious \ud83d", "\udc00": 1}))
     outcome = cli("predict", "in.jsonl", "--aspects", "pizza", "-o", f"out.{extension}")
-    assert outcome.status == 0 and "1 predictions" in outcome.err
+    assert outcome.status == 0 and "gave 1 prediction." in outcome.err
 
 
 def test_a_terminal_gets_no_control_codes(cli, tmp_path, monkeypatch):
