@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,8 @@ from torch_geometric.utils import to_dense_batch
 from aspectgraph.errors import InputError
 
 SELECTIONS = ("head-independent", "head-dependent")
-_LEAST_PADDED = 16
+# A table that is wider than this starts no row with a graph of under half its width.
+_NARROW = 64
 
 
 def _is_mostly_padding(mask: Tensor) -> bool:
@@ -21,6 +23,26 @@ def _is_mostly_padding(mask: Tensor) -> bool:
     if not mask.is_cpu or torch.compiler.is_compiling():
         return False
     return 0 < 3 * int(mask.sum(1).square().sum()) < mask.numel() * mask.size(1)
+
+
+def _pack(sizes: list[int]) -> tuple[list[int], list[list[int]]]:
+    """Lay graphs side by side in the rows of a few tables. A row takes the largest graph left, and then the smallest.
+
+    Returns each graph's first cell, counted through all the tables, and each table's rows and width.
+    """
+    left, cells = deque(sorted(range(len(sizes)), key=sizes.__getitem__)), 0
+    firsts, shapes = [0] * len(sizes), list[list[int]]()
+    while left:
+        largest = left.pop()
+        if not shapes or shapes[-1][1] > max(2 * sizes[largest], _NARROW):
+            shapes.append([0, sizes[largest]])
+        shapes[-1][0] += 1
+        firsts[largest], filled = cells, cells + sizes[largest]
+        cells += shapes[-1][1]
+        while left and filled + sizes[left[0]] <= cells:
+            firsts[left[0]] = filled
+            filled += sizes[left.popleft()]
+    return firsts, shapes
 
 
 def unnormalised(conv: DenseGCNConv, x: Tensor, adjacency: Tensor) -> Tensor:
@@ -93,39 +115,42 @@ class SelectiveAttentionConv(nn.Module):
             raise InputError("Flat x takes `batch=`, not a mask. With a mask, give x as [batch, nodes, channels].")
         if batch is not None and x.dim() != 2:
             raise InputError("Dense x takes `mask=`, not a batch vector. With `batch=`, give x as [nodes, channels].")
-        if x.dim() == 2 and batch is not None and len(x):
-            out, attention = self._flat(x, torch.arange(len(x), device=x.device), batch.long(), return_attention)
-        elif x.dim() == 2:
-            out, attention = self._dense(x[None], torch.ones_like(x[None, :, 0], dtype=torch.bool))
-            out = out[0]
-        elif mask is not None and not return_attention and _is_mostly_padding(mask := mask.bool()):
+        if batch is not None and len(x) and not return_attention:
+            return self._packed(x, torch.arange(len(x), device=x.device), batch)
+        if batch is not None and len(x):
+            batch, order = batch.long().sort(stable=True)
+            dense, mask = to_dense_batch(x[order], batch)
+            out, attention = self._dense(dense, mask)
+            return out[mask][order.argsort()], attention
+        dense = x[None] if x.dim() == 2 else x
+        mask = torch.ones_like(dense[..., 0], dtype=torch.bool) if mask is None else mask.bool()
+        if not return_attention and _is_mostly_padding(mask):
             rows = mask.flatten().nonzero().flatten()
-            flat, attention = self._flat(x.flatten(0, 1), rows, rows // x.size(1), together=False)
-            out = flat.view(x.shape)
-        else:
-            out, attention = self._dense(
-                x, torch.ones_like(x[..., 0], dtype=torch.bool) if mask is None else mask.bool()
+            return self._packed(x.flatten(0, 1), rows, rows // x.size(1)).view(x.shape)
+        out, attention = self._dense(dense, mask)
+        return (out.view(x.shape), attention) if return_attention else out.view(x.shape)
+
+    def _packed(self, x: Tensor, rows: Tensor, batch: Tensor) -> Tensor:
+        """Run on these rows of x, whose graphs `batch` names, with hardly any padding."""
+        batch, order = batch.sort(stable=True)
+        _, batch, sizes = batch.unique_consecutive(return_inverse=True, return_counts=True)
+        firsts, shapes = _pack(sizes.tolist())
+        counts = [height * width for height, width in shapes]
+        cells = (sizes.new_tensor(firsts) - sizes.cumsum(0) + sizes)[batch] + torch.arange(len(batch), device=x.device)
+        row_in = rows.new_zeros(sum(counts)).index_copy_(0, cells, rows[order])
+        graph_in = torch.zeros_like(row_in).index_copy_(0, cells, batch + 1)
+        outputs = [
+            self._dense(part.view(*shape, -1), graphs.view(shape))[0].flatten(0, 1)
+            for part, graphs, shape in zip(
+                x.index_select(0, row_in).split(counts), graph_in.split(counts), shapes, strict=True
             )
-        return (out, attention) if return_attention else out
-
-    def _flat(self, x: Tensor, rows: Tensor, batch: Tensor, together: bool) -> tuple[Tensor, Tensor]:
-        """Run on these rows of x. A graph is padded only among those of up to twice its size, unless `together`."""
-        size_class = torch.bincount(batch).clamp_min(_LEAST_PADDED).log2().ceil().long()[batch] * (not together)
-        order = (size_class * (int(batch.max()) + 1) + batch).argsort(stable=True)
-        tables = [
-            to_dense_batch(rows[own], batch[own] if together else batch[own].unique_consecutive(return_inverse=True)[1])
-            for own in order.split(size_class.unique(return_counts=True)[1].tolist())
         ]
-        cells = torch.cat([table.flatten() for table, _ in tables])
-        parts, outputs = x.index_select(0, cells).split([mask.numel() for _, mask in tables]), []
-        for part, (_, mask) in zip(parts, tables, strict=True):
-            out, attention = self._dense(part.view(*mask.shape, -1), mask)
-            outputs.append(out.flatten(0, 1))
-        return out.new_zeros(x.shape).index_add_(0, cells, torch.cat(outputs)), attention  # The padding adds zeros.
+        return outputs[0].new_zeros(x.shape).index_add_(0, row_in, torch.cat(outputs))  # The padding adds zeros.
 
-    def _dense(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        x = x.masked_fill(~mask[..., None], 0)
-        attention = self._attend(x, mask)
+    def _dense(self, x: Tensor, graphs: Tensor) -> tuple[Tensor, Tensor]:
+        """`graphs` is 0 at padding. The nodes of a row that have the same value there are one graph."""
+        x = x.masked_fill(graphs[..., None] == 0, 0)
+        attention = self._attend(x, graphs)
         # Eqs. 10 and 11. An attention's rows sum to 1, so `DenseGCNConv` has no degrees to divide by, and gives A·H·W.
         heads = list(zip(self.convs, attention.unbind(1), strict=True))
         gathered = torch.cat([conv(x, adjacency, add_loop=False) for conv, adjacency in heads], dim=-1)
@@ -136,13 +161,14 @@ class SelectiveAttentionConv(nn.Module):
     def _split(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.heads, self.channels // self.heads)).transpose(1, 2)
 
-    def _attend(self, x: Tensor, mask: Tensor) -> Tensor:
+    def _attend(self, x: Tensor, graphs: Tensor) -> Tensor:
         split, nodes = self._split(x).contiguous(), x.size(1)
         form = self.key.weight.t() @ self.query.weight / math.sqrt(split.size(-1))
         scores = split @ form @ split.mT  # eq. 4
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         votes = scores.sum(dim=1, keepdim=True) if self.selection == SELECTIONS[0] else scores  # eq. 6
-        allowed = mask[:, :, None] & mask[:, None, :] & ~torch.eye(nodes, dtype=torch.bool, device=x.device)
+        allowed = (graphs[:, :, None] == graphs[:, None, :]) & (graphs[:, :, None] != 0)
+        allowed = allowed & ~torch.eye(nodes, dtype=torch.bool, device=x.device)
         # Eq. 7. The k extra columns let a graph with fewer nodes take the same path.
         votes = votes.detach().where(allowed[:, None], -math.inf)
         top = functional.pad(votes, (0, self.k), value=-math.inf).topk(self.k)

@@ -1,5 +1,6 @@
 import math
 
+import pytest
 import torch
 from hypothesis import given, strategies
 from plain import EXACT, gradients, transcribed_block
@@ -50,3 +51,19 @@ def test_each_dense_gcn_is_called_and_one_large_graph_does_not_pad_the_others():
     out = conv(x, batch=batch)
     assert list(cells.values()) == [int(sizes.square().sum())] * 2
     assert_close(out[-520:], conv(x[-520:], batch=batch[-520:] - 99, return_attention=True)[0])
+
+
+@pytest.mark.parametrize("selection", SELECTIONS)
+@pytest.mark.parametrize("seed", range(5))
+def test_graphs_that_are_packed_side_by_side_get_the_values_and_gradients_that_they_get_alone(seed, selection):
+    torch.manual_seed(seed)
+    conv, sizes = SelectiveAttentionConv(8, heads=2, selection=selection).double(), (torch.rand(30) ** 4 * 150).long()
+    batch = torch.repeat_interleave(sizes)[torch.randperm(int(sizes.sum()))]
+    x, alone = torch.randn(len(batch), 8, dtype=torch.double, requires_grad=True), torch.zeros(len(batch), 8).double()
+    for graph in batch.unique():
+        alone[batch == graph] = conv(x[batch == graph])
+    results = [
+        [out, *torch.autograd.grad(out.square().sum(), [x, *conv.parameters()])]
+        for out in (conv(x, batch=batch), alone)
+    ]
+    assert_close(*results)
