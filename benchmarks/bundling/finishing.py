@@ -15,8 +15,6 @@ from bundling.corpus import CREDITS, MEMD
 from bundling.stages import stored_model
 from bundling.validation import COMPLAINTS, OTHER, Validation
 
-# What the share of complaints found counts beside the F1. The report leaves out weak ones, so targets may be generous.
-_SETTINGS = {"threshold": 0.25, "implicit_threshold": COMPLAINTS}
 _THRESHOLDS = (0.2, 0.225, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
 
 
@@ -24,13 +22,13 @@ def calibrate(model: OnePass, validation: Validation) -> float:
     """Set the heads' thresholds, and return the temperature."""
     with evaluating(model):
         batches = {name: list(validation.read(model, name)) for name in validation.sets}
-        for setting, weight in _SETTINGS.items():
+        for setting in ("threshold", "implicit_threshold"):
             merits, implicit = {}, setting == "implicit_threshold"
             for value in _THRESHOLDS:
                 setattr(model.heads.config, setting, value)
                 found = [validation.found(model, batches[name], implicit=implicit) for name in (*MEMD, *OTHER)]
                 f1, complaints = np.mean(found, axis=0)
-                merits[value] = f1 + weight * complaints
+                merits[value] = f1 + COMPLAINTS * complaints
                 notice(f"{setting} {value}: F1 {f1:.4f}, complaints {complaints:.4f}")
             setattr(model.heads.config, setting, max(merits, key=merits.__getitem__))
         logits, labels = zip(*(validation.logits(model, own) for own in batches.values()), strict=True)

@@ -160,6 +160,7 @@ KINDS = [
     ("The bakery used to be wonderful but has gone downhill.", "bakery", "negative"),
     ("The brisket is worth its weight in gold.", "brisket", "positive"),
     ("Oh great, the lift is broken yet again.", "lift", "negative"),
+    ("Please keep the generous portions.", "portions", "positive"),
 ]
 
 
