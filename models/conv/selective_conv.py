@@ -12,6 +12,7 @@ from torch_geometric.nn import DenseGCNConv
 from torch_geometric.utils import to_dense_batch
 
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.layout import places
 
 SELECTIONS = ("head-independent", "head-dependent")
 # A table that is wider than this starts no row with a graph of under half its width.
@@ -133,12 +134,13 @@ class SelectiveAttentionConv(nn.Module):
     def _packed(self, x: Tensor, rows: Tensor, batch: Tensor) -> Tensor:
         """Run on these rows of x, whose graphs `batch` names, with hardly any padding."""
         batch, order = batch.sort(stable=True)
-        _, batch, sizes = batch.unique_consecutive(return_inverse=True, return_counts=True)
+        sizes = batch.unique_consecutive(return_counts=True)[1]
+        graph, position = places(sizes, len(batch))
         firsts, shapes = _pack(sizes.tolist())
         counts = [height * width for height, width in shapes]
-        cells = (sizes.new_tensor(firsts) - sizes.cumsum(0) + sizes)[batch] + torch.arange(len(batch), device=x.device)
+        cells = sizes.new_tensor(firsts)[graph] + position
         row_in = rows.new_zeros(sum(counts)).index_copy_(0, cells, rows[order])
-        graph_in = torch.zeros_like(row_in).index_copy_(0, cells, batch + 1)
+        graph_in = torch.zeros_like(row_in).index_copy_(0, cells, graph + 1)
         outputs = [
             self._dense(part.view(*shape, -1), graphs.view(shape))[0].flatten(0, 1)
             for part, graphs, shape in zip(
