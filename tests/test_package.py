@@ -50,6 +50,15 @@ def test_a_fresh_install_predicts_with_an_empty_cache_and_no_network(tmp_path, m
     assert done.stdout == "awful\n" and not (tmp_path / "empty").exists(), done.stderr
 
 
+def test_a_checkout_with_the_line_endings_of_windows_keeps_a_models_bytes(tmp_path):
+    model = Path("aspectgraph", "bundled", "fast")
+    shutil.copytree(ROOT / model, tmp_path / model, ignore=shutil.ignore_patterns("*.safetensors"))
+    shutil.copy(ROOT / ".gitattributes", tmp_path)
+    for command in ("init", "add .", "checkout-index --all --prefix=clone/"):
+        subprocess.run(["git", "-c", "core.autocrlf=true", *command.split()], cwd=tmp_path, check=True)
+    assert (tmp_path / "clone" / model / "config.json").read_bytes() == (ROOT / model / "config.json").read_bytes()
+
+
 def test_the_bare_datasets_folder_explains_itself():
     assert "not Hugging Face's" in python("import datasets", cwd=ROOT).stderr
 
