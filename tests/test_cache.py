@@ -12,7 +12,8 @@ def test_an_entry_is_made_once_and_again_when_damaged_or_forced(tmp_path):
     make, entry = counting([]), entry_for(tmp_path, ["key"])
     assert [cached_json(entry, make, tuple) for _ in range(2)] == [(1,), (1,)]
     (entry / "value.json").write_text("[1")
-    assert cached_json(entry, make, tuple) == (2,) and cached_json(entry, make, tuple, force=True) == (3,)
+    assert cached_json(entry, make, tuple) == (2,)
+    assert cached_json(entry, make, tuple, force=True) == (3,)
     assert cached_json(entry_for(tmp_path, ["other"]), make, tuple) == (4,)
 
 

@@ -39,5 +39,6 @@ def test_without_torchs_private_operators_the_public_ones_give_the_same(monkeypa
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", None, raising=False)
     for probe in ("has_onednn", "_has_int_mm"):
         monkeypatch.setattr(matmul, probe, getattr(matmul, probe).__wrapped__)
-    assert not matmul.has_onednn() and not matmul.has_int8(x.device)
+    assert not matmul.has_onednn()
+    assert not matmul.has_int8(x.device)
     torch.testing.assert_close((matmul.linear(x, weight), matmul.int8_linear(weight, None)(x)), fast)

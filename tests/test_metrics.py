@@ -29,4 +29,5 @@ def test_equal_models_seldom_differ_however_noisy_their_seeds_and_a_real_gap_sho
         suits = rng.uniform(0.5, 1, (2, 1, 600)) + rng.normal(0, 0.015, (2, 5, 1)) - [[[0]], [[gap]]]
         return paired_p_value(*(rng.random(suits.shape) < suits).astype(int)) < 0.05
 
-    assert np.mean([found(0) for _ in range(400)]) <= 0.05 and np.mean([found(0.08) for _ in range(100)]) > 0.8
+    assert np.mean([found(0) for _ in range(400)]) <= 0.05
+    assert np.mean([found(0.08) for _ in range(100)]) > 0.8

@@ -38,7 +38,8 @@ def python(code, *flags, cwd=None):
 )
 def test_what_is_not_imported(code, absent):
     done = python(f"{code}\nimport sys; print(*sys.modules)", "-P")
-    assert done.returncode == 0 and not absent & set(done.stdout.splitlines()[-1].split()), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert not absent & set(done.stdout.splitlines()[-1].split()), done.stderr
 
 
 @pytest.mark.slow
@@ -47,7 +48,8 @@ def test_a_fresh_install_predicts_with_an_empty_cache_and_no_network(tmp_path, m
         monkeypatch.setenv(name, str(tmp_path / "empty"))
     asked = "predict('The prices are awful.', ['price'], inflections=True)"
     done = python(f"import aspectgraph; print(aspectgraph.load({shipped_name!r}).{asked}[0].opinion.text)", "-P")
-    assert done.stdout == "awful\n" and not (tmp_path / "empty").exists(), done.stderr
+    assert done.stdout == "awful\n", done.stderr
+    assert not (tmp_path / "empty").exists(), done.stderr
 
 
 def test_a_checkout_with_the_line_endings_of_windows_keeps_a_models_bytes(tmp_path):

@@ -56,7 +56,8 @@ def test_a_new_file_follows_the_umask_and_a_replaced_one_keeps_its_mode(tmp_path
 
     assert write() == 0o640
     (tmp_path / "a").chmod(0o604)
-    assert write() == 0o604 and listed(tmp_path) == ["a"]
+    assert write() == 0o604
+    assert listed(tmp_path) == ["a"]
 
 
 @pytest.mark.usefixtures("_umask")
@@ -85,7 +86,8 @@ def test_a_full_disk_names_the_output_and_leaves_the_old_one(tmp_path, atomic, n
     with pytest.raises(OSError, match="No space left") as raised, atomic(tmp_path / name):
         raise RuntimeError(f"Error while serializing: {os.strerror(errno.ENOSPC)} (os error 28)")
     assert raised.value.filename == str(tmp_path / name)
-    assert listed(tmp_path) == ["m", "m/w"] and (tmp_path / "m/w").read_text() == "m/w"
+    assert listed(tmp_path) == ["m", "m/w"]
+    assert (tmp_path / "m/w").read_text() == "m/w"
 
 
 def test_a_lock_of_another_program_is_left(tmp_path):

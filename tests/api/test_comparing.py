@@ -34,8 +34,10 @@ def test_the_table_holds_what_train_and_evaluate_give(labelled_rows, small, tmp_
     accuracy = pandas.Series([scores.accuracy for scores in alone])
     assert (ours["accuracy"], ours["accuracy_std"]) == pytest.approx((accuracy.mean(), accuracy.std()))
     assert ours["macro_f1"] == pytest.approx(sum(scores.macro_f1 for scores in alone) / 2)
-    assert ours["best_on_test"] >= ours["accuracy"] > bag["accuracy"] and bag["p_value"] < 0.05
-    assert (bag["data"], bag["arch"], bag["seeds"]) == ("DataFrame", "Bag", 2) and pandas.isna(ours["p_value"])
+    assert ours["best_on_test"] >= ours["accuracy"] > bag["accuracy"]
+    assert bag["p_value"] < 0.05
+    assert (bag["data"], bag["arch"], bag["seeds"]) == ("DataFrame", "Bag", 2)
+    assert pandas.isna(ours["p_value"])
 
 
 def test_a_stopped_call_goes_on_from_its_last_epoch(labelled, tmp_path, epochs, monkeypatch):
@@ -58,7 +60,8 @@ def test_a_stopped_call_goes_on_from_its_last_epoch(labelled, tmp_path, epochs, 
         )
         assert sum(run["right_by_sentence"]) / run["test"]["n"] == run["test"]["accuracy"]
     again = aspectgraph.compare(labelled, Bag, out=tmp_path, overwrite=True, **options)
-    assert len(epochs) == 8 and again.accuracy[0] == tables[0].accuracy[0] == tables[1].accuracy[0]
+    assert len(epochs) == 8
+    assert again.accuracy[0] == tables[0].accuracy[0] == tables[1].accuracy[0]
 
 
 @pytest.mark.slow
@@ -71,14 +74,16 @@ def test_speed_is_the_fastest_pass_and_a_long_pass_is_not_repeated(
     monkeypatch.setattr(trials, "logits_of", lambda *given: clock.append(costs.pop(0)) or logits_of(*given))
     aspectgraph.compare(labelled, Bag, seeds=1, epochs=1, out=tmp_path)
     (run,) = records(tmp_path / "runs.jsonl")
-    assert len(costs) == left and run["graphs_per_second"] == round(run["test"]["n"] / fastest, 1)
+    assert len(costs) == left
+    assert run["graphs_per_second"] == round(run["test"]["n"] / fastest, 1)
 
 
 @pytest.mark.slow
 def test_two_calls_share_the_work(labelled, tmp_path, epochs):
     with ThreadPoolExecutor(2) as pool:
         calls = [pool.submit(aspectgraph.compare, labelled, Bag, seeds=3, epochs=1, out=tmp_path) for _ in range(2)]
-    assert calls[0].result().equals(calls[1].result()) and sorted(epochs) == [(0, 0), (1, 0), (2, 0)]
+    assert calls[0].result().equals(calls[1].result())
+    assert sorted(epochs) == [(0, 0), (1, 0), (2, 0)]
 
 
 def test_any_change_of_settings_or_data_is_another_run(labelled, labelled_rows, vectors, tmp_path):
@@ -100,7 +105,9 @@ def test_a_file_is_tested_on_sentences_that_are_neither_fitted_nor_validated(lab
     for data in (labelled, AspectFileDataset(tmp_path, labelled)):
         trial = plan_trial("", "", data, arch=Bag)
         splits.append([{e.text for e in part} for part in (trial.run.data.fit, trial.run.data.val, trial.test)])
-    assert splits[0] == splits[1] and all(splits[0]) and sum(map(len, splits[0])) == len(set.union(*splits[0]))
+    assert splits[0] == splits[1]
+    assert all(splits[0])
+    assert sum(map(len, splits[0])) == len(set.union(*splits[0]))
 
 
 def test_a_mistake_shows_before_any_training(labelled, epochs):
@@ -123,7 +130,9 @@ def test_the_command_prints_each_form_and_takes_a_class_from_a_file(cli, labelle
     arguments = ["compare", labelled, "--arch", "repwalk,my_models.py:My_Bag", "--seeds", 1, "--epochs", 1, "-o", "c"]
     first, second = json.loads(cli(*arguments, *flags(small), "--json").out)
     wanted = {"data", "arch", "seeds", "accuracy", "accuracy_std", "macro_f1", "p_value", "graphs_per_second"}
-    assert wanted <= first.keys() and first["p_value"] is None and 0 <= second["p_value"] <= 1
+    assert wanted <= first.keys()
+    assert first["p_value"] is None
+    assert 0 <= second["p_value"] <= 1
     assert [run["test"]["accuracy"] for run in records(tmp_path / "c" / "runs.jsonl")] == pytest.approx(
         [first["accuracy"], second["accuracy"]]
     )

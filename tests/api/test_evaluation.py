@@ -30,7 +30,8 @@ def test_a_file_a_frame_and_graphs_with_other_ids_score_alike(trained, labelled,
 def test_a_bare_module_is_scored_as_it_is_and_stays_in_its_mode(dataset, labelled):
     module, batch = Bag(dataset.vocabulary), next(iter(DataLoader(dataset, len(dataset))))
     expected = (module.eval()(batch).argmax(dim=1) == batch.y).double().mean().item()
-    assert aspectgraph.evaluate(module.train(), dataset).accuracy == pytest.approx(expected) and module.training
+    assert aspectgraph.evaluate(module.train(), dataset).accuracy == pytest.approx(expected)
+    assert module.training
     with pytest.raises(InputError, match="module.vocabulary = "):
         aspectgraph.evaluate(module, labelled)
     module.vocabulary = dataset.vocabulary

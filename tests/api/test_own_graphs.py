@@ -57,13 +57,16 @@ def test_a_fit_split_gets_a_real_validation_set(public_data, tmp_path):
 
 def test_joint_datasets_share_one_vocabulary(public_data, tmp_path):
     joint, train = (AspectSentiment(tmp_path, "laptop14+rest14", split) for split in ("test", "train"))
-    assert len(joint) == 638 + 1120 and joint.vocabulary == train.vocabulary and len(train) > 5900
+    assert len(joint) == 638 + 1120
+    assert joint.vocabulary == train.vocabulary
+    assert len(train) > 5900
 
 
 def test_x_has_the_vectors_of_words_outside_a_given_vocabulary(labelled, vectors, tmp_path):
     own = AspectFileDataset(tmp_path, labelled, vectors=vectors)
     other = AspectFileDataset(tmp_path, labelled, vectors=vectors, vocabulary=aspectgraph.graphs.Vocabulary(["the"]))
-    assert torch.equal(own[0].x, other[0].x) and own[0].x[~own[0].stop_mask].any(1).all()
+    assert torch.equal(own[0].x, other[0].x)
+    assert own[0].x[~own[0].stop_mask].any(1).all()
 
 
 def test_a_model_of_another_parsers_trees_takes_no_raw_text_unasked(labelled, labelled_rows, small, tmp_path):
@@ -120,7 +123,8 @@ def test_the_dense_example_works_in_every_command(cli, labelled, command):
     for others in (["explain", TEXT], ["report", labelled], ["benchmark", "--data", labelled, "--seconds", 0]):
         assert cli(*others, *model).status == 0
     done = subprocess.run([*command, "predict", "-", *model], input=TEXT, capture_output=True, text=True, check=True)
-    assert ",food,4,8,positive," in done.stdout and ",staff,26,31,negative," in done.stdout
+    assert ",food,4,8,positive," in done.stdout
+    assert ",staff,26,31,negative," in done.stdout
 
 
 def test_the_lexicon_example_is_compared_saved_and_served(labelled, small, tmp_path):

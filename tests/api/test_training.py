@@ -21,9 +21,11 @@ def test_a_trained_model_tells_the_two_aspects_apart(trained, labelled):
     model = aspectgraph.load(trained)
     assert [(p.aspect, p.label) for p in model.predict(TEXT)] == [("food", "positive"), ("service", "negative")]
     scores = aspectgraph.evaluate(model, labelled)
-    assert scores.n == 224 and min(scores.accuracy, scores.span_f1, scores.span_sentiment_f1) > 0.9
+    assert scores.n == 224
+    assert min(scores.accuracy, scores.span_f1, scores.span_sentiment_f1) > 0.9
     assert model.vocabulary.words.names[1:] == sorted(model.vocabulary.words.names[1:])
-    assert "unseen" in model.vocabulary.words and "labelled.csv" in (trained / "README.md").read_text()
+    assert "unseen" in model.vocabulary.words
+    assert "labelled.csv" in (trained / "README.md").read_text()
     assert sorted(path.name for path in trained.iterdir()) == [
         *("README.md", "config.json", "metrics.jsonl", "model.safetensors", "vocabulary.json")
     ]
@@ -52,7 +54,8 @@ def test_a_transformer_model_moves_and_loads_offline(arch, extra, labelled, tiny
     moved = aspectgraph.load((tmp_path / "a").rename(tmp_path / "b"))
     text = "The wine list is good " + "and the staff is slow " * 8
     assert moved.predict(text, ["wine list"]) == (found := model.predict(text, ["wine list"]))
-    assert found[0].windowed and aspectgraph.evaluate(moved, labelled) == aspectgraph.evaluate(model, labelled)
+    assert found[0].windowed
+    assert aspectgraph.evaluate(moved, labelled) == aspectgraph.evaluate(model, labelled)
     assert {"sagcn": 3 <= len(found[0].evidence) <= 6, "pair": not found[0].evidence, "repwalk": found[0].evidence}[
         arch
     ]

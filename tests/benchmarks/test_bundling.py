@@ -31,7 +31,8 @@ def test_patterns_leave_no_markup_and_joining_keeps_the_spans():
     known = {found for example in made for found in marked(example)}
     assert (None, "never again", "negative") in {f for e in from_patterns(200, Random(0)) for f in marked(e)}
     for pair in joined(made, 200, Random(0)):
-        assert set(marked(pair)) <= known and {label for _, _, label in marked(pair)} == {"negative", "positive"}
+        assert set(marked(pair)) <= known
+        assert {label for _, _, label in marked(pair)} == {"negative", "positive"}
 
 
 def test_the_teachers_answer_is_weighed_by_where_the_sentence_is_from():
@@ -42,7 +43,9 @@ def test_the_teachers_answer_is_weighed_by_where_the_sentence_is_from():
     said = SentenceLabels(None, marks, 0.5, [TargetLabels((0, 1), unsure), TargetLabels(NULL, unsure)])
 
     known = weighed(said, "rest14")
-    assert known.implicit == 0.5 and (known.marks == marks).all() and (known.targets[0].label == unsure).all()
+    assert known.implicit == 0.5
+    assert (known.marks == marks).all()
+    assert (known.targets[0].label == unsure).all()
 
     # Beside five stars the labels weigh 0.1, 0.25 and 0.25, so a target fits by 0.6.
     happy = weighed(said, "happy")
@@ -65,7 +68,8 @@ def test_the_scores_are_the_stored_models(shipped, shipped_name, public_data, na
 
     stored = json.loads(SCORES.read_text())[shipped_name][name]
     scores = aspectgraph.evaluate(shipped, name, targets=targets).to_dict()
-    assert len(stored) > 5 and {key: scores[key] for key in stored} == pytest.approx(stored, abs=0.005)
+    assert len(stored) > 5
+    assert {key: scores[key] for key in stored} == pytest.approx(stored, abs=0.005)
 
 
 @pytest.mark.slow

@@ -88,7 +88,8 @@ def test_peak_memory_counts_weights_passing_tensors_and_adams_state():
 )
 def test_pygs_own_models_get_the_fields_that_they_name(make):
     frame = benchmark(make(), graphs(), seconds=0)
-    assert frame.batch_size.tolist() == [1, 8, 12] * 2 and (frame.graphs_per_second > 0).all()
+    assert frame.batch_size.tolist() == [1, 8, 12] * 2
+    assert (frame.graphs_per_second > 0).all()
 
 
 def test_the_module_and_the_random_state_are_left_as_they_were(caplog):
@@ -97,8 +98,10 @@ def test_the_module_and_the_random_state_are_left_as_they_were(caplog):
     weights, state = copy.deepcopy(module.state_dict()), torch.get_rng_state()
     frame = benchmark(module, data, seconds=0)
     assert_close((module.state_dict(), torch.get_rng_state()), (weights, state), atol=0, rtol=0)
-    assert not module.training and all(p.grad is None for p in module.parameters())
-    assert frame[frame["mode"] == "training"].batch_size.tolist() == [8, 9] and "batch norm" in caplog.text
+    assert not module.training
+    assert all(p.grad is None for p in module.parameters())
+    assert frame[frame["mode"] == "training"].batch_size.tolist() == [8, 9]
+    assert "batch norm" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -129,7 +132,8 @@ def test_our_module_is_timed_on_a_frame_whose_labels_it_doesnt_know():
 @pytest.mark.slow
 def test_an_analyzer_finds_the_aspects_of_bare_texts_and_gets_a_row_from_text(bundled):
     frame = benchmark(bundled, ROWS[["text"]], batch_sizes=[2], seconds=0)
-    assert frame["mode"].tolist() == ["inference", "training", "text"] and (frame.graphs_per_second > 0).all()
+    assert frame["mode"].tolist() == ["inference", "training", "text"]
+    assert (frame.graphs_per_second > 0).all()
 
 
 @pytest.mark.slow
@@ -149,12 +153,15 @@ def test_the_command_times_a_saved_model_and_a_case(cli, labelled):
     aspectgraph.Analyzer.from_module(repwalk()).save("my[b]model")
     flags = ["--batch-sizes", "4,16", "--seconds", 0, "--cases", "selective-conv", "--quick", "--synthetic"]
     done = cli("benchmark", "--model", "my[b]model", "--data", labelled, *flags, "--json", "out/speed.json")
-    assert done.status == 0 and "my[b]model" in done.out and "raw text" in done.out, done.err
+    assert done.status == 0, done.err
+    assert "my[b]model" in done.out, done.err
+    assert "raw text" in done.out, done.err
     results = json.loads(Path("out/speed.json").read_text())
     assert list(results["cases"]) == ["selective-conv", "my[b]model inference", "my[b]model training"]
     assert all(case["ratio"] == pytest.approx(case["ours"] / case["baseline"]) for case in results["cases"].values())
     assert [row.get("batch_size") for row in results["measurements"]["my[b]model"]] == [4, 16, 4, 16, None]
-    assert results["machine"]["processor"] in Path("out/speed.md").read_text() and Path("out/speed.png").exists()
+    assert results["machine"]["processor"] in Path("out/speed.md").read_text()
+    assert Path("out/speed.png").exists()
 
 
 @pytest.mark.parametrize(
@@ -170,4 +177,5 @@ def test_the_command_times_a_saved_model_and_a_case(cli, labelled):
 def test_the_command_refuses_before_it_times(cli, flags, message):
     Path("a.json").write_text('["The tea was good."]')
     done = cli("benchmark", *flags)
-    assert done.status == 2 and message in done.err
+    assert done.status == 2
+    assert message in done.err

@@ -56,12 +56,15 @@ def bare(tmp_path):
 
 def test_every_case_of_graphs_runs_on_synthetic_trees(cli, tmp_path):
     done = cli("benchmark", "--quick", "--synthetic", "--device", "cpu", "--repeats", 1, "--json", "out.json")
-    assert done.status == 0 and "Skipped text-to-label" in done.err, done.err
+    assert done.status == 0, done.err
+    assert "Skipped text-to-label" in done.err, done.err
     results, table = json.loads((tmp_path / "out.json").read_text()), (tmp_path / "out.md").read_text("utf-8")
-    assert results["data"] == "synthetic" and results["machine"]["device"] == "cpu"
+    assert results["data"] == "synthetic"
+    assert results["machine"]["device"] == "cpu"
     assert set(results["cases"]) >= GRAPH_CASES
     for name, case in results["cases"].items():
-        assert case["ratio"] == pytest.approx(case["ours"] / case["baseline"]) and f"`{name}`" in table
+        assert case["ratio"] == pytest.approx(case["ours"] / case["baseline"])
+        assert f"`{name}`" in table
         assert case["ratio"] == pytest.approx(case["float32_ratio"] * case["precision_gain"])
     found = results["profile"]
     assert min(*found["microseconds_per_graph"].values(), found["gflops"]["share"], found["peak_memory_mb"]) > 0
@@ -74,7 +77,9 @@ def test_the_gpu_check_is_rehearsed_on_the_cpu(bare, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["gpu-check.json", "profile.txt"]
     results = json.loads((tmp_path / "out" / "gpu-check.json").read_text())
-    assert results["tests"]["passed"] > 0 and not results["tests"]["failed"] and not results["failed"]
+    assert results["tests"]["passed"] > 0
+    assert not results["tests"]["failed"]
+    assert not results["failed"]
     for name in GRAPH_CASES:
         forms = [results["cases"][name + ending]["form"] for ending in ("", "-bfloat16", "-compiled")]
         assert forms == ["float32", "bfloat16", "compiled"]
@@ -85,5 +90,7 @@ def test_the_gpu_check_goes_on_past_a_failing_case(bare, tmp_path):
     flags = ["--device", "cpu", "--quick", "--forms", "bfloat16", "--cases", "broken,selective-conv", "--out", "out"]
     done = bare("gpu_check.py", *flags, start_up="import os; os.environ['PYTEST_ADDOPTS'] = '--no-such-flag'")
     results = json.loads((tmp_path / "out" / "gpu-check.json").read_text())
-    assert done.returncode == 1 and results["tests"]["failed"] and "KeyError" in results["failed"]["broken-bfloat16"]
+    assert done.returncode == 1
+    assert results["tests"]["failed"]
+    assert "KeyError" in results["failed"]["broken-bfloat16"]
     assert list(results["cases"]) == ["selective-conv-bfloat16"]

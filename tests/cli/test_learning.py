@@ -24,13 +24,16 @@ from samples import write_csv
 )
 def test_a_mistake_exits_with_2_and_leaves_no_model(cli, labelled, tmp_path, arguments, message):
     outcome = cli("train", labelled, "--out", "m", *arguments)
-    assert outcome.status == 2 and message in outcome.err and not (tmp_path / "m" / "config.json").exists()
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert not (tmp_path / "m" / "config.json").exists()
 
 
 def test_evaluate_prints_json_or_a_table_and_refuses_other_labels(cli, trained, labelled, tmp_path):
     scores = json.loads(cli("evaluate", labelled, "--model", trained, "--json").out)
     assert np.sum(scores["confusion"]) == scores["n"] == 224
-    assert np.trace(scores["confusion"]) / 224 == scores["accuracy"] and {"macro_f1", "span_f1"} <= scores.keys()
+    assert np.trace(scores["confusion"]) / 224 == scores["accuracy"]
+    assert {"macro_f1", "span_f1"} <= scores.keys()
     assert f"{scores['macro_f1']:.4f}" in cli("evaluate", labelled, "--model", trained).out
     stars = write_csv(tmp_path / "stars.csv", HEADER, [("Good tea", "tea", "5")])
     assert "label '5', but the model knows only" in cli("evaluate", stars, "--model", trained).err
@@ -40,8 +43,10 @@ def test_a_typo_is_pointed_out_and_no_control_code_reaches_the_terminal(cli, lab
     rows = [*labelled_rows, ("Nice tea", "tea", "postive"), ("Odd tea", "tea", "\x1b[2Jodd\u202e")]
     path = write_csv(tmp_path / "a\x1b[0m.csv", HEADER, rows)
     done = cli("train", path, "--epochs", 1, "--out", "m", *flags(small))
-    assert done.status == 0 and "typo for 'positive'" in done.err
+    assert done.status == 0
+    assert "typo for 'positive'" in done.err
     assert "pass --overwrite." in cli("train", path, "--out", "m").err
     shown = [cli("evaluate", path, "--model", model) for model in ("m", path)]
-    assert [outcome.status for outcome in shown] == [0, 2] and "odd" in shown[0].out
+    assert [outcome.status for outcome in shown] == [0, 2]
+    assert "odd" in shown[0].out
     assert not {"\x1b", "\u202e"} & set(done.err + shown[0].out + shown[1].err)

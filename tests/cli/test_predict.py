@@ -58,14 +58,16 @@ def test_each_output_format(cli, reviews, tmp_path, extension):
     assert cli("predict", reviews, "-o", f"out.{extension}")[:2] == (0, "")
     frame = READERS[extension](tmp_path / f"out.{extension}")
     assert (frame.id.tolist(), frame.start[:2].tolist()) == (["007", "007", "008", "009"], [4, 25])
-    assert frame.confidence[2:].isna().all() and list(frame.columns[3:]) == OURS
+    assert frame.confidence[2:].isna().all()
+    assert list(frame.columns[3:]) == OURS
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", f"out.{extension}"]
 
 
 @pytest.mark.parametrize("extension", READERS)
 def test_a_file_with_no_rows_gives_one_with_none(cli, tmp_path, extension):
     outcome = cli("predict", write_csv(tmp_path / "in.csv", ["text"], []), "-o", f"out.{extension}")
-    assert outcome.status == 0 and READERS[extension](tmp_path / f"out.{extension}").empty
+    assert outcome.status == 0
+    assert READERS[extension](tmp_path / f"out.{extension}").empty
 
 
 def test_standard_input(cli, monkeypatch):
@@ -95,7 +97,8 @@ def test_an_aspect_column_and_its_bad_rows(cli, tmp_path):
         "bad row",
     ]
     assert (outcome.rows[0]["input_aspect"], outcome.rows[0]["start"]) == ("service", "25")
-    assert "2 bad row" in outcome.err and "line 4: The offsets" in outcome.err
+    assert "2 bad row" in outcome.err
+    assert "line 4: The offsets" in outcome.err
     assert len(cli("predict", "in.csv", "--aspect-column", "none").rows) == 10
 
 
@@ -110,7 +113,8 @@ def test_json_lines_with_lists_of_aspects_and_a_torn_line(cli, tmp_path):
 
 def test_a_column_that_may_not_be_aspects_is_pointed_out(cli, tmp_path):
     outcome = cli("predict", write_csv(tmp_path / "in.csv", ["review", "Term"], [(TEXT, "Spring")]))
-    assert outcome.rows[0]["status"] == "aspect not in text" and "--aspect-column none" in outcome.err
+    assert outcome.rows[0]["status"] == "aspect not in text"
+    assert "--aspect-column none" in outcome.err
 
 
 def test_synonyms_add_a_group(cli, tmp_path):
@@ -126,7 +130,8 @@ def test_synonyms_in_broken_json_are_not_read_as_lines(cli, tmp_path, before):
     (tmp_path / "groups.json").write_text(before + '\n{"price": ["cost"]}\n]')
     (tmp_path / "in.txt").write_text("The cost was huge.\n")
     outcome = cli("predict", "in.txt", "--synonyms", "groups.json")
-    assert outcome.status == 2 and "groups.json" in outcome.err
+    assert outcome.status == 2
+    assert "groups.json" in outcome.err
 
 
 def test_formulas_stay_text(cli, tmp_path):
@@ -135,7 +140,8 @@ def test_formulas_stay_text(cli, tmp_path):
     assert [row["'=head"] for row in cli("predict", "in.csv").rows] == [*(f"'{cell}" for cell in cells[:4]), *cells[4:]]
     cli("predict", "in.csv", "-o", "out.xlsx")
     column = openpyxl.load_workbook(tmp_path / "out.xlsx").active["B"]
-    assert {cell.data_type for cell in column} == {"s"} and [cell.value for cell in column[1:6]] == cells[:5]
+    assert {cell.data_type for cell in column} == {"s"}
+    assert [cell.value for cell in column[1:6]] == cells[:5]
 
 
 def test_typed_cells_keep_their_types(cli, tmp_path):
@@ -183,7 +189,9 @@ def test_a_mistake_exits_with_2_and_harms_nothing(cli, reviews, tmp_path, argume
     before = reviews.read_bytes()
     (tmp_path / "link.csv").symlink_to(reviews)
     outcome = cli("predict", *arguments)
-    assert outcome[:2] == (2, "") and message in outcome.err and reviews.read_bytes() == before
+    assert outcome[:2] == (2, "")
+    assert message in outcome.err
+    assert reviews.read_bytes() == before
 
 
 def test_partitions_become_columns_and_hidden_or_empty_files_are_left(cli, tmp_path):
@@ -207,23 +215,28 @@ def test_the_texts_can_be_left_out_and_long_ones_point_to_that(cli, tmp_path):
     arguments = ["predict", "in.parquet", "--aspects", "milk", "-o"]
     assert "32 MB or more. Pass --no-text" in cli(*arguments, "out.csv").err
     refused = cli(*arguments, "out.xlsx")
-    assert refused.status == 2 and "--no-text" in refused.err and not list(tmp_path.glob("out.xlsx*"))
+    assert refused.status == 2
+    assert "--no-text" in refused.err
+    assert not list(tmp_path.glob("out.xlsx*"))
     assert "--no-text" not in cli(*arguments, "out.parquet", "--no-text").err
     frame = pandas.read_parquet(tmp_path / "out.parquet")
-    assert list(frame.columns) == ["n", *OURS] and frame.n.tolist() == [7]
+    assert list(frame.columns) == ["n", *OURS]
+    assert frame.n.tolist() == [7]
 
 
 def test_a_lock_needs_no_cache(cli, reviews, tmp_path, monkeypatch):
     assert cli("predict", reviews).status == 0
     monkeypatch.setenv("ASPECTGRAPH_CACHE", str(reviews / "no folder can be here"))
-    assert cli("predict", reviews, "-o", "out.csv").status == 0 and (tmp_path / "out.csv").exists()
+    assert cli("predict", reviews, "-o", "out.csv").status == 0
+    assert (tmp_path / "out.csv").exists()
 
 
 @pytest.mark.parametrize("extension", READERS)
 def test_half_an_emoji_does_not_fail_the_job(cli, tmp_path, extension):
     (tmp_path / "in.jsonl").write_text(json.dumps({"text": "The pizza was delicious \ud83d", "\udc00": 1}))
     outcome = cli("predict", "in.jsonl", "--aspects", "pizza", "-o", f"out.{extension}")
-    assert outcome.status == 0 and "gave 1 prediction." in outcome.err
+    assert outcome.status == 0
+    assert "gave 1 prediction." in outcome.err
 
 
 def test_a_terminal_gets_no_control_codes(cli, tmp_path, monkeypatch):
@@ -231,7 +244,8 @@ def test_a_terminal_gets_no_control_codes(cli, tmp_path, monkeypatch):
     assert "\x1b" in cli("predict", "in.jsonl").out
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     out = cli("predict", "in.jsonl").out
-    assert "Good tea" in out and not set(out) & set("\x1b\u202e\x9b")
+    assert "Good tea" in out
+    assert not set(out) & set("\x1b\u202e\x9b")
 
 
 def test_topics_group_the_aspects(cli, reviews, tmp_path):

@@ -39,9 +39,11 @@ def test_an_existing_output_needs_overwrite_and_keeps_its_permissions(cli, revie
     (out := Path(name)).write_text("corrected")
     out.chmod(0o640)
     refused = cli(*command, name)
-    assert (refused.status, out.read_text()) == (2, "corrected") and "--overwrite" in refused.err
+    assert (refused.status, out.read_text()) == (2, "corrected")
+    assert "--overwrite" in refused.err
     assert cli(*command, name, "--overwrite").status == 0
-    assert out.read_text() != "corrected" and out.stat().st_mode & 0o777 == 0o640
+    assert out.read_text() != "corrected"
+    assert out.stat().st_mode & 0o777 == 0o640
 
 
 def test_what_a_job_reads_is_never_replaced(cli, reviews, monkeypatch):
@@ -79,7 +81,8 @@ def test_linked_folders_and_members_of_one_name_are_read_once_each(cli, tmp_path
             archive.writestr("a.csv", f"text\n{count} teas.\n")
     done = cli("predict", "in", "--aspects", "tea", *FAST)
     assert sorted(row["text"] for row in done.rows) == ["One tea.", "Three teas.", "Two teas."]
-    assert "old.xls" in done.err and "loop is not read" in done.err
+    assert "old.xls" in done.err
+    assert "loop is not read" in done.err
 
 
 def test_each_column_of_texts_is_read_and_an_empty_one_is_never_chosen(cli, tmp_path):
@@ -107,7 +110,8 @@ def test_parquet_files_whose_categories_differ_join(cli):
         pandas.DataFrame({"text": "", "shop": shops, "stars": 4}).to_parquet(f"in/{name}.parquet")
     assert cli("predict", "in", "-o", "out.parquet", *FAST).status == 0
     out = pandas.read_parquet("out.parquet")
-    assert out.shop.nunique() == 200 and out.stars.dtype == "int64"
+    assert out.shop.nunique() == 200
+    assert out.stars.dtype == "int64"
 
 
 WRITERS = {

@@ -66,12 +66,15 @@ def test_fast_batches_honour_slices_and_equal_pygs(dataset):
         assert all(torch.equal(ours[key], theirs[key]) for key in ("x", "edge_index", "edge_type", "y", "batch"))
     for batch in part.batches(8):
         assert torch.equal(batch.word, Batch.from_data_list([part[i] for i in batch.graph_id.tolist()]).word)
-    assert dataset.num_features == 12 and not dataset[0].x[dataset[0].stop_mask].any()
+    assert dataset.num_features == 12
+    assert not dataset[0].x[dataset[0].stop_mask].any()
 
 
 def test_a_dataset_moves_to_a_device(dataset):
     batch = next(dataset.to("meta").batches(8))
-    assert batch.x.is_meta and batch.edge_index.is_meta and dataset[0].x.is_cpu
+    assert batch.x.is_meta
+    assert batch.edge_index.is_meta
+    assert dataset[0].x.is_cpu
 
 
 def test_transforms_apply_and_never_go_stale(root, labelled):

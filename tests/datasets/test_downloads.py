@@ -79,4 +79,5 @@ def test_a_local_copy_needs_no_writable_root(server, tmp_path, monkeypatch):
     (tmp_path / "twitter").mkdir()
     (local := tmp_path / "twitter" / "test.raw").write_bytes(BODY)
     monkeypatch.setenv("ASPECTGRAPH_DATA", str(tmp_path))
-    assert len(load_split(local / "no folder can be here", "twitter", "test")) == 200 and not server.paths
+    assert len(load_split(local / "no folder can be here", "twitter", "test")) == 200
+    assert not server.paths

@@ -67,11 +67,13 @@ def test_dense_batches(make, when):
 def test_force_reload_parses_anew_into_processed_paths(make, labelled, monkeypatch):
     dataset, calls = make(), []
     [path] = map(Path, dataset.processed_paths)
-    assert path.is_file() and dataset.raw_paths == [str(labelled)]
+    assert path.is_file()
+    assert dataset.raw_paths == [str(labelled)]
     monkeypatch.setattr(
         Parser, "__call__", lambda _, texts: calls.append(1) or [Parse([t], [-1], ["x"]) for t in texts]
     )
-    assert make()[0].num_nodes > 2 and not calls
+    assert make()[0].num_nodes > 2
+    assert not calls
     assert make(force_reload=True)[0].num_nodes == 2
     path.unlink()
 

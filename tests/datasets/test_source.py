@@ -35,7 +35,8 @@ def test_unicode_is_never_taken_for_another_encoding(file, caplog, encoding, tex
 @pytest.mark.parametrize("rows", [1, 20_000])
 def test_a_stray_byte_changes_nothing_else_and_is_never_silent(file, caplog, rows):
     found = cells(file(("text\n" + "café 😍\n" * rows).encode() + b"a\xa0b\x81\n"))
-    assert found == [["café 😍"]] * rows + [["a\xa0b\ufffd"]] and caplog.text.count("read as cp1252") == 1
+    assert found == [["café 😍"]] * rows + [["a\xa0b\ufffd"]]
+    assert caplog.text.count("read as cp1252") == 1
 
 
 @pytest.mark.parametrize(("text", "encoding"), [("Очень вкусно", "cp1251"), ("这家的服务很好吃", "gbk")])

@@ -23,7 +23,8 @@ def test_the_terminal_shades_the_evidence_and_underlines_the_aspect(bundled):
     [found], [steering] = (bundled.predict(text, ["food"]) for text in (TEXT, TEXT + "\x1b[2J"))
     text = shaded(found.picture, found.label)
     styles = {text.plain[span.start : span.end]: str(span.style) for span in text.spans}
-    assert "on #1f6fb5" in styles["good"] and "underline" in styles["food"]
+    assert "on #1f6fb5" in styles["good"]
+    assert "underline" in styles["food"]
     assert "\x1b" not in shaded(steering.picture, steering.label).plain
 
 
@@ -38,7 +39,8 @@ def test_explain_writes_well_formed_svg(cli, tmp_path):
         "--aspect",
         "service",
     )
-    assert outcome.status == 0 and "negative" in outcome.out
+    assert outcome.status == 0
+    assert "negative" in outcome.out
     assert texts_in((tmp_path / "out.svg").read_text()).count("&") == 2
     assert cli("explain", TEXT, "--aspect", "wine").status == 2
 
@@ -47,4 +49,5 @@ def test_a_text_cannot_steer_the_terminal(cli, caplog):
     steering = "\x1b]0;x\x07\x9b\u202e\u2066\r"
     notice(f"In {steering}")
     shown = caplog.text + cli("explain", f"The food {steering} is good.", "--aspect", "food", "--implicit").out
-    assert "good" in shown and set(steering[:1] + steering[5:]).isdisjoint(shown)
+    assert "good" in shown
+    assert set(steering[:1] + steering[5:]).isdisjoint(shown)

@@ -28,7 +28,8 @@ def test_a_graph_is_the_rerooted_tree_with_stop_nodes(heads, data):
     word, build = data.draw(strategies.integers(0, n - 1)), SyntaxGraphBuilder()
     graph = build(parse, (2 * word, 2 * word + 1))
     tree = {(head, i, name) for i, (head, name) in enumerate(zip(*reroot(heads, parse.relations, word), strict=True))}
-    assert type(graph) is Data and graph.validate()
+    assert type(graph) is Data
+    assert graph.validate()
     assert (graph.num_nodes, graph.num_edges) == (2 * n, 2 * n - 1)
     assert named_edges(graph, build.vocabulary) == {e for e in tree if e[0] >= 0} | {
         (i, n + i, "ext") for i in range(n)
@@ -41,7 +42,8 @@ def test_a_graph_is_the_rerooted_tree_with_stop_nodes(heads, data):
 def test_a_null_target_keeps_the_first_root_and_joins_the_rest():
     build = SyntaxGraphBuilder()
     graph = build(TWO_ROOTS, None)
-    assert not graph.aspect_mask.any() and graph.root_mask.nonzero().tolist() == [[0]]
+    assert not graph.aspect_mask.any()
+    assert graph.root_mask.nonzero().tolist() == [[0]]
     assert {(0, 2, "join"), (0, 1, "punct")} <= named_edges(graph, build.vocabulary)
 
 

@@ -12,8 +12,11 @@ def test_the_tables_hold_each_graphs_words_and_its_undirected_tree():
         tree = torch.zeros(graph.num_nodes, graph.num_nodes).index_put((*graph.edge_index,), torch.ones(()))
         tree = (tree + tree.t())[:count, :count]
         assert words.tolist() == [True] * count + [False] * (len(words) - count)
-        assert torch.equal(dense.adj[number, :count, :count], tree) and dense.adj[number].sum() == tree.sum()
+        assert torch.equal(dense.adj[number, :count, :count], tree)
+        assert dense.adj[number].sum() == tree.sum()
         assert dense.distance[number, :count, :count].tolist() == shortest_path(tree.numpy()).tolist()
-        assert (dense.distance[number, ~words] == -1).all() and (dense.distance[number, :, ~words] == -1).all()
+        assert (dense.distance[number, ~words] == -1).all()
+        assert (dense.distance[number, :, ~words] == -1).all()
         for table, name in ((dense.aspect_mask, "aspect_mask"), (dense.pad(batch.offsets), "offsets")):
-            assert torch.equal(table[number, words], graph[name][:count]) and not table[number, ~words].any()
+            assert torch.equal(table[number, words], graph[name][:count])
+            assert not table[number, ~words].any()

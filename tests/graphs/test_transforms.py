@@ -34,7 +34,8 @@ def test_reroot_gives_the_builders_graph_for_each_of_a_batch():
     _, (food, pizza, wine, *_) = sample_graphs()
     food.aspect_mask = wine.aspect_mask
     for moved in (Reroot()(food), Reroot()(Batch.from_data_list([pizza, food]))[1]):
-        assert typed_edges(moved) == typed_edges(wine) and torch.equal(moved.root_mask, wine.root_mask)
+        assert typed_edges(moved) == typed_edges(wine)
+        assert torch.equal(moved.root_mask, wine.root_mask)
 
 
 def typed_edges(graph):
@@ -46,7 +47,9 @@ def test_spanning_tree_keeps_the_edges_attributes_and_every_node():
     graph = Data(x=torch.randn(5, 2), edge_index=edges, edge_attr=torch.arange(5.0), start=torch.arange(5) == 0)
     tree = SpanningTree(mask="start")(graph)
     assert (tree.edge_index.tolist(), tree.edge_attr.tolist()) == ([[0, 0], [1, 2]], [0, 3])
-    assert torch.equal(tree.x, graph.x) and torch.equal(tree.start, graph.start) and graph.num_edges == 5
+    assert torch.equal(tree.x, graph.x)
+    assert torch.equal(tree.start, graph.start)
+    assert graph.num_edges == 5
     with pytest.raises(InputError, match="no root_mask.*`mask=`"):
         SpanningTree()(graph)
 
@@ -62,4 +65,5 @@ def test_a_batch_becomes_the_batch_of_the_graphs_transformed_singly(transform):
     assert sorted(ours.keys()) == sorted(expected.keys())
     for key, value in expected.items():
         assert torch.equal(ours[key], value) if torch.is_tensor(value) else ours[key] == value, key
-    assert torch.equal(ours[2].edge_index, expected[2].edge_index) and ours[2].text == graphs[2].text
+    assert torch.equal(ours[2].edge_index, expected[2].edge_index)
+    assert ours[2].text == graphs[2].text

@@ -17,7 +17,8 @@ def test_the_bundled_model_on_the_papers_sentence(bundled):
     food, service = bundled.predict(TEXT, aspects=["food", "service"])
     assert bundled.predict(TEXT) == [food, service]
     assert [(p.label, p.evidence[0].text) for p in (food, service)] == [("positive", "good"), ("negative", "slow")]
-    assert food.confidence == food.probabilities["positive"] and sum(food.probabilities.values()) == pytest.approx(1)
+    assert food.confidence == food.probabilities["positive"]
+    assert sum(food.probabilities.values()) == pytest.approx(1)
     assert [w.weight for w in food.evidence] == sorted((w.weight for w in food.evidence), reverse=True)
 
 
@@ -37,7 +38,8 @@ def test_batch_size_changes_no_label(bundled, labelled_rows):
 
 def test_a_model_without_a_tagger_borrows_the_bundled_one(labelled, small, caplog):
     model = aspectgraph.train(labelled, epochs=1, **small)
-    assert spans(model.predict(TEXT)) == [(4, 8), (25, 32)] and "bundled one finds" in caplog.text
+    assert spans(model.predict(TEXT)) == [(4, 8), (25, 32)]
+    assert "bundled one finds" in caplog.text
 
 
 def test_a_hub_model_loads_from_the_hubs_cache(trained, tmp_path, monkeypatch, offline):
@@ -79,7 +81,8 @@ def test_int8_keeps_the_labels(bundled, labelled_rows):
     pairs = [(text, [aspect]) for text, aspect, _ in labelled_rows]
     models = bundled, aspectgraph.load(int8=True, device="cpu")
     exact, quick = (np.array([list(p.probabilities.values()) for [p] in model.pipe(pairs)]) for model in models)
-    assert len(set(exact.argmax(1))) > 1 and (exact.argmax(1) == quick.argmax(1)).mean() >= 0.98
+    assert len(set(exact.argmax(1))) > 1
+    assert (exact.argmax(1) == quick.argmax(1)).mean() >= 0.98
     # Equal numbers would mean that int8 never ran.
     assert 1e-5 < np.abs(exact - quick).mean() < 0.01
 

@@ -12,7 +12,8 @@ def test_a_long_review_is_judged_sentence_by_sentence(bundled):
 
 def test_a_fragment_reaches_its_neighbour(bundled):
     bad, good = (bundled.predict(f"The pizza? {word}.", ["pizza"])[0] for word in ("Horrible", "Delicious"))
-    assert (bad.label, bad.evidence[0].text) == ("negative", "Horrible") and good.context == (0, 21)
+    assert (bad.label, bad.evidence[0].text) == ("negative", "Horrible")
+    assert good.context == (0, 21)
     assert (good.label, good.evidence[0].text) == ("positive", "Delicious")
 
 

@@ -31,7 +31,8 @@ def test_opinion_words_come_last_and_topics_add_a_group(bundled, tmp_path):
     (tmp_path / "topics.txt").write_text("food: meal, dish, pasta\nstaff: service, waitress\n")
     for topics in ({"food": ["meal", "dish", "pasta"], "staff": ["service", "waitress"]}, tmp_path / "topics.txt"):
         out = bundled.predict_frame(frame, topics=topics)
-        assert list(out.columns[-2:]) == ["group", "opinion_words"] and out.group.tolist() == ["food", "staff"]
+        assert list(out.columns[-2:]) == ["group", "opinion_words"]
+        assert out.group.tolist() == ["food", "staff"]
 
 
 def test_a_row_in_another_language_has_that_status_and_is_counted(bundled):

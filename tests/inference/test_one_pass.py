@@ -29,7 +29,8 @@ def said(predictions):
 def test_opinions_are_quoted_and_implicit_ones_come_when_asked(shipped, no_spacy_pipeline):
     text = "The room was not very clean. We won't be coming back."
     room, unnamed = shipped.predict(text, implicit=True)
-    assert said([room, unnamed]) == [("room", "negative"), ("NULL", "negative")] and shipped.predict(text) == [room]
+    assert said([room, unnamed]) == [("room", "negative"), ("NULL", "negative")]
+    assert shipped.predict(text) == [room]
     assert (room.opinion.text, unnamed.opinion.text) == ("not very clean", "won't be coming back")
     assert (unnamed.start, text[slice(*unnamed.context)]) == (None, "We won't be coming back.")
     assert said(shipped.predict(text, ["bed"], implicit=True)) == [("NULL", "negative")]
@@ -38,7 +39,8 @@ def test_opinions_are_quoted_and_implicit_ones_come_when_asked(shipped, no_spacy
 def test_a_mere_mention_is_found_by_one_convention_alone(shipped):
     text = "We sat at the bar and looked at the menu, and the waiter was very rude."
     mentions, opinions = (shipped.predict(text, targets=kind) for kind in ("mentions", "opinions"))
-    assert ("menu", "neutral") in said(mentions) and said(opinions) == [("waiter", "negative")]
+    assert ("menu", "neutral") in said(mentions)
+    assert said(opinions) == [("waiter", "negative")]
 
 
 def test_sentences_fragments_and_inflections_need_no_pipeline(shipped, no_spacy_pipeline):
@@ -77,7 +79,8 @@ def test_a_given_parser_is_walked(shipped_name, nlp):
     model = aspectgraph.load(shipped_name, parser=nlp)
     food, service, unnamed = model.predict(f"{TEXT} We won't be coming back.", implicit=True)
     assert said([food, service, unnamed]) == [("food", "positive"), ("service", "negative"), ("NULL", "negative")]
-    assert food.picture.parse.relations == [word.dep_ for word in nlp(TEXT)] and unnamed.context == (42, 66)
+    assert food.picture.parse.relations == [word.dep_ for word in nlp(TEXT)]
+    assert unnamed.context == (42, 66)
 
 
 @pytest.mark.parametrize("rambling", ["and so on " * 150, "and we sat down and then we talked for a while and " * 40])
@@ -85,7 +88,9 @@ def test_an_endless_sentence_is_windowed_and_loses_no_aspect(shipped, rambling):
     text = f"{rambling}the soup was awful {rambling}"
     assert [found.aspect for found in shipped.predict(text)] == ["soup"]
     [asked] = shipped.predict(text, ["soup"])
-    assert asked.windowed and asked.label == "negative" and asked.opinion.text == "awful"
+    assert asked.windowed
+    assert asked.label == "negative"
+    assert asked.opinion.text == "awful"
 
 
 @pytest.mark.slow
@@ -99,7 +104,8 @@ def test_other_forms_give_the_same_answers(shipped, shipped_name, way, tmp_path)
     else:
         other = aspectgraph.Analyzer(pickle.loads(pickle.dumps(copy.deepcopy(shipped.pipeline))))
     ours, theirs = (model.predict(f"{TEXT} We won't be coming back.", implicit=True) for model in (shipped, other))
-    assert said(ours) == said(theirs) and len(ours) == 3
+    assert said(ours) == said(theirs)
+    assert len(ours) == 3
     assert [p.confidence for p in theirs] == pytest.approx(
         [p.confidence for p in ours], abs=0.03 if way == "int8" else 1e-4
     )
@@ -109,7 +115,8 @@ def test_other_forms_give_the_same_answers(shipped, shipped_name, way, tmp_path)
 def test_workers_give_the_same_answers(shipped):
     texts = [TEXT, "We won't be coming back.", ""] * 200
     alone, forked = (list(map(said, shipped.pipe(texts, workers=n, implicit=True))) for n in (0, 2))
-    assert alone == forked and alone[1] == [("NULL", "negative")]
+    assert alone == forked
+    assert alone[1] == [("NULL", "negative")]
 
 
 @pytest.mark.slow
@@ -149,7 +156,8 @@ def test_a_line_without_a_stop_is_read_in_batches_of_bounded_size(fast, monkeypa
         walker, "walk", lambda x, heads, *a, walk=walker.walk: walked.append(len(heads)) or walk(x, heads, *a)
     )
     [found] = fast.pipe(["good tea " * 400], ["tea"], batch_size=2)
-    assert len(found) == 400 and max(walked) <= 2 * 512
+    assert len(found) == 400
+    assert max(walked) <= 2 * 512
 
 
 # Kinds that the patterns teach, in words that they don't hold.
@@ -174,4 +182,5 @@ def test_no_example_here_or_in_the_readme_is_a_training_pattern():
     phrases = {re.sub(r"[^a-z']+", " ", part).strip() for part in re.split(r"[\n,|=]", patterns)}
     quoted = re.findall(r'"([A-Z][^"\n]+[.?])"', (ROOT / "README.md").read_text() + Path(__file__).read_text())
     sentences = {re.sub(r"[^a-z']+", " ", one.lower()).strip() for text in quoted for one in re.split(r"[.?] ", text)}
-    assert len(sentences) > 20 and not {one for one in sentences if " " in one} & phrases
+    assert len(sentences) > 20
+    assert not {one for one in sentences if " " in one} & phrases

@@ -46,7 +46,8 @@ def test_more_awkward_cases_if_given(bundled):
 def test_inflections_and_synonyms(bundled):
     text = "The prices are fair, the cost is low and the wine list is short."
     assert bundled.predict(text, ["price"], inflections=False) == []
-    assert spans(bundled.predict(text, ["price"])) == [(4, 10)] and not bundled.predict("Well priced.", ["price"])
+    assert spans(bundled.predict(text, ["price"])) == [(4, 10)]
+    assert not bundled.predict("Well priced.", ["price"])
     assert spans(bundled.predict("Well priced.", ["price"], inflections=True)) == [(5, 11)]
     assert spans(bundled.predict(text, ["price"], inflections=True)) == [(4, 10)]
     found = bundled.predict(text, {"price": ["cost"], "wine": ["wine list"]}, inflections=True)

@@ -49,7 +49,8 @@ def same_rows(first, second):
 def test_a_local_ray_stays_on_loopback_and_reports_nothing(ray):
     assert {node["NodeManagerAddress"] for node in ray.nodes()} == {"127.0.0.1"}
     started = [" ".join(child.cmdline()) for child in psutil.Process().children(recursive=True)]
-    assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0" and not any("dashboard.py" in line for line in started)
+    assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert not any("dashboard.py" in line for line in started)
 
 
 @pytest.mark.slow
@@ -67,7 +68,8 @@ def test_rays_rows_equal_the_local_ones_though_an_actor_is_killed(
 
     monkeypatch.setattr(Journal, "append", killing)
     outcome = cli("predict", big, "--model", trained, "--engine", "ray", "--workers", 2, "-o", "out.csv")
-    assert outcome.status == 0 and killed, outcome.err
+    assert outcome.status == 0, outcome.err
+    assert killed, outcome.err
     same_rows(tmp_path / "out.csv", unbroken)
 
 
@@ -86,7 +88,8 @@ def test_ray_reads_a_folder_of_mixed_formats_and_can_start_midway(ray, cli, trai
             [cells[:4] for chunk in kind({"source": trained}, Query(), 1).answer(data, 2) for [(cells, *_)] in chunk]
             for kind in (Runner, RayRunner)
         )
-    assert remote == local and [answer[0] for answer in local] == frame.aspect[2:].tolist()
+    assert remote == local
+    assert [answer[0] for answer in local] == frame.aspect[2:].tolist()
 
 
 @pytest.mark.slow

@@ -42,8 +42,11 @@ def test_resume_gives_the_unbroken_file(big, unbroken, trained, command, cli, tm
     with journal.open("a") as stream:
         stream.write('[[["torn')
     outcome = cli(*arguments, "--resume")
-    assert outcome.status == 0 and "Going on from row" in outcome.err and "from row 0" not in outcome.err
-    assert (tmp_path / "out.csv").read_bytes() == unbroken.read_bytes() and not journal.exists()
+    assert outcome.status == 0
+    assert "Going on from row" in outcome.err
+    assert "from row 0" not in outcome.err
+    assert (tmp_path / "out.csv").read_bytes() == unbroken.read_bytes()
+    assert not journal.exists()
 
 
 def full_disk(*_):
@@ -63,7 +66,9 @@ def test_a_full_disk_loses_nothing_and_resume_refuses_changes(cli, trained, big,
         else:
             patch.setattr(writers, "write_delimited", full_disk)
         outcome = cli(*arguments, "out.csv")
-    assert outcome.status == 1 and "No space left" in outcome.err and not (tmp_path / "out.csv").exists()
+    assert outcome.status == 1
+    assert "No space left" in outcome.err
+    assert not (tmp_path / "out.csv").exists()
 
     assert "options changed" in cli(*arguments, "out.csv", "--resume", "--aspects", "food").err
     assert "options changed" in cli(*arguments, "out.csv", "--resume", "--implicit").err

@@ -123,7 +123,8 @@ def test_cuda_gives_the_cpus_targets_and_labels_from_token_ids(shipped_name, gpu
     for device in ("cpu", gpu):
         targets, trace = model.to(device)(ids)
         results.append([targets.tolist(), trace.logits.argmax(1).tolist()])
-    assert results[0] == results[1] and len(results[0][0]) >= 3
+    assert results[0] == results[1]
+    assert len(results[0][0]) >= 3
 
 
 @pytest.mark.cuda
@@ -211,6 +212,7 @@ def test_auto_passes_over_a_gpu_that_does_not_work_and_mps_is_refused(monkeypatc
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", ones)
-    assert choose_device().type == "cpu" and "no kernel image" in caplog.text
+    assert choose_device().type == "cpu"
+    assert "no kernel image" in caplog.text
     with pytest.raises(InputError, match='device="cpu"'):
         choose_device("mps")

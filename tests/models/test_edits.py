@@ -167,7 +167,8 @@ def test_an_edit_gives_the_right_result_or_our_error(name, models):
         if name in MISALIGNING and arch in ("repwalk", "asgcn", "rgat"):
             assert "reordered without their types" in errors[0]
         elif name in TURNING and arch == "repwalk":
-            assert len(errors) == len(graphs) and all("each edge once" in error for error in errors)
+            assert len(errors) == len(graphs)
+            assert all("each edge once" in error for error in errors)
         elif name in HARMLESS + MISALIGNING + TURNING:
             assert errors == []
             assert_close(torch.cat(found), before)

@@ -143,8 +143,10 @@ def test_the_paper_preset_starts_as_the_authors_do(vectors):
     model = RepWalk(vocabulary, **{key: value for key, value in settings.items() if hasattr(RepWalk.config_class, key)})
     plain = RepWalk(vocabulary, vectors=vectors).encoder.words.weight
     table, known = model.encoder.words.weight, plain.any(dim=1)
-    assert torch.equal(table[known], plain[known]) and 0.2 < table[~known].abs().max() <= 0.25
-    assert model.conv.dropout.p == 0.5 and not model.encoder.tags.weight[0].any()
+    assert torch.equal(table[known], plain[known])
+    assert 0.2 < table[~known].abs().max() <= 0.25
+    assert model.conv.dropout.p == 0.5
+    assert not model.encoder.tags.weight[0].any()
     assert model.encoder.gru.layers[0].weight_hh_l0.abs().max().item() == pytest.approx((6 / 256) ** 0.5, rel=0.01)
 
 
@@ -234,7 +236,8 @@ def test_rgat_labels_each_word_by_its_path_to_the_aspect():
 def test_graphs_with_other_ids_are_refused_but_older_ones_are_not():
     vocabulary, graphs = sample_graphs()
     model = RepWalk(vocabulary, **GRU)
-    assert graphs[0].vocabulary_stamp != vocabulary.stamp and model(graphs[0]).shape == (1, 3)
+    assert graphs[0].vocabulary_stamp != vocabulary.stamp
+    assert model(graphs[0]).shape == (1, 3)
     with pytest.raises(InputError, match="vocabulary=model.vocabulary"):
         model(SyntaxGraphBuilder()(Parse(["other"], [-1], ["root"]), (0, 5)))
 
@@ -290,7 +293,8 @@ def test_segment_sums_go_through_torch_scatter(monkeypatch, tiny_bert):
     assert len(calls) == 5  # Pooling and readout twice, and eq. 6.
     monkeypatch.setattr("torch_geometric.typing.WITH_TORCH_SCATTER", False)
     assert_close(through, (model(batch), torch.autograd.grad(model.loss(batch), list(model.parameters()))))
-    assert len(calls) == 5 and np.isfinite(through[0].detach().numpy()).all()
+    assert len(calls) == 5
+    assert np.isfinite(through[0].detach().numpy()).all()
 
 
 def test_a_constructor_lists_its_settings_and_refuses_one_that_does_not_apply():

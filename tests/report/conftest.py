@@ -28,4 +28,5 @@ def visit(browser, request):
     page.on("request", lambda request: requests.append(request.url))
     yield lambda path: (page.goto(path.as_uri()), page)[1]
     page.close()
-    assert not errors and all(url.startswith("file:") and ".html" in url for url in requests)
+    assert not errors
+    assert all(url.startswith("file:") and ".html" in url for url in requests)

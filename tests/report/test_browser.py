@@ -94,12 +94,15 @@ def test_it_opens_with_findings_that_count_reviews(page):
     complaints = page.locator("#findings section").first.locator(".finding")
     assert complaints.locator("h3").all_inner_texts() == ["delivery", "staff", "In general"]
     ranked = page.locator("#findings .ranking").first.locator("li")
-    assert all(map(is_readable, ranked.all())) and ranked.first.inner_text() == "delivery\n50 reviews · 17%"
+    assert all(map(is_readable, ranked.all()))
+    assert ranked.first.inner_text() == "delivery\n50 reviews · 17%"
     delivery, staff, general = complaints.all_inner_texts()
     for part in ("“late” 50", "delivery, shipping", "Up since 2026-03: 50% of reviews, from 0%"):
         assert part in delivery
-    assert "North: 49% of reviews, against 0% elsewhere" in staff and "since" not in staff
-    assert "staff, server, waiter" in staff and "was rude to guest" in staff
+    assert "North: 49% of reviews, against 0% elsewhere" in staff
+    assert "since" not in staff
+    assert "staff, server, waiter" in staff
+    assert "was rude to guest" in staff
     assert "“never again” 20" in general
 
 
@@ -113,7 +116,8 @@ def test_the_rating_gap_has_welchs_interval(page):
     ) == pytest.approx([low, high], abs=0.002)
     text = page.inner_text(".ratings").replace("−", "-")
     assert f"48 rated reviews: {sum(these) / 48:.1f}, against {sum(rest) / len(rest):.1f}" in text
-    assert f"({low:.1f} to {high:.1f})" in text and "association" in text
+    assert f"({low:.1f} to {high:.1f})" in text
+    assert "association" in text
 
 
 def test_bars_can_be_read_and_nothing_overflows(page):
@@ -134,7 +138,8 @@ def test_a_tap_on_the_lowest_row_brings_its_quotes_into_view(page):
     summary = row(page, "staff").locator("summary").first
     summary.evaluate("element => element.scrollIntoView({ block: 'end' })")
     summary.click()
-    assert is_readable(summary) and is_readable(row(page, "staff").locator("blockquote").first)
+    assert is_readable(summary)
+    assert is_readable(row(page, "staff").locator("blockquote").first)
 
 
 def test_back_forward_and_reload_keep_the_controls_and_the_page_in_step(page, tmp_path):
@@ -145,7 +150,8 @@ def test_back_forward_and_reload_keep_the_controls_and_the_page_in_step(page, tm
     expect(names(page)).to_have_text(negative)
     page.go_back()
     expect(page.locator("#label")).to_have_value("")
-    assert "pizza" in names(page).all_inner_texts() and page.inner_text("#chosen") == "Only South: 99 reviews."
+    assert "pizza" in names(page).all_inner_texts()
+    assert page.inner_text("#chosen") == "Only South: 99 reviews."
     page.go_back()
     expect(names(page)).to_have_text(everything)
     assert page.input_value("#by0") == ""
@@ -187,7 +193,9 @@ def test_groups_are_in_order_and_small_ones_are_marked(page):
     north = [stars for stars in RATINGS[::3] if stars]
     assert f"100 reviews · mean rating {sum(north) / len(north):.1f} · top complaint: staff" in shop.inner_text()
     across = date.locator("svg").first.locator("circle").evaluate_all("c => c.map(p => p.getBoundingClientRect().x)")
-    assert len(across) == 12 and across == sorted(across) and across[-1] < page.viewport_size["width"]
+    assert len(across) == 12
+    assert across == sorted(across)
+    assert across[-1] < page.viewport_size["width"]
     assert across[6] - across[5] == pytest.approx(7 * (across[1] - across[0]), rel=0.02)
     date.locator("summary").click()
     assert date.locator(".name strong").first.inner_text() == "2026-06"
@@ -217,7 +225,8 @@ def test_the_key_and_the_bars_survive_print_in_grey(page):
     from matplotlib.image import imread
 
     page.emulate_media(media="print")
-    assert page.locator(".key").is_visible() and not page.locator("#search").is_visible()
+    assert page.locator(".key").is_visible()
+    assert not page.locator("#search").is_visible()
     greys = []
     for bar in page.locator(".key .bar").all():
         assert bar.evaluate("element => getComputedStyle(element).printColorAdjust") == "exact"
@@ -242,7 +251,8 @@ def test_users_text_stays_text_with_labels_of_their_own(visit, tmp_path):
     reviews = [Review(AWKWARD, text, "ok", said)]
     page = visit(write(tmp_path, Report(AWKWARD, [AWKWARD, "3", "5"], reviews, groupings, (AWKWARD, [3]), AWKWARD)))
     names(page).click()
-    assert page.title() == AWKWARD and page.locator("img").count() == 0
+    assert page.title() == AWKWARD
+    assert page.locator("img").count() == 0
     assert page.locator("#aspects blockquote p").all_inner_texts() == [text, text]
     assert page.locator("#findings h2").last.inner_text() == "Most often 5"
 
@@ -281,9 +291,11 @@ def test_100000_reviews_are_all_counted_but_only_a_page_is_drawn(visit, large):
     file, commonest = large
     assert file.stat().st_size < 15_000_000
     page = visit(file)
-    assert f"{commonest:,} reviews" in row(page, "thing1").inner_text() and "a sample of" in page.inner_text("#holds")
+    assert f"{commonest:,} reviews" in row(page, "thing1").inner_text()
+    assert "a sample of" in page.inner_text("#holds")
     names(page).first.click()
-    assert page.locator("#aspects blockquote").count() == 4 and page.locator("*").count() < 8000
+    assert page.locator("#aspects blockquote").count() == 4
+    assert page.locator("*").count() < 8000
     page.locator("#aspects > .card > .list > .more").click()
     assert names(page).count() == 50
     page.fill("#search", "in the rain")
@@ -310,10 +322,11 @@ def test_shares_are_of_the_reviews_that_were_read(visit, tmp_path):
     branch = group_by("branch", ["Worst"] * 200 + ["Best"] * 40 + ["Silent"], None, None)
     page = page_of(visit, tmp_path, reviews, [branch], ("stars", [1] * 200 + [4] * 41))
     best, silent, worst = page.locator(".comparison .row").all_inner_texts()
-    assert "20 reviews read, 180 not read · mean rating 1.0" in worst and "20 negative · 100%" in worst
-    assert (
-        "10 negative · 25%" in best and "0 reviews read, 1 not read" in silent and "NaN" not in page.inner_text("main")
-    )
+    assert "20 reviews read, 180 not read · mean rating 1.0" in worst
+    assert "20 negative · 100%" in worst
+    assert "10 negative · 25%" in best
+    assert "0 reviews read, 1 not read" in silent
+    assert "NaN" not in page.inner_text("main")
 
 
 @pytest.mark.parametrize(
@@ -341,7 +354,9 @@ def test_the_costliest_complaint_is_named_and_no_list_is_cut_in_silence(visit, t
     ratings = [2 + i % 2 for i in range(40)] + [1] * 6 + [4 + i % 2 for i in range(len(reviews) - 46)]
     page = page_of(visit, tmp_path, reviews, [], ("stars", ratings))
     text = page.inner_text(".ratings")
-    assert "The costliest complaint is wait" in text and "(5 left)" in text and "1 more complaint" in text
+    assert "The costliest complaint is wait" in text
+    assert "(5 left)" in text
+    assert "1 more complaint" in text
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.locator(".ratings .row").count() == 15
 

@@ -51,7 +51,8 @@ def test_marks_count_as_javascript_does(quotes_only):
 def test_a_sample_covers_the_whole_file_and_its_rare_complaints():
     reviews = [review("Good tea.", ("tea", "positive"))] * 4999 + [review("Bad pie.", ("pie", "negative"))]
     chosen = choose(reviews, [[one.mentions[0][:3]] for one in reviews], 10_000, quotes_only=False)
-    assert 4999 in chosen and 100 < len(chosen) < 200
+    assert 4999 in chosen
+    assert 100 < len(chosen) < 200
     assert 0.35 < sum(i < 2500 for i in chosen) / len(chosen) < 0.65
 
 

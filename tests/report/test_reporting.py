@@ -43,14 +43,17 @@ def test_several_columns_are_compared_and_quotes_cite_the_sheets_own_rows(report
     data = data_of(page)
     assert [by["values"][:2] for by in data["groupings"]] == [["Kew", "Soho"], ["2025-12-29", "2026-01-05"]]
     assert data["sources"] == ["row 4, id a7", "row 6, id 12"]
-    assert {5, 1} <= set(data["rating"]["values"]) and "private@" not in page
+    assert {5, 1} <= set(data["rating"]["values"])
+    assert "private@" not in page
 
 
 def test_quotes_only_leaves_the_other_sentences_out(report, tmp_path):
     write_csv(tmp_path / "in.csv", ["id", "text"], [["x9", f"My name is Ada Quill and I live in Kew. {GOOD}"]])
-    assert "Ada Quill" in (page := report("in.csv", "--aspects", "pizza")) and "the full text" in page
+    assert "Ada Quill" in (page := report("in.csv", "--aspects", "pizza"))
+    assert "the full text" in page
     page = report("in.csv", "--aspects", "pizza", "--no-implicit", "--quotes-only", "--id-column", "none")
-    assert "Ada Quill" not in page and (data_of(page)["texts"], data_of(page)["sources"]) == ([GOOD], ["row 2"])
+    assert "Ada Quill" not in page
+    assert (data_of(page)["texts"], data_of(page)["sources"]) == ([GOOD], ["row 2"])
 
 
 def test_topics_gather_aspects_without_choosing_them(report, tmp_path):
@@ -82,7 +85,9 @@ def test_a_review_with_a_row_for_each_aspect_counts_once(report, tmp_path):
 def test_a_wrong_column_is_named_with_the_remedy(cli, tmp_path, arguments, said):
     write_csv(tmp_path / "in.csv", ["text", "day"], [[GOOD, "03/04/2026"]])
     outcome = cli("report", "in.csv", *arguments)
-    assert outcome.status == 2 and said in outcome.err and not (tmp_path / "report.html").exists()
+    assert outcome.status == 2
+    assert said in outcome.err
+    assert not (tmp_path / "report.html").exists()
 
 
 @pytest.mark.slow
@@ -99,7 +104,9 @@ def test_the_awkward_files_give_their_pages(report):
 
 def test_demo_ends_with_a_credited_report(cli, tmp_path):
     outcome = cli("demo")
-    assert outcome.status == 0 and "positive" in outcome.out and "negative" in outcome.out
+    assert outcome.status == 0
+    assert "positive" in outcome.out
+    assert "negative" in outcome.out
     assert "model-written" in (tmp_path / "aspectgraph-demo.html").read_text(encoding="utf-8")
 
 
@@ -107,14 +114,17 @@ def test_contacts_are_masked_throughout_unless_they_are_kept(report, tmp_path):
     row = ["id@example.com", f"{BAD} Write to ada@example.com or ring 020 7946 0958.", "agent@example.com"]
     write_csv(tmp_path / "boss@example.com.csv", ["id", "text", "agent"], [row])
     page = report("boss@example.com.csv", "--by", "agent")
-    assert "example.com" not in page and "7946" not in page and BAD in page
+    assert "example.com" not in page
+    assert "7946" not in page
+    assert BAD in page
     assert report("boss@example.com.csv", "--by", "agent", "--keep-contacts").count("@example.com") == 5
 
 
 def test_several_columns_of_texts_are_one_review_with_a_rating_in_words(report, tmp_path):
     write_csv(tmp_path / "in.csv", ["pros", "cons", "stars"], [[GOOD, BAD, "THREE"], ["", BAD, "one star"]])
     data = data_of(report("in.csv", "--text-column", "pros", "--text-column", "cons", "--rating", "stars"))
-    assert data["texts"] == [f"{GOOD}\n{BAD}", BAD] and data["rating"]["values"] == [3, 1]
+    assert data["texts"] == [f"{GOOD}\n{BAD}", BAD]
+    assert data["rating"]["values"] == [3, 1]
 
 
 def test_a_repeated_text_gets_a_notice(cli, tmp_path):

@@ -24,12 +24,14 @@ from aspectgraph.training.cautions import likely_typos
 def test_a_label_that_looks_like_a_typo_is_pointed_out(counts, meant):
     examples = [Example("", (Aspect(None, label),) * count) for label, count in counts.items()]
     found = list(likely_typos(examples))
-    assert len(found) == bool(meant) and all(name in found[0] for name in meant)
+    assert len(found) == bool(meant)
+    assert all(name in found[0] for name in meant)
 
 
 def test_a_diverged_run_says_so_and_so_does_its_card(labelled, small, trained, caplog):
     model = aspectgraph.train(labelled, epochs=2, **small | {"lr": 100})
-    assert "diverged" in caplog.text and "diverged" in model.pipeline.card
+    assert "diverged" in caplog.text
+    assert "diverged" in model.pipeline.card
     assert "diverged" not in (trained / "README.md").read_text()
 
 

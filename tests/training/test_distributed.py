@@ -43,7 +43,8 @@ def test_two_ranks_agree_and_match_one_process(labelled, small, command, tmp_pat
     done = subprocess.run(
         [*launcher, "ranks.py", *arguments, "--resume"], cwd=tmp_path, capture_output=True, text=True, timeout=300
     )
-    assert done.returncode == 0 and done.stderr.count("Saved epoch") == 1, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("Saved epoch") == 1, done.stderr
     assert weights(tmp_path / "rank0") == weights(tmp_path / "rank1") == weights(tmp_path / "team")
 
     alone = aspectgraph.train(labelled, out=tmp_path / "alone", device="cpu", **settings)

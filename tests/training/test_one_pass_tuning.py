@@ -12,7 +12,8 @@ def test_new_labels_keep_what_the_model_knew(shipped, shipped_name, cli, labelle
     path = write_csv(tmp_path / "a.csv", HEADER, [(*row[:2], STARS[row[2]]) for row in labelled_rows[:150]])
     done = cli("train", path, "--from", shipped_name, "--epochs", 2, "--out", "m")
     refused = cli("train", path, "--from", shipped_name, "--set", "gru_size=7", "--out", "other")
-    assert refused.status == 2 and "gru_size" in refused.err
+    assert refused.status == 2
+    assert "gru_size" in refused.err
     for said in ("before fine-tuning", "too small to tell", "--tagger"):
         assert said in done.err
     # Nothing in this text is in the rows, so the knowledge is the bundled model's.
@@ -36,7 +37,8 @@ def test_the_tagger_setting_teaches_new_terms(shipped, shipped_name, tmp_path, o
     ]
     model = aspectgraph.train(write_csv(tmp_path / "a.csv", HEADER, rows), from_=shipped_name, tagger=True, epochs=2)
     text = "On Sunday it was dull."
-    assert not shipped.predict(text) and [(p.aspect, p.label) for p in model.predict(text)] == [("Sunday", "negative")]
+    assert not shipped.predict(text)
+    assert [(p.aspect, p.label) for p in model.predict(text)] == [("Sunday", "negative")]
 
 
 def test_a_student_learns_from_a_bundled_teacher(shipped_name, labelled, labelled_rows, small, tmp_path):

@@ -76,12 +76,15 @@ def assert_alike(ours, eager, device):
 def test_a_replay_on_other_batches_gives_the_eager_losses_and_weights(kind, settings, device, tiny_bert):
     ours, eager = trainers(device, kind, settings | ({"encoder": tiny_bert} if "encoder" in settings else {}))
     assert_alike(ours, eager, device)
-    assert not ours.replayer.failed and 1 < len(ours.replayer._steps) <= 3 and eager.replayer is None
+    assert not ours.replayer.failed
+    assert 1 < len(ours.replayer._steps) <= 3
+    assert eager.replayer is None
 
 
 def test_each_replay_draws_new_dropout(device):
     ours, _ = trainers(device, dropout=True, lr=0.0)
-    assert len({ours.train_on(PLAN[:1]).item() for _ in range(4)}) == 4 and not ours.replayer.failed
+    assert len({ours.train_on(PLAN[:1]).item() for _ in range(4)}) == 4
+    assert not ours.replayer.failed
 
 
 @pytest.mark.parametrize("fault", ["reads", "bakes in the graphs", "bakes in the rate"])
@@ -102,7 +105,8 @@ def test_a_faulty_replay_is_undone_and_said_once(fault, device, monkeypatch, cap
     else:
         monkeypatch.setattr(FixedShapeLoss, "__call__", faulty)
     assert_alike(ours, eager, device)
-    assert ours.replayer.failed and caplog.text.count("goes on step by step") == 1
+    assert ours.replayer.failed
+    assert caplog.text.count("goes on step by step") == 1
 
 
 @pytest.mark.parametrize(
@@ -110,7 +114,8 @@ def test_a_faulty_replay_is_undone_and_said_once(fault, device, monkeypatch, cap
 )
 def test_what_cannot_be_replayed_stays_eager(kind, training, caplog):
     ours, _ = trainers(torch.device("cpu"), kind, **training)
-    assert ours.replayer is None and "without fixed shapes" in caplog.text
+    assert ours.replayer is None
+    assert "without fixed shapes" in caplog.text
 
 
 @pytest.mark.slow
@@ -128,4 +133,5 @@ def test_a_replayed_run_that_is_resumed_ends_as_an_unbroken_one(labelled, small,
     sums = {
         json.loads((tmp_path / name / "config.json").read_text())["weights_sha256"] for name in ("resumed", "unbroken")
     }
-    assert len(sums) == 1 and "Training goes on" not in caplog.text
+    assert len(sums) == 1
+    assert "Training goes on" not in caplog.text

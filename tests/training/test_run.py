@@ -18,7 +18,8 @@ def test_one_seed_gives_one_model_and_spares_the_callers_random_state(labelled, 
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         aspectgraph.train(labelled, out=tmp_path / name, seed=seed, epochs=2, device="cpu", deterministic=True, **small)
     assert weights(tmp_path / "a") == weights(tmp_path / "b") != weights(tmp_path / "c")
-    assert torch.equal(before, torch.get_rng_state()) and not torch.are_deterministic_algorithms_enabled()
+    assert torch.equal(before, torch.get_rng_state())
+    assert not torch.are_deterministic_algorithms_enabled()
 
 
 def test_nothing_is_overwritten_unasked_and_other_files_stay(trained, labelled, small, tmp_path):
@@ -29,7 +30,8 @@ def test_nothing_is_overwritten_unasked_and_other_files_stay(trained, labelled, 
             aspectgraph.train(labelled, out=folder, epochs=1, **small, **extra)
     assert weights(folder) == weights(trained)
     aspectgraph.train(labelled, out=folder, epochs=1, overwrite=True, **small)
-    assert weights(folder) != weights(trained) and (folder / "notes.txt").read_text() == "mine"
+    assert weights(folder) != weights(trained)
+    assert (folder / "notes.txt").read_text() == "mine"
     (tmp_path / "README.md").write_text("not a model")
     with pytest.raises(InputError, match="README.md would be lost"):
         aspectgraph.train(labelled, out=tmp_path, overwrite=True, **small)

@@ -26,8 +26,10 @@ def test_an_opinion_away_from_its_target_is_implicit_in_its_own_sentence():
     assert (lamp.targets, lamp.implicit, lamp.marks[:, 1].sum(1).tolist()) == ([], 0, [1, 1, 1, 0, 1])
     [(words, label, opinion)] = dim.targets
     assert (words, label.tolist(), opinion.tolist(), dim.implicit) == ((0, 0), [1, 0, 0], [1, 1, 0], 1)
-    assert cord.marks[:, 1].argmax(1).tolist() == [0, 1, 2, 0, 0] and not cord.marks[:, 0].any()
-    assert cord.targets[0].words == (1, 3) and cord.targets[0].opinion.tolist() == [0, 0, 0, 0, 1]
+    assert cord.marks[:, 1].argmax(1).tolist() == [0, 1, 2, 0, 0]
+    assert not cord.marks[:, 0].any()
+    assert cord.targets[0].words == (1, 3)
+    assert cord.targets[0].opinion.tolist() == [0, 0, 0, 0, 1]
 
 
 def test_a_null_target_without_words_teaches_only_where_its_sentence_is_known():
@@ -35,4 +37,5 @@ def test_a_null_target_without_words_teaches_only_where_its_sentence_is_known():
         math.isnan(sentence.implicit) and not sentence.targets for sentence in sentences(Aspect(None, "negative"))
     )
     [whole] = sentences(Aspect(None, "negative"), bounds=[(0, 13)])
-    assert whole.implicit == 1 and whole.targets[0].opinion is None
+    assert whole.implicit == 1
+    assert whole.targets[0].opinion is None

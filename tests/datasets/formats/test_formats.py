@@ -63,4 +63,5 @@ def test_quoted_words_mean_the_closest_pair(file):
 
 def test_categories_alone_are_pointed_out(file, caplog):
     sentence = '<sentence><text>Dear.</text><aspectCategory category="price" polarity="negative"/></sentence>'
-    assert found(file(f"<sentences>{sentence}</sentences>")) == [] and "only categories" in caplog.text
+    assert found(file(f"<sentences>{sentence}</sentences>")) == []
+    assert "only categories" in caplog.text

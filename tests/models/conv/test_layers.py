@@ -39,7 +39,8 @@ def test_empty_and_one_node_graphs():
     assert walk(torch.randn(1, 8), *no_edges).tolist() == [1]
     for shape in ((0, 3, 8), (2, 0, 8), (1, 1, 8), (0, 8)):
         out = block(torch.randn(shape))
-        assert out.shape == shape and out.isfinite().all()
+        assert out.shape == shape
+        assert out.isfinite().all()
 
 
 LAYERS = {
@@ -120,7 +121,8 @@ def test_a_lazy_layer_takes_its_size_from_the_first_input_or_from_stored_weights
     other.load_state_dict(layer.state_dict())
     out = layer(*inputs)
     other.load_state_dict(layer.state_dict())
-    assert layer.in_channels == other.in_channels == 5 and torch.equal(out, other(*inputs))
+    assert layer.in_channels == other.in_channels == 5
+    assert torch.equal(out, other(*inputs))
 
 
 @pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])

@@ -49,7 +49,8 @@ def test_what_is_no_forest_gives_an_error_or_nan(edges, message):
     with pytest.raises(InputError, match=f"not a forest.*{message}"):
         RepWalkConv(2, 1)(*inputs)
     for reach in (RepWalkConv(2, 1, check=False)(*inputs), RepWalkConv(2, 1)(*inputs, max_depth=4)):
-        assert reach.isnan().any() and reach[3] == 1
+        assert reach.isnan().any()
+        assert reach[3] == 1
 
 
 def test_too_small_a_bound_gives_nan_not_a_wrong_number():

@@ -77,7 +77,8 @@ def test_an_edges_mask_scales_the_weights_below_it():
     before = pool(x, EDGES, None, ROOTS, BATCH, True)[1]
     set_masks(pool, torch.tensor([0.25] + [1.0] * 9), EDGES, apply_sigmoid=False)
     shares = (pool(x, EDGES, None, ROOTS, BATCH, True)[1] / before)[[1, 2, 3, 5, 6]].tolist()
-    assert shares[:1] + shares[2:] == pytest.approx([0.25, 1, 1, 1]) and 0.25 < shares[1] < 1  # Node 2 has two paths.
+    assert shares[:1] + shares[2:] == pytest.approx([0.25, 1, 1, 1])
+    assert 0.25 < shares[1] < 1
 
 
 @pytest.mark.slow

@@ -32,7 +32,8 @@ def test_dense_gcn_is_made_to_give_eq_3():
 
 def test_attention_has_k_entries_and_no_self_loop():
     _, attention = SelectiveAttentionConv(8, heads=2, k=3)(torch.randn(1, 6, 8), return_attention=True)
-    assert ((attention > 0).sum(-1) == 3).all() and not attention.diagonal(dim1=-2, dim2=-1).any()
+    assert ((attention > 0).sum(-1) == 3).all()
+    assert not attention.diagonal(dim1=-2, dim2=-1).any()
     assert_close(attention.sum(-1), torch.ones(1, 2, 6))
 
 

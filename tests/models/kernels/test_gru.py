@@ -59,7 +59,8 @@ def test_a_layer_is_in_training_mode_whenever_a_backward_pass_may_follow():
     for learning in (True, False):
         with torch.set_grad_enabled(learning):
             gru._library(torch.randn(3, 6), torch.arange(3), sizes.numpy(), sizes)
-    assert modes == [True, False] and not gru.layers[0].training
+    assert modes == [True, False]
+    assert not gru.layers[0].training
 
 
 def test_int8_is_close_but_not_the_same():
