@@ -1,13 +1,13 @@
-from .api.comparing import compare
-from .api.distillation import distill
-from .api.evaluation import evaluate
-from .api.training import train
 from .benchmarks.measuring import benchmark
 from .errors import AspectGraphError
+from .evaluation.comparison import compare
+from .evaluation.metrics import Scores
+from .evaluation.scorer import evaluate
 from .inference.analyzer import Analyzer, load
 from .inference.predictions import Evidence, Prediction
 from .integrations.batch_predictor import BatchPredictor
-from .metrics import Scores
+from .training.distillation import distill
+from .training.train import train
 
 __version__: str
 

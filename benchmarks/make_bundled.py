@@ -13,7 +13,7 @@ from bundling.teaching import taught
 from bundling.validation import Validation
 
 from aspectgraph.devices import choose_device
-from aspectgraph.memory import keep_freed_memory
+from aspectgraph.environment import keep_freed_memory
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 
 

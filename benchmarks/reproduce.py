@@ -10,7 +10,7 @@ from functools import partial
 from reproduction import plan
 from reproduction.running import run
 
-from aspectgraph.memory import keep_freed_memory
+from aspectgraph.environment import keep_freed_memory
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ import psutil
 import torch
 
 from aspectgraph.benchmarks.machine import machine
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.training.data import Loader
 
 

@@ -9,7 +9,7 @@ from aspectgraph.benchmarks import suite
 from aspectgraph.benchmarks.output import markdown, save
 from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.devices import choose_device
-from aspectgraph.memory import keep_freed_memory
+from aspectgraph.environment import keep_freed_memory
 
 RECORD = Path(__file__).parent / "results" / "throughput.json"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"

@@ -1,4 +1,4 @@
 from .pyg import AspectFileDataset, AspectSentiment
-from .reading import read_examples
+from .readers import read_examples
 
 __all__ = ["AspectFileDataset", "AspectSentiment", "read_examples"]

@@ -7,12 +7,12 @@ from typing import Literal
 from aspectgraph.datasets.downloads import fetch
 from aspectgraph.datasets.formats.oats import read_reviews
 from aspectgraph.datasets.labels import unify_labels
-from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.reading import read_examples
-from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.readers import read_examples
 from aspectgraph.datasets.splits import hold_out, split_of
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
+from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.source import Source
 
 _UNSTATED = "terms not stated by the source"
 _SEMEVAL14 = f"SemEval-2014 Task 4, labelled by Pontiki et al. (2014); {_UNSTATED}"

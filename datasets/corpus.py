@@ -14,7 +14,7 @@ import torch
 from aspectgraph.cache import JSON, cached_json, entry_for
 from aspectgraph.graphs.contexts import Context, contexts_of, with_placeholders
 from aspectgraph.graphs.examples import Aspect, Example, Parse
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import progress_bar

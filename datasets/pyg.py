@@ -17,18 +17,18 @@ from torch_geometric.data.dataset import IndexType
 from aspectgraph.datasets.catalog import CATALOG, load_split
 from aspectgraph.datasets.corpus import parse_of, parses_path, with_parses
 from aspectgraph.datasets.labels import label_names, unify_labels
-from aspectgraph.datasets.reading import read_examples
+from aspectgraph.datasets.readers import read_examples
 from aspectgraph.datasets.splits import sentence_key
 from aspectgraph.devices import choose_device
 from aspectgraph.graphs.batch import PER_NODE
 from aspectgraph.graphs.contexts import contexts_of
 from aspectgraph.graphs.examples import CONFLICT, MAX_TEXT, Example
 from aspectgraph.graphs.layout import all_to_device
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER
 from aspectgraph.graphs.pre_transforms import Transform, pre_transformed
 from aspectgraph.graphs.pretrained import features_in_context, names_transformer
-from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vectors import WordVectors
 from aspectgraph.graphs.vocabulary import SENTIMENTS, Vocabulary

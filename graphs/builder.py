@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import Context
 from aspectgraph.graphs.examples import Parse, Span, check_span
-from aspectgraph.graphs.parsers.parsing import Parser, parse_of_doc
+from aspectgraph.graphs.parsers.parser import Parser, parse_of_doc
 from aspectgraph.graphs.parsers.pipelines import DEFAULT_PARSER
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary

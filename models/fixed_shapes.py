@@ -17,7 +17,7 @@ from aspectgraph.graphs.view import BatchView, Words
 from aspectgraph.models.encoders import unpadded
 from aspectgraph.models.encoders.recurrent import GRUEncoder
 from aspectgraph.models.encoders.transformer import TransformerEncoder
-from aspectgraph.models.inference import Graphs
+from aspectgraph.models.execution import Graphs
 from aspectgraph.models.kernels.gru import BiGRU
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.sagcn import SAGCN

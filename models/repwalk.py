@@ -12,11 +12,11 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.structures import Tree, syntax_tree
 from aspectgraph.graphs.view import BatchView, Words, word_ptr
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.matmul import project
 from aspectgraph.models.base import AspectClassifier, Trace, batch_mean, lists_settings
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv
 from aspectgraph.models.encoders.resolver import encoder_class
+from aspectgraph.models.kernels.matmul import project
 from aspectgraph.validators import Fraction, NonNegativeFloat, PositiveInt
 
 # Chosen by the validation loss on Rest14 and Laptop14. On 24,000 aspects a higher rate and dropout did

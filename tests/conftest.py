@@ -189,3 +189,12 @@ def command():
 @pytest.fixture
 def offline(monkeypatch):
     monkeypatch.setitem(os.environ, "ASPECTGRAPH_OFFLINE", "1")
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="data"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from aspectgraph.cli.options import _FOR_FILES
-from aspectgraph.datasets.options import ReadOptions
+from aspectgraph.tables.options import ReadOptions
 
 ROOT = Path(__file__).parent.parent
 # Where each folder is installed.

@@ -15,10 +15,10 @@ from samples import ROOT
 
 import aspectgraph
 from aspectgraph.cli import app
-from aspectgraph.datasets.options import ReadOptions
 from aspectgraph.graphs import SyntaxGraphBuilder
 from aspectgraph.models.registry import ARCHITECTURES
 from aspectgraph.pipeline.manifest import FORMAT
+from aspectgraph.tables.options import ReadOptions
 from aspectgraph.training.settings import TrainConfig
 
 PROMISES = Path(__file__).parent / "promises"

@@ -11,10 +11,10 @@ from typing import Annotated
 import typer
 
 import aspectgraph
-from aspectgraph.cli import benchmarking, comparing, learning, predicting, reporting, showing
+from aspectgraph.cli import benchmark, compare, demo, predict, report, train
 from aspectgraph.cli.messages import with_flags
+from aspectgraph.environment import keep_freed_memory
 from aspectgraph.errors import AspectGraphError, WorkerError
-from aspectgraph.memory import keep_freed_memory
 from aspectgraph.progress import log, printable
 
 app = typer.Typer(
@@ -24,15 +24,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    showing.demo,
-    predicting.predict,
-    reporting.report,
-    showing.explain,
-    learning.train,
-    learning.evaluate,
-    learning.distill,
-    comparing.compare,
-    benchmarking.benchmark,
+    demo.demo,
+    predict.predict,
+    report.report,
+    demo.explain,
+    train.train,
+    train.evaluate,
+    train.distill,
+    compare.compare,
+    benchmark.benchmark,
 ):
     app.command()(command)
 

@@ -17,7 +17,7 @@ from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError, ModelError
 from aspectgraph.graphs.examples import excerpt
 from aspectgraph.graphs.parsers.language import other_language
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.pre_transforms import Transform
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.predictions import Prediction
@@ -33,8 +33,8 @@ from aspectgraph.inference.requests import (
     request_for,
 )
 from aspectgraph.inference.results import Result
-from aspectgraph.matmul import has_int8
 from aspectgraph.models.base import AspectClassifier
+from aspectgraph.models.kernels.matmul import has_int8
 from aspectgraph.pipeline.folder import Maker, check_destination, load_pipeline, save_pipeline
 from aspectgraph.pipeline.hub import locate
 from aspectgraph.pipeline.pipeline import Pipeline
@@ -217,8 +217,8 @@ class Analyzer:
             topics: Names with a few seed words each, or a file of them. Each aspect gets the nearest, or ``other``,
                 in the `group` column.
         """
-        from aspectgraph.datasets.synonyms import read_synonyms
-        from aspectgraph.inference.frames import predict_frame
+        from aspectgraph.reviews.frames import predict_frame
+        from aspectgraph.reviews.synonyms import read_synonyms
 
         if isinstance(topics, str | PathLike):
             topics = read_synonyms(Path(topics))

@@ -15,23 +15,22 @@ from typing import Protocol, TypeVar
 import torch
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.chunk import Chunk
-from aspectgraph.graphs.parsers.asides import is_non_answer
 from aspectgraph.graphs.parsers.language import identifier, other_language
-from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.graphs.sampling import runs_of
+from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.samplers import runs_of
+from aspectgraph.inference.chunk import Chunk
+from aspectgraph.inference.graph_engine import GraphEngine, TargetTagger
+from aspectgraph.inference.one_pass_engine import OnePassParser
 from aspectgraph.inference.requests import EMPTY, NO_ANSWER, OTHER_LANGUAGE, Query, Request, TopicSeeds, index_terms
 from aspectgraph.inference.results import Result, results_of
-from aspectgraph.inference.topics import Topics
 from aspectgraph.inference.workers import GATE, automatic_workers, ordered_map
-from aspectgraph.models.inference import has_transformer
+from aspectgraph.models.execution import has_transformer
 from aspectgraph.pipeline.folder import load_pipeline
-from aspectgraph.pipeline.graph_engine import GraphEngine
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
-from aspectgraph.pipeline.one_pass_engine import OnePassParser
 from aspectgraph.pipeline.pipeline import Pipeline
-from aspectgraph.pipeline.tagging import TargetTagger
 from aspectgraph.progress import notice
+from aspectgraph.reviews.topics import Topics
+from aspectgraph.text.asides import is_non_answer
 
 T = TypeVar("T")
 # A GPU takes this many lists of requests as one chunk, so that its batches are full and hold sentences of like length.

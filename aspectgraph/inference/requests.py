@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Parse, Span, check_span, check_text, excerpt
-from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.graphs.sampling import runs_of
-from aspectgraph.graphs.terms import Terms
+from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.samplers import runs_of
 from aspectgraph.inference.results import Result
+from aspectgraph.text.terms import Terms
 
 Aspects = Iterable[str | Span | None] | Mapping[str, Sequence[str]] | str | None
 TopicSeeds = Mapping[str, Sequence[str]]

@@ -10,7 +10,7 @@ import torch
 
 from aspectgraph.drawing.picture import Picture
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.chunk import ASKED, FOUND, IMPLICIT, Chunk
+from aspectgraph.inference.chunk import ASKED, FOUND, IMPLICIT, Chunk
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.pipeline.pipeline import Pipeline
 

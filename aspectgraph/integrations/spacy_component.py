@@ -11,13 +11,13 @@ from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 
 from aspectgraph.errors import InputError, ModelError
-from aspectgraph.graphs.parsers.parsing import parse_of_doc
-from aspectgraph.graphs.parsers.preparing import prepare
+from aspectgraph.graphs.parsers.parser import parse_of_doc
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.inference.requests import Query, Request, query_of, request_for
 from aspectgraph.pipeline.folder import is_model
 from aspectgraph.pipeline.hub import locate
+from aspectgraph.text.preparation import prepare
 
 # Values must be plain, so that a Doc can still be serialised.
 _EXTENSIONS = ("confidence", "probabilities", "evidence", "opinion")

@@ -11,17 +11,17 @@ from torch import Tensor, nn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import WHOLE_WORDS
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.pre_transforms import Transform, TransformedGraphs
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.inference import Graphs
+from aspectgraph.inference.one_pass_engine import OnePassParser
+from aspectgraph.models.execution import Graphs
 from aspectgraph.models.one_pass.heads import Heads
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.registry import arch_name
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.pipeline.one_pass_engine import OnePassParser
 from aspectgraph.progress import notice
 
 # A model that knows this share of a parser's relations has learned from that parser's trees, whatever else it saw.

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from aspectgraph.matmul import quantise
+from aspectgraph.models.kernels.matmul import quantise
 from aspectgraph.pipeline.pipeline import Pipeline
 
 _SCALE = ":scale"

@@ -1,1 +1,1 @@
-"""Training, evaluation and distillation."""
+"""`train` and `distill`."""

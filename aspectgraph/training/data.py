@@ -16,16 +16,16 @@ from torch.utils.data import Dataset
 from aspectgraph.datasets.catalog import CATALOG, load_split
 from aspectgraph.datasets.corpus import with_parses
 from aspectgraph.datasets.labels import unify_labels
-from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.reading import examples_of, examples_of_frame
-from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.readers import examples_of, examples_of_frame
 from aspectgraph.datasets.splits import hold_out, sentence_hash, sentence_key
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
+from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.source import Source
 from aspectgraph.training.prebuilt import GraphExample, examples_from_graphs, is_dataset
 
 if TYPE_CHECKING:

@@ -17,12 +17,12 @@ import torch
 from torch import Tensor
 
 from aspectgraph.graphs.layout import to_device
+from aspectgraph.models.execution import autocast
 from aspectgraph.models.fixed_shapes import FixedShapeLoss
-from aspectgraph.models.inference import autocast
 from aspectgraph.progress import notice
 
 if TYPE_CHECKING:
-    from aspectgraph.training.loop import Trainer
+    from aspectgraph.training.trainer import Trainer
 
 Step = Callable[[], None]
 _WARM_UP_STEPS = 3

@@ -15,7 +15,7 @@ from torch import nn
 from aspectgraph.cache import digest
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import languages_of
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.pre_transforms import Transform, name_of
 from aspectgraph.models.kernels.compiled import compiled_layers
 from aspectgraph.models.one_pass.model import OnePass
@@ -24,17 +24,15 @@ from aspectgraph.pipeline.folder import RUN, check_destination, is_model, is_unf
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import reserved, sha256_of
-from aspectgraph.training import cautions
-from aspectgraph.training.building import new_pipeline
+from aspectgraph.training import card as cautions
 from aspectgraph.training.card import model_card
 from aspectgraph.training.checkpoint import Record, claim
 from aspectgraph.training.data import TrainingData
 from aspectgraph.training.distributed import World, joined
-from aspectgraph.training.finetuning import pipeline_from
 from aspectgraph.training.fingerprint import described
-from aspectgraph.training.loop import OnEpoch, Trainer, metrics_log
-from aspectgraph.training.one_pass_tuning import terms_task, with_self_distillation
+from aspectgraph.training.one_pass import terms_task, with_self_distillation
 from aspectgraph.training.settings import TrainConfig
+from aspectgraph.training.start import new_pipeline, pipeline_from
 from aspectgraph.training.tasks import (
     ENOUGH_TO_TELL,
     best_temperature,
@@ -43,6 +41,7 @@ from aspectgraph.training.tasks import (
     shared_logits,
     tagger_task,
 )
+from aspectgraph.training.trainer import OnEpoch, Trainer, metrics_log
 
 TAGGER_CONFIG = TrainConfig(epochs=30, patience=6, lr=2e-3, precision="float32")
 

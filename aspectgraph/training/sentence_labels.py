@@ -13,9 +13,9 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import NULL
 from aspectgraph.graphs.examples import Example, Opinion, Parse, Span
 from aspectgraph.graphs.layout import to_device
-from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.models.bio import bio_tags
-from aspectgraph.models.inference import evaluating
+from aspectgraph.models.execution import evaluating
 from aspectgraph.models.one_pass.heads import CONVENTIONS
 from aspectgraph.models.one_pass.model import OnePass
 

@@ -12,21 +12,21 @@ from torch_geometric.data import Batch, Data
 
 from aspectgraph.datasets.corpus import learnable_contexts, parse_of, store_of
 from aspectgraph.errors import InputError
+from aspectgraph.evaluation.metrics import set_f1
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.pre_transforms import Transform
 from aspectgraph.graphs.store import GraphStore
-from aspectgraph.metrics import set_f1
+from aspectgraph.inference.graph_engine import TargetTagger, find_targets
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.bio import bio_tags
-from aspectgraph.models.inference import Graphs, logits_of
+from aspectgraph.models.execution import Graphs, logits_of
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline.pipeline import Pipeline
-from aspectgraph.pipeline.tagging import TargetTagger, find_targets
 from aspectgraph.training.distributed import World
-from aspectgraph.training.loop import Task
 from aspectgraph.training.prebuilt import DatasetGraphs, GraphExample
+from aspectgraph.training.trainer import Task
 
 # With fewer validation aspects, neither a temperature nor a gain can be told from noise.
 ENOUGH_TO_TELL = 100

@@ -17,14 +17,13 @@ from aspectgraph.datasets.corpus import parse_of, with_parses
 from aspectgraph.datasets.downloads import fetch
 from aspectgraph.datasets.splits import all_keys, apart_from, sentence_hash, sentence_key, sentence_keys
 from aspectgraph.environment import cache_root
-from aspectgraph.graphs.chunk import Chunk
 from aspectgraph.graphs.examples import Aspect, Example, Span
-from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.graphs.parsers.splitting import split
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.vocabulary import SENTIMENTS
+from aspectgraph.inference.one_pass_engine import PRONOUNS
 from aspectgraph.models.bio import OUTSIDE
 from aspectgraph.models.one_pass.heads import CONVENTIONS
-from aspectgraph.pipeline.one_pass_engine import PRONOUNS
+from aspectgraph.text.splitter import Words, split
 from aspectgraph.training.sentence_labels import SentenceLabels, sentence_labels
 from bundling.reviews import HOME, credits, rated_reviews
 from bundling.written import from_patterns, joined
@@ -63,7 +62,7 @@ def starred(*, validation: bool) -> Iterator[tuple[int, str]]:
                 yield int(stars), text
 
 
-def _bounds(chunk: Chunk, text: int, pairs: bool = False) -> list[Span]:
+def _bounds(chunk: Words, text: int, pairs: bool = False) -> list[Span]:
     """The word ranges of a text's sentences; or of each that opens with a pronoun, together with the one before."""
     starts = chunk.sentence_bounds(text).tolist()
     if not pairs:
@@ -74,8 +73,9 @@ def _bounds(chunk: Chunk, text: int, pairs: bool = False) -> list[Span]:
 
 def _sentences(texts: Iterable[str], most: int | None, pairs: bool = False) -> list[str]:
     """Distinct sentences, or pairs of them, in an order that depends on no seed."""
-    chunk, found = split(Chunk(list(texts))), {}
-    for number, text in enumerate(chunk.texts):
+    texts = list(texts)
+    chunk, found = split(texts), {}
+    for number, text in enumerate(texts):
         for first, last in _bounds(chunk, number, pairs):
             sentence = text[chunk.starts[first] : chunk.ends[last - 1]]
             if last - first <= _MOST_WORDS and any(map(str.isalpha, sentence)):
@@ -118,7 +118,7 @@ class Corpus:
     ) -> list[SentenceLabels]:
         """The labels of each `unit` of the examples: ``sentence``, ``pair`` or ``text``."""
         parsed = with_parses([replace(e, parse=None) for e in examples], self.parser, HOME / "parses")
-        chunk, found = split(Chunk([example.text for example in parsed])), []
+        chunk, found = split([example.text for example in parsed]), []
         for number, (example, (first, last)) in enumerate(zip(parsed, pairwise(chunk.text_ptr.tolist()), strict=True)):
             bounds = [(start - first, end - first) for start, end in _bounds(chunk, number, unit == "pair")]
             if (count := len(parse_of(example))) and (unit == "text" or count != last - first):

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from aspectgraph.graphs.parsers.parsing import Parser
-from aspectgraph.models.inference import evaluating
+from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.models.execution import evaluating
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.pipeline.folder import save_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS

@@ -16,10 +16,10 @@ from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.training.distributed import World
-from aspectgraph.training.loop import Task, Trainer
-from aspectgraph.training.one_pass_loss import loss_of
+from aspectgraph.training.one_pass import loss_of
 from aspectgraph.training.sentence_labels import SentenceLabels
 from aspectgraph.training.settings import TrainConfig
+from aspectgraph.training.trainer import Task, Trainer
 from bundling.corpus import DMASTE, MEMD, OATS
 from bundling.reviews import HOME
 from bundling.validation import Validation

@@ -12,7 +12,7 @@ from aspectgraph.devices import choose_device
 from aspectgraph.graphs.contexts import NULL
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.models.bio import OUTSIDE
-from aspectgraph.models.inference import autocast
+from aspectgraph.models.execution import autocast
 from aspectgraph.models.one_pass.heads import CONVENTIONS
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.progress import notice

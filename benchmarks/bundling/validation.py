@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from aspectgraph.evaluation.metrics import Judged, overlap_scores
 from aspectgraph.graphs.contexts import NULL
-from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.vocabulary import SENTIMENTS
-from aspectgraph.metrics import Judged, overlap_scores
-from aspectgraph.models.inference import evaluating
+from aspectgraph.models.execution import evaluating
 from aspectgraph.models.one_pass.heads import Reading
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.training.sentence_labels import SentenceLabels, rows_of

@@ -12,8 +12,8 @@ from aspectgraph.datasets.corpus import learnable_contexts, parse_of, store_of
 from aspectgraph.datasets.downloads import fetch
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.examples import MAX_TEXT, Example
-from aspectgraph.graphs.terms import find_term
 from aspectgraph.graphs.vectors import WordVectors
+from aspectgraph.text.terms import find_term
 
 OPINIONS = {"rest14": "opinion/rncrf/test_restaurant", "laptop14": "opinion/rncrf/test_laptop"}
 SHARES = [step / 10 for step in range(11)]

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from aspectgraph.environment import cache_root
+from aspectgraph.evaluation.trials import Ledger
 from aspectgraph.models.registry import module_class
 from aspectgraph.training.settings import all_settings, resolve
-from aspectgraph.training.trials import Ledger
 
 RESULTS = Path(__file__).parent.parent / "results"
 LEDGER = Ledger(RESULTS / "runs.jsonl", cache_root() / "experiments")

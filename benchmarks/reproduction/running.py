@@ -12,15 +12,15 @@ import numpy as np
 from torch import Tensor
 
 from aspectgraph import Analyzer, evaluate
-from aspectgraph.api.comparing import plan_trial
-from aspectgraph.api.evaluation import evaluate_examples
 from aspectgraph.benchmarks.machine import versions
 from aspectgraph.datasets.corpus import with_parses
 from aspectgraph.datasets.splits import sentence_hash
 from aspectgraph.devices import choose_device
-from aspectgraph.matmul import has_int8
+from aspectgraph.evaluation.comparison import plan_trial
+from aspectgraph.evaluation.scorer import evaluate_examples
+from aspectgraph.models.kernels.matmul import has_int8
 from aspectgraph.training.data import digest_of, has_grades
-from aspectgraph.training.loop import Trainer
+from aspectgraph.training.trainer import Trainer
 from reproduction.analyses import analyse
 from reproduction.plan import LEDGER, SEMEVAL14, Setup
 
@@ -63,7 +63,7 @@ def run(setup: Setup, seed: int, device: str, folder: Path) -> dict[str, Any]:
     accuracies: list[float] = []
     with ExitStack() as changes:
         if setup.shuffled:
-            changes.enter_context(patch("aspectgraph.training.loop.plan_batches", _random_batches))
+            changes.enter_context(patch("aspectgraph.training.trainer.plan_batches", _random_batches))
         if setup.often:
             shutil.rmtree(folder, ignore_errors=True)  # A checkpoint lacks the accuracies.
             changes.enter_context(_watching(accuracies))

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from aspectgraph.api.tables import markdown, p_text, percent, summary
+from aspectgraph.evaluation.summary import markdown, p_text, percent, summary
 from reproduction import plan
 from reproduction.plan import REPWALK_SETS, SEMEVAL14, Setup
 

@@ -23,11 +23,10 @@ from aspectgraph.benchmarks.baselines import PaddedRepWalk, padded_batch, padded
 from aspectgraph.benchmarks.timing import Pass, spread
 from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.errors import ModelError
-from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.store import GraphStore
-from aspectgraph.matmul import has_bfloat16, has_int8
 from aspectgraph.models import SAGCN, AspectClassifier, RepWalkConv, SelectiveAttentionConv
-from aspectgraph.models.inference import (
+from aspectgraph.models.execution import (
     autocast,
     evaluating,
     inference_batch_size,
@@ -36,10 +35,11 @@ from aspectgraph.models.inference import (
     traces,
 )
 from aspectgraph.models.kernels.compiled import compiled_layers
+from aspectgraph.models.kernels.matmul import has_bfloat16, has_int8
 from aspectgraph.training.distributed import World
-from aspectgraph.training.loop import Trainer
 from aspectgraph.training.settings import resolve
 from aspectgraph.training.tasks import Labelled, classifier_task
+from aspectgraph.training.trainer import Trainer
 
 LOGIT_TOLERANCE = 1e-4
 

@@ -13,10 +13,9 @@ from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.datasets.catalog import load_split
 from aspectgraph.datasets.splits import sentence_hash
 from aspectgraph.environment import cache_root
-from aspectgraph.graphs.chunk import Chunk
-from aspectgraph.graphs.parsers.splitting import split
 from aspectgraph.inference.analyzer import load
 from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.text.splitter import split
 
 _DATASETS = ("dmaste-electronics", "dmaste-home", "dmaste-fashion", "dmaste-beauty")
 _NETWORK = ("encode", "trees", "given_trees", "targets", "implicit", "has_opinion", "walk")
@@ -70,7 +69,7 @@ def text_host(work: Workload) -> dict[str, Any]:
         # The main process keeps nothing between passes, and on few reviews it would mostly be timed forking.
         timed = outside_network(texts, 0), outside_network(reviews, 2), tokenizing(texts)
         for costs, seconds, read in zip(found.values(), timed, (texts, reviews, texts), strict=True):
-            costs += [1e6 * seconds / (len(split(Chunk(read)).sentence_ptr) - 1)] * (number > 0)
+            costs += [1e6 * seconds / (len(split(read).sentence_ptr) - 1)] * (number > 0)
     record: dict[str, Any] = {name: median(rates) for name, rates in found.items()}
     record |= {f"{name}_range": [min(rates), max(rates)] for name, rates in found.items()}
     return record | {"ratio": record["baseline"] / record["ours"], "unit": "microseconds a sentence", "passes": passes}

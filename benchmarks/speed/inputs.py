@@ -16,18 +16,18 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn import Sequential
 
 from aspectgraph.datasets.corpus import learnable_contexts, store_of, with_parses
-from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.reading import examples_of_frame, read_examples
+from aspectgraph.datasets.readers import examples_of_frame, read_examples
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import Aspect, Example, Vocabulary
 from aspectgraph.graphs.examples import Span
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.pre_transforms import TransformedGraphs
-from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer
 from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.tables.options import ReadOptions
 from aspectgraph.training.data import Loader, is_named, sources_of, title_of
 
 DEFAULT_DATA = "rest14"

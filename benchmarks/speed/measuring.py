@@ -23,7 +23,7 @@ from aspectgraph.benchmarks.timing import now, rate
 from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load
-from aspectgraph.models.inference import autocast, has_transformer
+from aspectgraph.models.execution import autocast, has_transformer
 from aspectgraph.pipeline.pipeline import device_of
 from aspectgraph.progress import notice, progress_bar
 

@@ -12,8 +12,8 @@ from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.datasets.corpus import parse_of
 from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.layout import to_device
-from aspectgraph.graphs.sampling import plan_bounded_batches
-from aspectgraph.models.inference import evaluating, inference_batch_size, inference_precision
+from aspectgraph.graphs.samplers import plan_bounded_batches
+from aspectgraph.models.execution import evaluating, inference_batch_size, inference_precision
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS

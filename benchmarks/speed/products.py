@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import torch
 from torch import Tensor
 
-from aspectgraph.matmul import has_onednn, product
+from aspectgraph.models.kernels.matmul import has_onednn, product
 
 Products = Callable[[], AbstractContextManager[object]]
 # Below so many multiplications, a call from Python costs more than oneDNN saves.

@@ -11,11 +11,11 @@ import torch
 from aspectgraph.benchmarks.products import choices
 from aspectgraph.benchmarks.timing import median_rate, now, spread
 from aspectgraph.benchmarks.workload import Workload, store_for, synthetic
-from aspectgraph.graphs.sampling import plan_bounded_batches
+from aspectgraph.graphs.samplers import plan_bounded_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import load
 from aspectgraph.models import RepWalk
-from aspectgraph.models.inference import inference_batch_size, logits_of
+from aspectgraph.models.execution import inference_batch_size, logits_of
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 
 BATCH_SIZES = (1, 8, 32, 128, 512, 1024)

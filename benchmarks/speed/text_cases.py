@@ -13,7 +13,7 @@ from aspectgraph.benchmarks.baselines import PairBaseline
 from aspectgraph.benchmarks.cases import Case
 from aspectgraph.benchmarks.timing import Pass, median_rate
 from aspectgraph.benchmarks.workload import Workload
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.models import SAGCN, PairClassifier
 from aspectgraph.models.config import PRESETS

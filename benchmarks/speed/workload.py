@@ -16,7 +16,7 @@ from aspectgraph.environment import offline
 from aspectgraph.errors import AspectGraphError
 from aspectgraph.graphs import Aspect, Example, Parse, Vocabulary
 from aspectgraph.graphs.examples import MAX_TEXT, Span
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.models import RepWalk
 from aspectgraph.models.config import BERT

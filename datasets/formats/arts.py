@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from aspectgraph.datasets.source import Source, whole_number
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, check_span, excerpt
+from aspectgraph.tables.source import Source, whole_number
 
 
 def read_arts(source: Source) -> Iterator[Example]:

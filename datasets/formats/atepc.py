@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from aspectgraph.datasets.formats.opinions import word_spans
-from aspectgraph.datasets.source import Source
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Span, check_text, excerpt
+from aspectgraph.tables.source import Source
 
 WORD = r"^\s*(\S+)\s+(O|[BI]-ASP)(?:\s+(\S+))?\s*$"
 

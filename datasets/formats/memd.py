@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from aspectgraph.datasets.formats.opinions import between, merged, word_spans
-from aspectgraph.datasets.source import Source, whole_number
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example, Opinion, Span, check_text
+from aspectgraph.tables.source import Source, whole_number
 
 
 def _span(words: list[Span], place: dict[str, object]) -> Span | None:

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 
 from aspectgraph.datasets.formats.opinions import merged, occurrences, whole_words
 from aspectgraph.datasets.formats.semeval import xml_root
-from aspectgraph.datasets.source import Source, whole_number
 from aspectgraph.graphs.examples import Example, Opinion, Span, check_text
+from aspectgraph.tables.source import Source, whole_number
 
 
 def _places(element: Element, text: str, name: str) -> list[Span | None]:

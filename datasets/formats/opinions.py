@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import CONFLICT, Aspect, Opinion, Span
-from aspectgraph.graphs.terms import find_term
+from aspectgraph.text.terms import find_term
 
 
 def merged(annotations: Iterable[tuple[Span | None, Opinion]]) -> tuple[Aspect, ...]:

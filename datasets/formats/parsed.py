@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from aspectgraph.datasets.source import Source, whole_number
-from aspectgraph.datasets.tables.records import json_lines
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Parse, check_span
+from aspectgraph.tables.records import json_lines
+from aspectgraph.tables.source import Source, whole_number
 
 
 def _strings(record: dict[str, Any], key: str) -> list[str]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
 
-from aspectgraph.datasets.source import MAX_NESTING, Source, whole_number
-from aspectgraph.datasets.tables.marks import check_term_at
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import CONFLICT, Aspect, Example, check_text
+from aspectgraph.tables.marks import check_term_at
+from aspectgraph.tables.source import MAX_NESTING, Source, whole_number
 
 
 def xml_root(source: Source) -> Element:

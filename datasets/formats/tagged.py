@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 
 from aspectgraph.datasets.formats.opinions import between, merged, nearest, occurrences, word_spans
-from aspectgraph.datasets.source import Source, parse_literal
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Opinion, Span, check_span, check_text, excerpt
+from aspectgraph.tables.source import Source, parse_literal
 
 _POLARITIES = {"-1": "negative", "0": "neutral", "1": "positive"}
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}

@@ -1,4 +1,4 @@
-"""Preparing text, and finding and running spaCy pipelines."""
+"""Finding and running spaCy pipelines, and telling a text's language."""
 
 from aspectgraph.graphs.parsers.pipelines import find_pipeline
 

@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from aspectgraph.graphs.parsers.asides import translation_span
-from aspectgraph.graphs.parsers.preparing import prepare
+from aspectgraph.text.asides import translation_span
+from aspectgraph.text.preparation import prepare
 
 if TYPE_CHECKING:
     from py3langid.langid import LanguageIdentifier

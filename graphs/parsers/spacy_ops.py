@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from thinc.api import NumpyOps
 
-from aspectgraph.matmul import product
+from aspectgraph.models.kernels.matmul import product
 
 # Whole blocks give oneDNN one shape to compile per layer, and stay in the processor's cache.
 _BLOCK = 256

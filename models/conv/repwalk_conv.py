@@ -13,8 +13,8 @@ from torch_geometric.nn import MessagePassing
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.spanning import check_ids, check_shapes
-from aspectgraph.matmul import project
 from aspectgraph.models.kernels.dropout import Dropout
+from aspectgraph.models.kernels.matmul import project
 
 _COMPILED_NODES = 2**16  # Compiled code takes the rounds for so many nodes, so that all smaller batches can share it.
 _REMEDY = "Give each edge once, from parent to child, with no self-loops; spanning_tree makes any graph so."

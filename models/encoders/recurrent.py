@@ -11,12 +11,12 @@ from aspectgraph.graphs.layout import places
 from aspectgraph.graphs.vectors import WordVectors
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.matmul import bucket
 from aspectgraph.models.config import ENCODER_SETTINGS, EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.gru import BiGRU
 from aspectgraph.models.kernels.lstm import BiLSTM, Highway
+from aspectgraph.models.kernels.matmul import bucket
 
 MAX_DISTANCE = 80
 

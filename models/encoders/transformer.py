@@ -16,12 +16,12 @@ from aspectgraph.graphs.layout import all_to_device, pointers, ranges
 from aspectgraph.graphs.pretrained import load_transformer
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.matmul import int8_linear, linear
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.encoders import unpadded
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
 from aspectgraph.models.encoders.wordpieces import PairTokenizer, Pieces
 from aspectgraph.models.kernels.dropout import Dropout
+from aspectgraph.models.kernels.matmul import int8_linear, linear
 
 
 class _TunedLinear(nn.Linear):

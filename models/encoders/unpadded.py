@@ -11,9 +11,9 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from aspectgraph.graphs.layout import all_to_device
-from aspectgraph.matmul import bucket
 from aspectgraph.models.encoders.wordpieces import Pieces
 from aspectgraph.models.kernels.dropout import Dropout
+from aspectgraph.models.kernels.matmul import bucket
 
 # In these, pieces meet only in a plain attention. They also take a ready four-dimensional mask, which
 # spares the look at its values that transformers would take, a read from the device.

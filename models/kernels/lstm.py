@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from aspectgraph.graphs.layout import places
-from aspectgraph.matmul import has_bfloat16
 from aspectgraph.models.kernels.gru import for_cudnn
+from aspectgraph.models.kernels.matmul import has_bfloat16
 
 
 class BiLSTM(nn.Module):

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from aspectgraph.graphs.layout import all_to_device, pointers, ranges
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.matmul import project
+from aspectgraph.models.kernels.matmul import project
 from aspectgraph.validators import Fraction, PositiveInt
 
 # The conventions of what a target is: every term that is mentioned, or only what an opinion is about.

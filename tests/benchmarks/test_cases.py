@@ -13,8 +13,8 @@ from aspectgraph.benchmarks.cases import Case, repwalk_infer
 from aspectgraph.benchmarks.output import markdown
 from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.errors import InputError, ModelError
-from aspectgraph.matmul import has_onednn
 from aspectgraph.models import SAGCN
+from aspectgraph.models.kernels.matmul import has_onednn
 
 ROOT, CPU = Path(__file__).parents[2], torch.device("cpu")
 

@@ -11,7 +11,7 @@ from files import zipped
 from samples import write_csv
 
 from aspectgraph import load
-from aspectgraph.jobs import predicting
+from aspectgraph.reviews import job as predicting
 
 TEXT = "The food is good but the service is slow."
 OURS = ["row", "aspect", "start", "end", "prediction", "confidence", "p_negative", "p_neutral", "p_positive"]

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from samples import write_csv
 
 from aspectgraph.datasets import read_examples
-from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.jobs.inputs import opened
+from aspectgraph.reviews.inputs import opened
+from aspectgraph.tables.options import ReadOptions
 
 GOOD, BAD = "The pizza was delicious.", "The waiter was rude."
 FAST = ["--model", "bundled-fast"]
@@ -186,6 +186,6 @@ def test_corrections_made_in_a_spreadsheet_are_labels_and_are_counted(cli, tmp_p
 
     found = [(e.text[slice(*a.span or (0, 99))], a.label) for e in read_examples("answers.csv") for a in e.aspects]
     assert found == [("I will never come here again.", "negative"), ("waiter", "negative"), ("pizza", "negative")]
-    monkeypatch.setattr("aspectgraph.jobs.predicting.load", None)
+    monkeypatch.setattr("aspectgraph.reviews.job.load", None)
     assert "2 rows gave 3 predictions" in cli("report", "answers.csv").err
     assert "<td>pizza</td><td>1</td><td>1</td><td>0</td><td>0</td>" in Path("report.html").read_text()

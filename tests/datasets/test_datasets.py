@@ -10,7 +10,7 @@ from torch_geometric.loader import DataLoader
 from aspectgraph.datasets import AspectFileDataset, AspectSentiment, read_examples
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import reroot
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from torch_geometric.transforms import ToDense
 
 from aspectgraph.datasets import AspectFileDataset, AspectSentiment
 from aspectgraph.graphs import Parse
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.pretrained import features_in_context
 from aspectgraph.models import RepWalk
 

@@ -14,10 +14,10 @@ from files import (
 from hypothesis import given, settings, strategies
 
 from aspectgraph.datasets import read_examples
-from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.reading import CORPORA, TABLES, detect_format, examples_of_frame, table_of
-from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.readers import CORPORA, TABLES, detect_format, examples_of_frame, table_of
 from aspectgraph.errors import InputError
+from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.source import Source
 
 
 @pytest.mark.parametrize("name", SAMPLES)

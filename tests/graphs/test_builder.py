@@ -5,7 +5,7 @@ from torch_geometric.data import Data
 
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs import Parse, SyntaxGraphBuilder, Vocabulary, reroot
-from aspectgraph.graphs.parsers.parsing import parse_of_doc
+from aspectgraph.graphs.parsers.parser import parse_of_doc
 
 TEXT = "The food is good but the service is slow."
 

@@ -2,7 +2,7 @@ import pytest
 
 from aspectgraph.graphs import Parse
 from aspectgraph.graphs.contexts import MAX_WORDS, contexts_of, with_placeholders
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 
 
 @pytest.mark.parametrize(

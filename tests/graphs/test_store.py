@@ -6,7 +6,7 @@ from torch_geometric.data import Batch
 
 from aspectgraph.graphs import SyntaxGraphBuilder, Vocabulary
 from aspectgraph.graphs.contexts import Context, contexts_of
-from aspectgraph.graphs.sampling import plan_batches
+from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.store import GraphStore
 
 

@@ -8,7 +8,7 @@ from spans import spans
 
 import aspectgraph
 from aspectgraph.errors import InputError, ResourceError
-from aspectgraph.matmul import has_int8
+from aspectgraph.models.kernels.matmul import has_int8
 
 TEXT = "The food is good but the service is slow."
 

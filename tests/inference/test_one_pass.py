@@ -19,7 +19,7 @@ TEXT = "The food is good but the service is slow."
 
 @pytest.fixture
 def no_spacy_pipeline(monkeypatch):
-    monkeypatch.setattr("aspectgraph.graphs.parsers.parsing.find_pipeline", None)
+    monkeypatch.setattr("aspectgraph.graphs.parsers.parser.find_pipeline", None)
 
 
 def said(predictions):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from aspectgraph.graphs.chunk import ASKED, TARGET, Chunk
-from aspectgraph.graphs.parsers.splitting import split
+from aspectgraph.inference.chunk import ASKED, TARGET, Chunk
 from aspectgraph.inference.results import results_of
+from aspectgraph.text.splitter import split
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,8 @@ from aspectgraph.inference.results import results_of
     ],
 )
 def test_a_phrase_is_the_heavy_run_with_its_negation(bundled, text, words, tags, weights, phrase):
-    chunk = split(Chunk([f"       {text}"], asked=[(0, (7, 10), None)]))
+    chunk = Chunk([f"       {text}"], asked=[(0, (7, 10), None)])
+    chunk.words, chunk.starts, chunk.ends, *_ = split(chunk.texts)
     assert chunk.words == (words or text).split()
     chunk.tags, target = np.array(tags.split()), np.array([(0, ASKED, 0, 0, 1, 0, len(weights), False, 0)], TARGET)
     chunk.set_results([(target, np.float32([[1, 0, 0]]), np.float32(weights)[:, None])])

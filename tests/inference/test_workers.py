@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from aspectgraph.errors import WorkerError
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.inference.predictor import Predictor
 from aspectgraph.inference.requests import Query, request_for
 from aspectgraph.inference.workers import GATE, ordered_map

@@ -17,7 +17,7 @@ def test_the_spacy_component_reuses_the_parse_and_is_saved(nlp, shipped_name, tm
     import spacy
 
     expected = aspectgraph.load(shipped_name, parser=nlp).predict(TEXT)
-    monkeypatch.setattr("aspectgraph.graphs.parsers.parsing.Parser._parse", None)
+    monkeypatch.setattr("aspectgraph.graphs.parsers.parser.Parser._parse", None)
     nlp.add_pipe("aspectgraph", config={"model": shipped_name})
     try:
         docs = [nlp(TEXT), *nlp.pipe([TEXT, ""])]
@@ -62,7 +62,7 @@ def test_the_spacy_component_reads_typed_text_under_any_name(nlp):
 def test_spacys_own_processes_do_not_hang():
     script = f"""
 import torch
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 torch.set_num_threads(2)
 nlp = Parser().nlp
 nlp.add_pipe("aspectgraph")

@@ -15,7 +15,7 @@ import aspectgraph
 from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError
 from aspectgraph.models import RepWalk, RepWalkPooling
-from aspectgraph.models.inference import inference_batch_size, logits_of
+from aspectgraph.models.execution import inference_batch_size, logits_of
 from aspectgraph.models.registry import ARCHITECTURES
 from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
@@ -165,7 +165,7 @@ def test_cuda_training_learns_from_ready_parses(mode, gpu, tmp_path, monkeypatch
     if mode == "compile" and gpu.type == "cpu":
         pytest.skip("on a CPU, this needs a C++ compiler and minutes")
     from aspectgraph.graphs import Aspect, Example
-    from aspectgraph.graphs.parsers.parsing import Parser
+    from aspectgraph.graphs.parsers.parser import Parser
     from aspectgraph.training.data import TrainingData
     from aspectgraph.training.run import Run
 

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from aspectgraph.errors import ModelError
 from aspectgraph.graphs import Vocabulary
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.models import RepWalk
 from aspectgraph.pipeline.folder import load_pipeline, save_pipeline
 from aspectgraph.pipeline.pipeline import Pipeline

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from aspectgraph.api.tables import markdown
+from aspectgraph.evaluation.summary import markdown
 from aspectgraph.models.config import BERT
 from aspectgraph.models.encoders.resolver import encoder_class
 from aspectgraph.models.registry import ARCHITECTURES

@@ -10,9 +10,9 @@ import zipfile
 import pandas
 
 from aspectgraph.datasets import read_examples
-from aspectgraph.datasets.options import ReadOptions
-from aspectgraph.datasets.reading import table_of
-from aspectgraph.datasets.source import Source
+from aspectgraph.datasets.readers import table_of
+from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.source import Source
 
 TEXT = "Great café , bad wine list ."
 EXPECTED = [(TEXT, "café", "positive"), (TEXT, "wine list", "negative")]

@@ -3,7 +3,7 @@
 import re
 
 from aspectgraph.inference.predictions import Evidence, Prediction
-from aspectgraph.report.reviews import Review, mention_of
+from aspectgraph.reviews.report.reviews import Review, mention_of
 
 LABELS = ["negative", "neutral", "positive"]
 

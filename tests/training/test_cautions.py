@@ -6,8 +6,7 @@ from runs import Bag
 import aspectgraph
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import Aspect, Example
-from aspectgraph.training.card import model_card
-from aspectgraph.training.cautions import likely_typos
+from aspectgraph.training.card import likely_typos, model_card
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from samples import write_csv
 
 import aspectgraph
 from aspectgraph.datasets.splits import sentence_hash, sentence_key
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.training.data import Loader, training_data
 
 

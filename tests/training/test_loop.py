@@ -6,8 +6,8 @@ from samples import write_csv
 
 import aspectgraph
 from aspectgraph.training.distributed import World
-from aspectgraph.training.loop import Task, Trainer
 from aspectgraph.training.settings import TrainConfig
+from aspectgraph.training.trainer import Task, Trainer
 
 
 def test_it_stops_early_and_keeps_the_best_epoch(labelled, labelled_rows, small, tmp_path):

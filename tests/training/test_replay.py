@@ -17,9 +17,9 @@ from aspectgraph.graphs.store import GraphStore
 from aspectgraph.models import CDT, SAGCN, RepWalk
 from aspectgraph.models.fixed_shapes import FixedShapeLoss
 from aspectgraph.training.distributed import World
-from aspectgraph.training.loop import Trainer
 from aspectgraph.training.settings import TrainConfig
 from aspectgraph.training.tasks import Labelled, classifier_task
+from aspectgraph.training.trainer import Trainer
 
 LONGEST = Parse(["the", "food", "is", "good"] * 10, range(-1, 39), ["dep"] * 40, ["NN"] * 40)
 GRAPHS = [*CASES, (LONGEST, (4, 8), "positive"), (LONGEST, (13, 17), "neutral")]

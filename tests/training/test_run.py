@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 import aspectgraph
 from aspectgraph.errors import InputError
-from aspectgraph.training.loop import Trainer
+from aspectgraph.training.trainer import Trainer
 
 
 def test_one_seed_gives_one_model_and_spares_the_callers_random_state(labelled, small, tmp_path):

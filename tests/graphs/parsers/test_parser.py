@@ -1,4 +1,4 @@
-from aspectgraph.graphs.parsers.parsing import Parser, parse_of_doc
+from aspectgraph.graphs.parsers.parser import Parser, parse_of_doc
 
 
 def test_our_matrix_products_leave_the_parses_as_they_are(nlp, labelled_rows):
@@ -16,7 +16,7 @@ def test_a_long_text_is_parsed_in_pieces_that_fit_together():
 
 
 def test_the_parser_forgets_strings(monkeypatch):
-    monkeypatch.setattr("aspectgraph.graphs.parsers.parsing._MAX_NEW_STRINGS", 50)
+    monkeypatch.setattr("aspectgraph.graphs.parsers.parser._MAX_NEW_STRINGS", 50)
     parser = Parser()
     fresh = len(parser.nlp.vocab.strings)
     parser([f"zq{i}x" for i in range(100)])

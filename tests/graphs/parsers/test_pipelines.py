@@ -9,7 +9,7 @@ import pytest
 
 from aspectgraph.errors import ResourceError
 from aspectgraph.graphs.parsers import find_pipeline, pipelines
-from aspectgraph.graphs.parsers.parsing import Parser
+from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.storage import sha256_of
 
 NAME = "sl_core_news_sm"

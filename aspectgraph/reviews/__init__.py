@@ -1,0 +1,1 @@
+"""The review tool: a table of reviews in, and answers or a report out."""

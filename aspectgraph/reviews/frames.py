@@ -1,0 +1,51 @@
+"""pandas in, pandas out."""
+
+from functools import partial
+from itertools import chain, repeat
+
+import pandas
+
+from aspectgraph.datasets.readers import find_columns
+from aspectgraph.errors import InputError
+from aspectgraph.inference.predictor import Predictor
+from aspectgraph.inference.requests import Query, in_lists
+from aspectgraph.reviews.rows import answers_of, cells_of, output_columns, requests_of
+from aspectgraph.tables.frames import table_of_frame
+from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.source import Origin
+
+_DTYPES = {int: "Int64", float: "float64", str: pandas.Series([""]).dtype}
+
+
+def predict_frame(
+    predictor: Predictor,
+    frame: pandas.DataFrame,
+    text: str | None,
+    aspect: str | None,
+    query: Query,
+    workers: int | None,
+) -> pandas.DataFrame:
+    if not isinstance(frame, pandas.DataFrame):
+        raise InputError(f"This is a {type(frame).__name__}, not a DataFrame. For a sequence of texts, use `pipe`.")
+    table, names = table_of_frame(frame), [str(name) for name in frame.columns]
+    text, aspect = (None if name is None else str(name) for name in (text, aspect))
+    try:
+        columns = find_columns(Origin("The DataFrame", ReadOptions(text, aspect)), table, labelled=False)
+    except InputError as error:
+        message = str(error).replace("`text_column=", "`text=").replace("`aspect_column=", "`aspect=")
+        raise InputError(message) from None
+    classes = predictor.pipeline.vocabulary.label_names
+    finish = partial(answers_of, len(classes))
+    chunks = predictor.stream(
+        in_lists(requests_of(zip(table.rows(), repeat(columns)), query)), query, finish, workers=workers
+    )
+    found = [
+        [row, *cells_of(answer, query)] for row, answers in enumerate(chain.from_iterable(chunks)) for answer in answers
+    ]
+
+    inputs, ours = output_columns(names, classes, query)
+    answered = pandas.DataFrame(found, columns=list(ours)).astype({name: _DTYPES[kind] for name, kind in ours.items()})
+    answered["row"] = answered["row"].astype("int64")
+    labels = [old if new == name else new for old, name, new in zip(frame.columns, names, inputs, strict=True)]
+    passed = frame.iloc[answered["row"].to_numpy()].set_axis(labels, axis=1).reset_index(drop=True)
+    return pandas.concat([passed, answered], axis=1)

@@ -1,0 +1,74 @@
+"""The answers of an unfinished `predict`, so that a killed job can go on.
+
+The first line identifies the job. Each later one holds the answers of one chunk of rows. Chunks begin at
+the same rows on every run, so a resumed job computes exactly what an unbroken one does.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from aspectgraph.errors import InputError
+from aspectgraph.progress import notice
+from aspectgraph.reviews.rows import Answer
+from aspectgraph.storage import atomic_file, copy_permissions
+
+_VERSION = 3
+
+
+class Journal:
+    def __init__(self, out: Path) -> None:
+        self.out, self.path = out, out.with_name(out.name + ".partial")
+
+    def _entries(self) -> Iterator[tuple[Any, int]]:
+        """Each whole line's value and the offset after it, up to the first torn one."""
+        with self.path.open("rb") as stream:
+            for line in stream:
+                try:
+                    value = json.loads(line)
+                except ValueError:
+                    return
+                if line.endswith(b"\n"):
+                    yield value, stream.tell()
+
+    def start(self, identity: dict[str, Any], *, resume: bool) -> int:
+        """Open the journal for this job, and return how many rows it already answers."""
+        identity = json.loads(json.dumps(identity | {"version": _VERSION}))
+        entries: Iterator[tuple[Any, int]] = self._entries() if self.path.is_file() else iter(())
+        earlier: Any
+        earlier, end = next(entries, (None, 0))
+        is_ours = isinstance(earlier, dict) and {"input", "version"} <= earlier.keys()
+        if self.path.exists() and not is_ours:
+            raise InputError(
+                f"{self.path} is not an unfinished job of ours, and would be lost. Move it, or change `out=`."
+            )
+        if earlier == identity:
+            done = 0
+            for chunk, after in entries:
+                done, end = done + len(chunk), after
+            os.truncate(self.path, end)
+            notice(f"Going on from row {done:,}, where an earlier run stopped")
+            return done
+        if resume and is_ours and earlier["version"] == _VERSION:
+            changed = next(key for key in earlier | identity if earlier.get(key) != identity.get(key))
+            raise InputError(
+                f"The {changed} changed since {self.path} was begun, so that run can't go on. "
+                "Restore it, or leave out `resume=True` to start again."
+            )
+        if resume:
+            notice("There is no run to resume, so this one starts at the first row")
+        with atomic_file(self.path) as temporary:
+            temporary.write_text(json.dumps(identity) + "\n")
+        copy_permissions(self.out, self.path)  # It quotes the texts, as the output does.
+        return 0
+
+    def append(self, chunk: list[list[Answer]]) -> None:
+        with self.path.open("a") as stream:
+            stream.write(json.dumps(chunk, separators=(",", ":")) + "\n")
+
+    def answers(self) -> Iterator[list[Answer]]:
+        entries = self._entries()
+        next(entries)
+        return ([Answer(*answer) for answer in answers] for chunk, _ in entries for answers in chunk)

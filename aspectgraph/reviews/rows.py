@@ -1,0 +1,126 @@
+"""From the rows of a table to the rows of `predict`'s output."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from aspectgraph.errors import InputError
+from aspectgraph.inference.requests import (
+    BAD_ROW,
+    OK,
+    Query,
+    Request,
+    query_of,
+    request_for,
+    status_of,
+)
+from aspectgraph.inference.results import Result
+from aspectgraph.tables.answers import TEXT_COLUMN
+from aspectgraph.tables.columns import Columns
+from aspectgraph.tables.table import Row, unique_names
+
+DIGITS = 6
+
+
+class Answer(NamedTuple):
+    """One row of the output, without the input's cells. A journal stores it as a list.
+
+    Attributes:
+        cells: From `aspect` to `evidence`.
+        windowed: Whether only a window of a very long sentence was read.
+    """
+
+    cells: list[Any]
+    status: str
+    group: str | None = None
+    opinion: str | None = None
+    windowed: bool = False
+
+
+def requests_of(texts: Iterable[tuple[Row, Columns]], query: Query) -> Iterator[Request]:
+    """A request for each row's text, which the columns locate."""
+    shared = query_of(query.aspects)
+    for row, columns in texts:
+        try:
+            if row.problem:
+                raise InputError(row.problem)
+            text = columns.text_of(row.cells)
+            from_column = query.aspects is None and columns.names_aspects and text.strip()
+            yield request_for(text, columns.aspects_of(row.cells, text) if from_column else shared)
+        except InputError as error:
+            yield Request("", error=error)
+
+
+def answers_of(labels: int, requests: list[Request], results: list[Result]) -> list[list[Answer]]:
+    """At least one answer for each request."""
+    answers = []
+    for request, result in zip(requests, results, strict=True):
+        found: list[Answer] = []
+        for p in result if isinstance(result, list) else ():
+            shares = [round(share, DIGITS) for share in (p.confidence, *p.probabilities.values())]
+            evidence = " ".join(word.text for word in p.evidence)
+            opinion = p.opinion.text if p.opinion else None
+            found.append(
+                Answer([p.aspect, p.start, p.end, p.label, *shares, evidence], OK, p.group, opinion, p.windowed)
+            )
+        answers.append(found or [Answer([None] * (6 + labels), status_of(request, result))])
+    return answers
+
+
+def output_columns(
+    inputs: Sequence[str], labels: Sequence[str], query: Query, several_texts: bool = False
+) -> tuple[list[str], dict[str, type]]:
+    """The input's columns, renamed where they clash with ours, and ours with their types."""
+    ours: dict[str, type] = {
+        "row": int,
+        "aspect": str,
+        "start": int,
+        "end": int,
+        "prediction": str,
+        "confidence": float,
+    }
+    ours |= {f"p_{label}": float for label in labels} | {"evidence": str, "status": str}
+    ours |= {"group": str} if query.has_groups else {}
+    ours |= {"opinion_words": str} | ({TEXT_COLUMN: str} if several_texts else {})
+    names = list(inputs)
+    for i, name in enumerate(inputs):
+        if name in ours:
+            names[i] = f"input_{name}"
+            while names[i] in inputs:
+                names[i] = f"input_{names[i]}"
+    return unique_names(names, ours), ours
+
+
+def cells_of(answer: Answer, query: Query) -> list[Any]:
+    return [*answer.cells, answer.status, *[answer.group] * query.has_groups, answer.opinion]
+
+
+class Tally:
+    """The closing summary."""
+
+    def __init__(self, unit: str = "rows") -> None:
+        self.unit = unit
+        self.rows = self.predictions = self.windowed = 0
+        self.statuses: Counter[str] = Counter()
+        self.first_bad: str | None = None
+
+    def add(self, place: str, status: str, predictions: int, windowed: int) -> None:
+        self.rows, self.windowed = self.rows + 1, self.windowed + windowed
+        if status == OK:
+            self.predictions += predictions
+        else:
+            self.statuses[status.partition(":")[0]] += 1
+        if status.startswith(BAD_ROW) and self.first_bad is None:
+            self.first_bad = f"The first bad row is at {place}{status.removeprefix(BAD_ROW)}"
+
+    def __str__(self) -> str:
+        unit = self.unit.removesuffix("s") if self.rows == 1 else self.unit
+        sentences = [f"{self.rows:,} {unit} gave {self.predictions:,} prediction{'s' * (self.predictions != 1)}."]
+        if self.statuses:
+            reasons = ", ".join(f"{count:,} {status}" for status, count in self.statuses.most_common())
+            sentences.append(f"{self.statuses.total():,} matched nothing: {reasons}.")
+        if self.windowed:
+            sentences.append(
+                f"{self.windowed:,} aspects in very long sentences were classified from a window round them."
+            )
+        return " ".join([*sentences, *filter(None, [self.first_bad])])

@@ -1,0 +1,92 @@
+"""Which rows of a sheet are its header. A mistake here loses rows, so the first is, unless the rest show otherwise."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from aspectgraph.tables.columns import is_figure
+from aspectgraph.tables.marks import NAMES, cell_text, plain
+from aspectgraph.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from aspectgraph.tables.table import Row
+
+_MAX_TITLE_ROWS = 20
+Cells = Sequence[Any]
+
+
+def _rank(cells: Cells, options: ReadOptions) -> tuple[int, int, bool] | None:
+    """How much a row looks like the header; `None` if it names no text column."""
+    names = [plain(cell) for cell in cells if cell not in (None, "") and len(str(cell)) < 500]
+    tiers = ((plain(options.text_column),),) if options.text_column else NAMES["text"]
+    if not any(name in tier for tier in tiers for name in names):
+        return None
+    known = sum(any(name in tier for tier in role for name in names) for role in NAMES.values())
+    return known, len(names), any(name in tiers[0] for name in names)
+
+
+def _filled(cells: Cells) -> list[str]:
+    return [text for cell in cells if (text := cell_text(cell).strip())]
+
+
+def _over_figures(cells: Cells, below: Sequence[Cells]) -> list[Any]:
+    """The cells that stand over columns of numbers or dates."""
+    columns = (_filled([row[i] for row in below[:20] if i < len(row)]) for i in range(len(cells)))
+    return [cell for cell, column in zip(cells, columns, strict=True) if column and all(map(is_figure, column))]
+
+
+def _follows_titles(sample: Sequence["Row"], at: int, options: ReadOptions) -> bool:
+    """Whether a later row that names a text column is the header, rather than data that holds the word "review"."""
+    row, above = sample[at], [_filled(row.cells) or [""] for row in sample[:at]]
+    cells = _filled(row.cells)
+    below = [later.cells for later in sample[at + 1 :]]
+    if all(len(later) == 1 for later in below[:3]) and any(cell_text(cell).startswith(" ") for cell in row.cells[1:]):
+        return False  # Prose, cut at its own commas or semicolons.
+    if len(cells) > 1 and all(len(title) == 1 for title in above):
+        return True
+    if is_figure(cells[0]):
+        return False
+    if options.text_column:
+        return len(above[0]) == 1 or not _rank(above[0], options)
+    if any(cell.endswith((".", "!")) and len(cell.split()) > 2 for cell in cells):
+        return False
+    if figures := _filled(_over_figures(row.cells, below)):
+        return not any(map(is_figure, figures))
+    if any(map(is_figure, cells)):
+        return False
+    titles = all(len(title) < len(cells) or ":" in title[0] or title[0].startswith("#") for title in above)
+    gaps = [b.number - a.number for a, b in pairwise(sample[at - 1 : at + 2])]
+    set_apart = gaps[0] > max(gaps[1:], default=1)
+    roles = sum(any(plain(cell) in tier for tier in role for cell in cells) for role in NAMES.values())
+    return titles or set_apart or roles > 1 or at == len(cells) == len(above[0]) == 1 or any(map(is_figure, above[0]))
+
+
+def find_header(sample: Sequence["Row"], options: ReadOptions) -> tuple[tuple[int, int, bool], int] | None:
+    """The rank and position of the row that best serves as the header."""
+    ranks = ((_rank(row.cells, options), i) for i, row in enumerate(sample[:_MAX_TITLE_ROWS]))
+    found = [(rank, i) for rank, i in ranks if rank and (i == 0 or _follows_titles(sample, i, options))]
+    return max(found, key=lambda entry: entry[0], default=None)
+
+
+def extra_headers(rows: Sequence[Cells]) -> int:
+    """How many rows after the header, `rows[0]`, give a survey's questions or codes rather than an answer."""
+    for count, cells in enumerate(rows[1:3], 1):
+        if any(cell.startswith('{"ImportId"') for cell in _filled(cells)):  # Qualtrics
+            return count
+    if len(rows) < 2 or not (cells := _filled(rows[1])) or len(rows[0]) < 2:
+        return 0
+    if "Open-Ended Response" in cells:  # SurveyMonkey
+        return 1
+    if any(map(is_figure, cells)):
+        return 0
+    echoes = sum(
+        plain(name).replace(" ", "") == plain(cell).replace(" ", "") != ""
+        for name, cell in zip(map(cell_text, rows[0]), map(cell_text, rows[1]), strict=False)
+    )
+    over = [cell_text(cell).strip() for cell in _over_figures(rows[1], rows[2:])]
+    titled = over and all(re.search(r"[^\W\d]{3}|^ID$", cell) for cell in over)
+    questions = [cell for cell in cells if cell.endswith("?")]
+    if titled and (echoes or len(set(over)) > 2 or any(cell.endswith("?") for cell in over)):
+        return 1
+    return int(echoes > 1 or len(questions) == len(cells) > 1 or (echoes > 0 and len(questions) > 0))

@@ -1,0 +1,1 @@
+"""Text as people type it: made fit for a parser, split into words, and searched for terms."""

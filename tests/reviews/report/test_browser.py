@@ -1,0 +1,414 @@
+"""The page in Chromium, at desktop and phone width."""
+
+import calendar
+import io
+import random
+from itertools import combinations
+
+import pytest
+from reports import LABELS, review
+from scipy import stats
+
+from aspectgraph.reviews.report.columns import group_by
+from aspectgraph.reviews.report.page import Report
+from aspectgraph.reviews.report.reviews import Mention, Review
+
+pytestmark = pytest.mark.slow
+AWKWARD = "</script><!--<img src=x onerror=\"document.title='run'\">"
+SIZE = 300
+
+
+def made_up(i):
+    """Review `i` of 300. Deliveries are late in the last 100, and waiters rude only in the north."""
+    if i == 0:
+        return review("😍😍 The crème brûlée was divine. We didn’t stay.", ("crème brûlée", "positive", "divine"))
+    if i == 1:
+        return review("We met at the café next door, and didn’t go in.")
+    if i == 2:
+        return review("Das war gut.", status="other language")
+    if i >= 200 and i % 2:
+        text = f"The delivery was late on day {i}. Such slow shipping!"
+        return review(text, ("delivery", "negative", "late"), ("shipping", "negative", "slow"))
+    if i % 6 == 0:
+        name = ("waiter", "staff", "server")[i // 6 % 3]
+        return review(f"The {name} was rude to guest {i}.", (name, "negative", "rude"))
+    if i % 10 == 5:
+        return review("Never again.", (None, "negative", "Never again"))
+    name = f"dish{i % 40}" if i % 4 == 1 else "pizzas" if i % 4 == 2 else "pizza"
+    return review(f"The {name} was great on visit {i}.", (name, "positive", "great"))
+
+
+REVIEWS = [made_up(i)._replace(source=f"row {i + 2}") for i in range(SIZE)]
+LATE = [i >= 200 and i % 2 == 1 for i in range(SIZE)]
+RATINGS = [None if i % 50 == 49 else 1 + i % 3 if LATE[i] else 2 + i % 4 for i in range(SIZE)]
+
+
+def write(folder, report):
+    (folder / "report.html").write_text(report.render(), encoding="utf-8")
+    return folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    groupings = [
+        group_by("shop", ["Tiny" if i == 4 else ("North", "South", "West")[i % 3] for i in range(SIZE)], None, None),
+        group_by("date", [f"{2025 + i // 150}-{i // 25 % 6 + 1:02}-03" for i in range(SIZE)], "month", None),
+        group_by("month", [calendar.month_name[i % 12 + 1] for i in range(SIZE)], None, None),
+    ]
+    return write(tmp_path_factory.mktemp("page"), Report("Shops", LABELS, REVIEWS, groupings, ("stars", RATINGS)))
+
+
+@pytest.fixture
+def page(visit, file):
+    return visit(file)
+
+
+def expect(locator):
+    from playwright.sync_api import expect
+
+    return expect(locator)
+
+
+def row(page, name):
+    return page.locator("#aspects .list > details", has=page.locator(f"summary strong:text-is('{name}')"))
+
+
+def names(page):
+    return page.locator("#aspects summary.row .name strong")
+
+
+def widths(locator):
+    return locator.evaluate_all("bars => bars.map(bar => bar.getBoundingClientRect().width)")
+
+
+def is_readable(locator):
+    """Whether it is in the window, and no sticky control covers it."""
+    return locator.evaluate("""element => {
+        const box = element.getBoundingClientRect();
+        return element.contains(document.elementFromPoint(box.left + 5, box.top + 5)) && box.bottom <= innerHeight;
+    }""")
+
+
+def test_it_opens_with_findings_that_count_reviews(page):
+    assert "300 reviews: 298 with findings, 1 that gave nothing, 1 in another language" in page.inner_text("#coverage")
+    complaints = page.locator("#findings section").first.locator(".finding")
+    assert complaints.locator("h3").all_inner_texts() == ["delivery", "staff", "In general"]
+    ranked = page.locator("#findings .ranking").first.locator("li")
+    assert all(map(is_readable, ranked.all()))
+    assert ranked.first.inner_text() == "delivery\n50 reviews · 17%"
+    delivery, staff, general = complaints.all_inner_texts()
+    for part in ("“late” 50", "delivery, shipping", "Up since 2026-03: 50% of reviews, from 0%"):
+        assert part in delivery
+    assert "North: 49% of reviews, against 0% elsewhere" in staff
+    assert "since" not in staff
+    assert "staff, server, waiter" in staff
+    assert "was rude to guest" in staff
+    assert "“never again” 20" in general
+
+
+def test_the_rating_gap_has_welchs_interval(page):
+    read = [i for i in range(SIZE) if RATINGS[i] and REVIEWS[i].status != "other language"]
+    these, rest = ([RATINGS[i] for i in read if LATE[i] == side] for side in (True, False))
+    low, high = stats.ttest_ind(these, rest, equal_var=False).confidence_interval()
+    assert page.evaluate(
+        "() => { const { low, high } = ratingGap(reviewsWith(aspects.find(a => a.name === 'delivery').mentions, BAD),"
+        " spread(rating, scope.reviews)); return [low, high]; }"
+    ) == pytest.approx([low, high], abs=0.002)
+    text = page.inner_text(".ratings").replace("−", "-")
+    assert f"48 rated reviews: {sum(these) / 48:.1f}, against {sum(rest) / len(rest):.1f}" in text
+    assert f"({low:.1f} to {high:.1f})" in text
+    assert "association" in text
+
+
+def test_bars_can_be_read_and_nothing_overflows(page):
+    row(page, "pizza").locator("summary").first.click()
+    assert min(widths(page.locator(".track"))) > 120
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_tap_on_a_finding_brings_its_quotes_into_view(page):
+    page.locator("#findings").get_by_role("button", name="staff").click()
+    assert is_readable(row(page, "staff").locator("summary").first)
+    assert is_readable(row(page, "staff").locator("blockquote").first)
+    page.go_back()
+    expect(page.locator("#findings").get_by_role("button", name="staff")).to_be_in_viewport()
+
+
+def test_a_tap_on_the_lowest_row_brings_its_quotes_into_view(page):
+    summary = row(page, "staff").locator("summary").first
+    summary.evaluate("element => element.scrollIntoView({ block: 'end' })")
+    summary.click()
+    assert is_readable(summary)
+    assert is_readable(row(page, "staff").locator("blockquote").first)
+
+
+def test_back_forward_and_reload_keep_the_controls_and_the_page_in_step(page, tmp_path):
+    everything = names(page).all_inner_texts()
+    page.select_option("#by0", label="South")
+    page.select_option("#label", label="Only negative")
+    negative = ["delivery", "In general"]
+    expect(names(page)).to_have_text(negative)
+    page.go_back()
+    expect(page.locator("#label")).to_have_value("")
+    assert "pizza" in names(page).all_inner_texts()
+    assert page.inner_text("#chosen") == "Only South: 99 reviews."
+    page.go_back()
+    expect(names(page)).to_have_text(everything)
+    assert page.input_value("#by0") == ""
+    page.go_forward()
+    page.go_forward()
+    (tmp_path / "other.html").write_text("<p>Another page")
+    for leave_and_return in (page.reload, lambda: (page.goto((tmp_path / "other.html").as_uri()), page.go_back())):
+        leave_and_return()
+        expect(names(page)).to_have_text(negative)
+        assert page.locator("option:checked").all_inner_texts()[::3] == ["South", "Only negative"]
+
+
+@pytest.mark.parametrize(("box", "choice"), [("#label", "Only negative"), ("#by0", "North")])
+def test_a_filter_keeps_the_place(page, box, choice):
+    row(page, "staff").locator("summary").first.click()
+    row(page, "staff").locator(".more").first.click()
+    quote = page.locator("#aspects blockquote", has_text="guest 60.")
+    quote.evaluate("element => element.scrollIntoView({ block: 'center' })")
+    before = quote.bounding_box()["y"]
+    page.select_option(box, label=choice)
+    assert quote.bounding_box()["y"] == pytest.approx(before, abs=2)
+
+
+def test_one_sentiment_gives_bars_by_count_with_shares(page):
+    page.select_option("#label", label="Only negative")
+    assert page.locator("#aspects .measure").all_inner_texts() == [
+        "50 negative · 17%",
+        "49 negative · 16%",
+        "20 negative · 7%",
+    ]
+    most, _, least = widths(page.locator("#aspects .track .bar"))
+    assert least / most == pytest.approx(20 / 50, abs=0.01)
+
+
+def test_groups_are_in_order_and_small_ones_are_marked(page):
+    shop, date, month = page.locator(".comparison").all()
+    assert month.locator(".name strong").all_inner_texts() == list(calendar.month_name)[1:]
+    assert shop.locator(".small .name").all_inner_texts() == ["Tiny\n1 review · mean rating 2.0 · too few to judge"]
+    north = [stars for stars in RATINGS[::3] if stars]
+    assert f"100 reviews · mean rating {sum(north) / len(north):.1f} · top complaint: staff" in shop.inner_text()
+    across = date.locator("svg").first.locator("circle").evaluate_all("c => c.map(p => p.getBoundingClientRect().x)")
+    assert len(across) == 12
+    assert across == sorted(across)
+    assert across[-1] < page.viewport_size["width"]
+    assert across[6] - across[5] == pytest.approx(7 * (across[1] - across[0]), rel=0.02)
+    date.locator("summary").click()
+    assert date.locator(".name strong").first.inner_text() == "2026-06"
+
+
+def test_search_ignores_apostrophes_and_accents_in_any_sentence(page):
+    others = page.locator("#sentences blockquote p")
+    page.fill("#search", "didn't")
+    expect(others).to_have_text(["We didn’t stay.", "We met at the café next door, and didn’t go in."])
+    page.fill("#search", "CAFE")
+    expect(others).to_have_count(1)
+    page.fill("#search", "creme brulee")
+    expect(names(page)).to_have_text(["crème brûlée"])
+    assert page.inner_text("#aspects .name small") == "1 review · 0.3%"
+    names(page).click()
+    quote = page.locator("#aspects blockquote")
+    assert quote.locator("strong").inner_text() == "crème brûlée"
+    assert quote.locator("mark").all_inner_texts() == ["crème brûlée", "divine"]
+    assert "row 2 · North · 2025-01" in quote.inner_text()
+    quote.get_by_role("button", name="Whole review").click()
+    assert quote.locator("p").inner_text() == REVIEWS[0].text
+    page.fill("#search", "zebra")
+    expect(page.locator("#count")).to_have_text("Nothing matches.")
+
+
+def test_the_key_and_the_bars_survive_print_in_grey(page):
+    from matplotlib.image import imread
+
+    page.emulate_media(media="print")
+    assert page.locator(".key").is_visible()
+    assert not page.locator("#search").is_visible()
+    greys = []
+    for bar in page.locator(".key .bar").all():
+        assert bar.evaluate("element => getComputedStyle(element).printColorAdjust") == "exact"
+        picture = imread(io.BytesIO(bar.screenshot()))
+        greys.append(picture[len(picture) // 2, picture.shape[1] // 2, :3] @ [0.3, 0.59, 0.11])
+    assert greys[0] + 0.25 < greys[1] < 0.85
+
+
+def test_the_accessibility_checker_finds_nothing(page):
+    from axe_playwright_python.sync_playwright import Axe
+
+    row(page, "staff").locator("summary").first.click()
+    page.evaluate("scrollTo(0, 0)")
+    results = Axe().run(page)
+    assert results.violations_count == 0, results.generate_report()
+
+
+def test_users_text_stays_text_with_labels_of_their_own(visit, tmp_path):
+    text = f"The {AWKWARD} thing"
+    said = [Mention(AWKWARD, None, label, 1, AWKWARD, (0, len(text)), (4, 13), (0, 20)) for label in (AWKWARD, "5")]
+    groupings = [group_by(AWKWARD, [AWKWARD], None, None)]
+    reviews = [Review(AWKWARD, text, "ok", said)]
+    page = visit(write(tmp_path, Report(AWKWARD, [AWKWARD, "3", "5"], reviews, groupings, (AWKWARD, [3]), AWKWARD)))
+    names(page).click()
+    assert page.title() == AWKWARD
+    assert page.locator("img").count() == 0
+    assert page.locator("#aspects blockquote p").all_inner_texts() == [text, text]
+    assert page.locator("#findings h2").last.inner_text() == "Most often 5"
+
+
+def test_a_page_of_nothing_says_so(visit, tmp_path):
+    page = visit(write(tmp_path, Report("None", LABELS, [review("Hm.")], [group_by("date", [""], "week", None)])))
+    assert page.locator("#findings p").all_inner_texts() == ["None found."] * 2
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """100,000 reviews of about 450 characters, with five mentions each among 20,000 aspects."""
+    chance, reviews, size = random.Random(0), [], 100_000
+    for i in range(size):
+        text, mentions = "", []
+        for _ in range(5):
+            name, phrase = f"thing{int(20_000 ** chance.random())}", f"so word{int(30_000 ** chance.random())}"
+            sentence, at = (
+                f"The {name} was {phrase}, or so we thought on our visit number {i}, in the rain. ",
+                len(text),
+            )
+            spans = (at, at + len(sentence)), (at + 4, at + 4 + len(name)), (at + 9 + len(name), at + 11 + len(name))
+            mentions.append(Mention(name, None, chance.choice(LABELS), chance.random(), phrase, *spans))
+            text += sentence
+        reviews.append(Review(f"row {i + 2}, id {chance.getrandbits(128):x}", text, "ok", mentions))
+    groupings = [
+        group_by("shop", [f"shop {i % 300}" for i in range(size)], None, None),
+        group_by("date", [1_600_000_000 + 1000 * i for i in range(size)], "week", None),
+    ]
+    report = Report("Many", LABELS, reviews, groupings, ("stars", [1 + i % 5 for i in range(size)]))
+    commonest = sum(any(mention.name == "thing1" for mention in one.mentions) for one in reviews)
+    return write(tmp_path_factory.mktemp("large"), report), commonest
+
+
+def test_100000_reviews_are_all_counted_but_only_a_page_is_drawn(visit, large):
+    file, commonest = large
+    assert file.stat().st_size < 15_000_000
+    page = visit(file)
+    assert f"{commonest:,} reviews" in row(page, "thing1").inner_text()
+    assert "a sample of" in page.inner_text("#holds")
+    names(page).first.click()
+    assert page.locator("#aspects blockquote").count() == 4
+    assert page.locator("*").count() < 8000
+    page.locator("#aspects > .card > .list > .more").click()
+    assert names(page).count() == 50
+    page.fill("#search", "in the rain")
+    expect(page.locator("#count")).to_contain_text("Only a sample")
+
+
+def page_of(visit, folder, reviews, *others, **options):
+    return visit(write(folder, Report("Test", LABELS, reviews, *others, **options)))
+
+
+COLD, WARM = (
+    review(f"The soup was {word}.", ("soup", label, word))
+    for word, label in (("cold", "negative"), ("warm", "positive"))
+)
+
+
+def test_shares_are_of_the_reviews_that_were_read(visit, tmp_path):
+    unread = [
+        review("Kalt.", status="other language"),
+        review("", status="empty text"),
+        review("-", status="no answer"),
+    ]
+    reviews = [COLD] * 20 + unread * 60 + [COLD] * 10 + [WARM] * 30 + unread[:1]
+    branch = group_by("branch", ["Worst"] * 200 + ["Best"] * 40 + ["Silent"], None, None)
+    page = page_of(visit, tmp_path, reviews, [branch], ("stars", [1] * 200 + [4] * 41))
+    best, silent, worst = page.locator(".comparison .row").all_inner_texts()
+    assert "20 reviews read, 180 not read · mean rating 1.0" in worst
+    assert "20 negative · 100%" in worst
+    assert "10 negative · 25%" in best
+    assert "0 reviews read, 1 not read" in silent
+    assert "NaN" not in page.inner_text("main")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ((1, 11), (10, 2), "Worse since 2026 Q2"),
+        ((10, 2), (1, 11), "Better since 2026 Q2"),
+        ((0, 3), (3, 0), "No clear change"),
+    ],
+)
+def test_a_trend_gets_a_verdict_from_an_exact_test(visit, tmp_path, before, after, said):
+    reviews = [one for cold, warm in (before, after) for one in [COLD] * cold + [WARM] * warm]
+    dates = group_by("date", ["2026-03-31"] * sum(before) + ["2026-04-01"] * sum(after), "quarter", None)
+    page = page_of(visit, tmp_path, reviews, [dates])
+    assert page.inner_text(".comparison .verdict").startswith(said)
+    p = page.evaluate("counts => fisher(...counts)", [after[0], sum(after), before[0] + after[0], len(reviews)])
+    assert p == pytest.approx(stats.fisher_exact([before, after]).pvalue)
+
+
+def test_the_costliest_complaint_is_named_and_no_list_is_cut_in_silence(visit, tmp_path):
+    counts = {"wait": 40, "hair": 6, "odd": 2} | {f"thing{letter}": 5 for letter in "abcdefghijklm"}
+    reviews = [
+        review(f"The {name} was bad.", (name, "negative", "bad")) for name, n in counts.items() for _ in range(n)
+    ]
+    ratings = [2 + i % 2 for i in range(40)] + [1] * 6 + [4 + i % 2 for i in range(len(reviews) - 46)]
+    page = page_of(visit, tmp_path, reviews, [], ("stars", ratings))
+    text = page.inner_text(".ratings")
+    assert "The costliest complaint is wait" in text
+    assert "(5 left)" in text
+    assert "1 more complaint" in text
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator(".ratings .row").count() == 15
+
+
+def test_weak_opinions_are_quoted_as_unsure_and_a_happy_review_gives_no_complaint_its_quote(visit, tmp_path):
+    def sure(text, confidence):
+        one = review(text, ("soup", "negative", "cold"))
+        return one._replace(mentions=[one.mentions[0]._replace(confidence=confidence)])
+
+    reviews = [
+        sure("The cold soup, a gazpacho, was our favourite.", 0.99),
+        sure("Soup? Hm, cold soup.", 0.5),
+        sure("A cold soup.", 0.85),
+    ]
+    page = page_of(visit, tmp_path, reviews, [], ("stars", [5, 3, 1]), min_confidence=0.8)
+    assert page.locator(".ranking li").inner_text() == "soup\n2 reviews · 67%"
+    assert page.inner_text(".finding blockquote p") == "A cold soup."
+    names(page).click()
+    page.get_by_text("1 unsure opinion, not counted").click()
+    assert "unsure: negative, 50% sure" in page.inner_text("blockquote.unsure")
+
+
+def test_search_finds_other_letters_marks_them_and_gives_the_total(visit, tmp_path):
+    page = page_of(visit, tmp_path, [review("We didn´t  like Łódź."), review("😍 An der Straße."), review("In Lodz.")])
+    for typed, marked in (("didn't like", ["didn´t  like"]), ("strasse", ["Straße"]), ("lodz", ["Łódź", "Lodz"])):
+        page.fill("#search", typed)
+        expect(page.locator("mark.found")).to_have_text(marked)
+    assert page.inner_text("#count").startswith("2 reviews in all.")
+
+
+def test_the_focus_stays_in_view_and_the_open_aspect_is_in_the_address(page):
+    row(page, "staff").locator("summary").first.click()
+    assert page.url.endswith("#aspect=staff")
+    page.reload()
+    assert row(page, "staff").get_attribute("open") is not None
+    row(page, "staff").locator(".more").first.press("Enter")
+    assert page.locator(":focus").evaluate("element => element.matches('blockquote')")
+    row(page, "staff").locator("summary").first.focus()
+    page.evaluate("() => { byId('by0').value = 0; changed(false); }")
+    assert page.locator(":focus").inner_text().startswith("staff")
+    page.locator("#aspects summary.row").last.focus()
+    for _ in range(12):
+        page.keyboard.press("Shift+Tab")
+        assert is_readable(page.locator(":focus"))
+
+
+def test_the_labels_of_unevenly_spaced_dates_do_not_overlap(visit, tmp_path):
+    days = ["2026-01-01", "2026-01-02", "2026-01-03", "2026-01-06", "2026-01-11", "2026-01-12"]
+    page = page_of(visit, tmp_path, [COLD] * 6, [group_by("date", days, "day", None)])
+    boxes = [label.bounding_box() for label in page.locator("svg.trend").first.locator("text").all()]
+    assert len(boxes) >= 5
+    for a, b in combinations(boxes, 2):
+        assert any(
+            a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in (("x", "width"), ("y", "height"))
+        )
