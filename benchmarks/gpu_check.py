@@ -17,8 +17,8 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -61,25 +61,20 @@ def limit(work: Any) -> Record:
 
 
 def profile_case(work: Any, name: str) -> Record:
-    from aspectgraph.benchmarks.operators import watching
+    from aspectgraph.benchmarks.operators import profiled
     from aspectgraph.benchmarks.suite import CASES
 
     case = CASES[name](work)
     side = case.ours(case.form)
     side()
-    with watching(work.device) as seen:
+    with profiled(work.device) as seen:
         side()
     key = "self_device_time_total" if work.device.type == "cuda" else "self_cpu_time_total"
     return {"table": seen.key_averages().table(sort_by=key, row_limit=25)}
 
 
-def _serve(connection: Connection, device: str, quick: bool) -> None:
-    while True:
-        job, arguments = connection.recv()
-        try:
-            connection.send(job(_workload(device, quick), *arguments))
-        except Exception:
-            connection.send({"error": traceback.format_exc()})
+def _do(device: str, quick: bool, job: Callable[..., Record], *arguments: str) -> Record:
+    return job(_workload(device, quick), *arguments)
 
 
 class Worker:
@@ -87,33 +82,21 @@ class Worker:
 
     def __init__(self, device: str, quick: bool, deadline: float, patience: float) -> None:
         self.arguments, self.deadline, self.patience = (device, quick), deadline, patience
-        self.process: Any = None
+        self.restart()
 
     def __call__(self, job: Callable[..., Record], *arguments: str) -> Record:
         if (limit := min(self.patience, self.deadline - time.monotonic())) <= 0:
             return {"error": "Not run: the time was up."}
-        if self.process is None:
-            context = multiprocessing.get_context("spawn")
-            self.connection, theirs = context.Pipe()
-            self.process = context.Process(target=_serve, args=(theirs, *self.arguments))
-            self.process.start()
-            theirs.close()
         try:
-            self.connection.send((job, arguments))
-            found = (
-                self.connection.recv() if self.connection.poll(limit) else {"error": f"Stopped after {limit:.0f} s."}
-            )
-        except (EOFError, OSError):
-            found = {"error": "The process died."}
-        if "error" in found:
-            self.stop()
-        return found
+            return self.pool.submit(_do, *self.arguments, job, *arguments).result(limit)
+        except Exception as error:
+            self.restart()
+            return {"error": f"Stopped after {limit:.0f} s." if type(error) is TimeoutError else traceback.format_exc()}
 
-    def stop(self) -> None:
-        if self.process is not None:
-            self.process.kill()
-            self.process.join()
-            self.process = None
+    def restart(self) -> None:
+        for process in multiprocessing.active_children():
+            process.kill()
+        self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def run_tests(device: str, scratch: Path, limit: float) -> Record:
@@ -195,10 +178,7 @@ def main() -> None:
     worker = Worker(arguments.device, arguments.quick, time.monotonic() + seconds, patience=seconds / 5)
     with tempfile.TemporaryDirectory() as scratch:
         _use_checkout(Path(scratch))
-        try:
-            sys.exit(check(arguments, Path(scratch), worker))
-        finally:
-            worker.stop()
+        sys.exit(check(arguments, Path(scratch), worker))
 
 
 if __name__ == "__main__":

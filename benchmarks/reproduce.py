@@ -8,7 +8,7 @@ import argparse
 from functools import partial
 
 from reproduction import plan
-from reproduction.running import run
+from reproduction.runs import run
 
 from aspectgraph.environment import keep_freed_memory
 

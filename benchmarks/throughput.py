@@ -17,13 +17,9 @@ BEGIN, END = "<!-- Written by benchmarks/throughput.py --record -->\n", "<!-- En
 
 
 def page_with(results: dict[str, Any]) -> str:
-    """The manual with these results' tables. The aims stay in the JSON, and each model's rate stands in results.md."""
-    cases = {
-        name: {key: value for key, value in case.items() if key not in ("aim", "operators")}
-        for name, case in results["cases"].items()
-    }
+    """The manual with these results' tables. Each model's rate stands in results.md."""
     before, rest = PAGE.read_text(encoding="utf-8").split(BEGIN)
-    return f"{before}{BEGIN}\n{markdown(results | {'cases': cases, 'models': {}})}\n{rest[rest.index(END) :]}"
+    return f"{before}{BEGIN}\n{markdown(results | {'models': {}})}\n{rest[rest.index(END) :]}"
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """docs/results.md: the words of page.md, filled with tables and plots from the table of runs."""
 
+import json
 from pathlib import Path
 from string import Template
 
@@ -7,14 +8,36 @@ from matplotlib.figure import Figure
 
 from reproduction import plan
 from reproduction.analyses import SHARES
-from reproduction.choosing import plot_choosing
-from reproduction.tables import all_tables, values
+from reproduction.plan import SEMEVAL14
+from reproduction.tables import all_tables, values, whole_models
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def _accuracy_and_rate() -> dict[str, tuple[float, dict[str, float]]]:
+    """Each model's aspects per second, and its test accuracy on the datasets where it has one."""
+    rates, bundled = (json.loads((plan.RESULTS / f"{name}.json").read_text()) for name in ("throughput", "bundled"))
+    accuracy = {name: {d: 100 * scores[d]["accuracy"] for d in SEMEVAL14} for name, scores in bundled.items()}
+    for name, setup in whole_models(bert=False):
+        if setup.results():
+            accuracy.setdefault(name, {})[setup.dataset] = 100 * values(setup, "test", "accuracy").mean()
+    return {name: (rate, accuracy.get(name, {})) for name, rate in rates["models"].items()}
+
+
+def _choosing(path: Path) -> None:
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    for axes, dataset in zip(figure.subplots(1, 2), SEMEVAL14, strict=True):
+        for (name, (rate, accuracy)), marker in zip(_accuracy_and_rate().items(), "*PosD^", strict=True):
+            axes.plot(rate, accuracy.get(dataset, float("nan")), marker, markersize=10, label=name)
+        axes.set(title=dataset, xscale="log", xlabel="aspects a second, from raw text", ylabel="test accuracy")
+        axes.margins(0.15)
+        axes.grid(alpha=0.3)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    figure.savefig(path, dpi=100)
+
+
 def _has_curves() -> bool:
-    return any(plan.tuned(dataset).results() for dataset in plan.SEMEVAL14)
+    return any(plan.tuned(dataset).results() for dataset in SEMEVAL14)
 
 
 def page_text(bert: bool = False) -> str:
@@ -25,7 +48,7 @@ def page_text(bert: bool = False) -> str:
 
 def _dropping(path: Path) -> None:
     figure = Figure(figsize=(9, 3.2), layout="constrained")
-    for axes, dataset in zip(figure.subplots(1, 2), plan.SEMEVAL14, strict=True):
+    for axes, dataset in zip(figure.subplots(1, 2), SEMEVAL14, strict=True):
         axes.set(title=dataset, xlabel="share of the words dropped", ylabel="test accuracy")
         for order in ("lowest", "random", "highest") if plan.tuned(dataset).results() else ():
             curve = 100 * values(plan.tuned(dataset), "analyses", "dropping", order).mean(axis=0)
@@ -50,5 +73,5 @@ def write_page(bert: bool = False) -> None:
     if _has_curves():
         _dropping(DOCS / "images" / "dropping.png")
     _sweeps(DOCS / "images" / "sweeps.png", bert)
-    plot_choosing(DOCS / "images" / "choosing.png")
+    _choosing(DOCS / "images" / "choosing.png")
     (DOCS / "results.md").write_text(page_text(bert), encoding="utf-8")

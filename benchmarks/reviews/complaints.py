@@ -1,6 +1,7 @@
 """How often the report counts a complaint in unhappy reviews and in happy ones, at each `--min-confidence`.
 
 The reviews are those of `bundling/sources.tsv`, which no bundled model learns from. Choose on `val`; score on `test`.
+Run it in `benchmarks/`, as `python -m reviews.complaints`.
 """
 
 import argparse

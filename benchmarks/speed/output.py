@@ -26,7 +26,7 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.{1 if value >= 2 else 2}f}"
 
 
-def _cases(cases: Results) -> Iterator[ResultTable]:
+def _cases(cases: Results) -> ResultTable:
     def side(case: Results, name: str) -> str:
         ends = case.get(f"{name}_range")
         return _number(case[name]) + (f" ({'–'.join(map(_number, ends))})" if ends else "")
@@ -38,18 +38,11 @@ def _cases(cases: Results) -> Iterator[ResultTable]:
 
     rows = [
         [f"`{name}`", side(case, "ours"), side(case, "baseline"), f"{_number(case['ratio'])}×", *precision(case)]
-        + [f"{case['aim']}×" if "aim" in case else ""]
         for name, case in cases.items()
     ]
-    header = ["Case", "Ours, graphs/s", "Baseline", "Ratio", "In float32", "From precision", "Aim"]
+    header = ["Case", "Ours, graphs/s", "Baseline", "Ratio", "In float32", "From precision"]
     filled = [i for i in range(len(header)) if any(row[i] for row in rows)]
-    yield ResultTable([header[i] for i in filled], [[row[i] for i in filled] for row in rows])
-    misses = [
-        [f"`{name}`", ", ".join(f"{part} {share:.0%}" for part, share in case["operators"].items())]
-        for name, case in cases.items()
-        if "operators" in case
-    ]
-    yield ResultTable(["Short of its aim in float32", "Where our side's time goes"], misses, 2)
+    return ResultTable([header[i] for i in filled], [[row[i] for i in filled] for row in rows])
 
 
 def _profile(found: Results) -> Iterator[ResultTable]:
@@ -84,7 +77,7 @@ def _rates(results: Results) -> Results:
 
 def tables(results: Results) -> list[ResultTable]:
     found = [_measurements(name, rows) for name, rows in results.get("measurements", {}).items()]
-    found += _cases(_rates(results))
+    found.append(_cases(_rates(results)))
     if host := results["cases"].get("text-host"):
         names = {"ours": "In all", "ours_main": "In the main process", "baseline": "The stock tokenizer alone"}
         rows = [[title, f"{host[key]:.1f}", f"{host[key] / host['baseline']:.2f}×"] for key, title in names.items()]

@@ -8,8 +8,7 @@ import numpy as np
 import psutil
 import torch
 
-from aspectgraph.benchmarks.products import choices
-from aspectgraph.benchmarks.timing import median_rate, now, spread
+from aspectgraph.benchmarks.timing import float32_products, latencies, median_rate, now, spread, with_products
 from aspectgraph.benchmarks.workload import Workload, store_for, synthetic
 from aspectgraph.graphs.samplers import plan_bounded_batches
 from aspectgraph.graphs.store import GraphStore
@@ -26,13 +25,12 @@ def _product_rate(work: Workload) -> float:
     """FLOP/s of a large float32 product, in the fastest way. On a GPU that is TF32, which cuDNN's GRU uses too."""
     size = 128 if work.quick else 4096 if work.device.type == "cuda" else 1024
     a, b = torch.randn(2, size, size, device=work.device)
-    rates = []
-    for products in choices(work.device).values():
-        with products():
-            rates.append(
-                median_rate(lambda: sum((a @ b, 2 * size**3)[1] for _ in range(10)), work.device, work.repeats)
-            )
-    return max(rates)
+
+    def multiply() -> int:
+        return sum((a @ b, 2 * size**3)[1] for _ in range(10))
+
+    ways = float32_products(work.device).values()
+    return max(median_rate(partial(with_products, way, multiply), work.device, work.repeats) for way in ways)
 
 
 def _flops(model: RepWalk, store: GraphStore, plan: list[np.ndarray]) -> int:
@@ -62,10 +60,10 @@ def _stages(model: RepWalk, store: GraphStore, plan: list[np.ndarray], repeats: 
     return dict(zip(names, (1e6 * seconds / len(store)).tolist(), strict=True))
 
 
-def _latencies(calls: Sequence[Callable[[], object]], device: torch.device) -> list[float]:
-    """The median and the 99th percentile, in milliseconds. The first tenth of the calls warm up."""
+def _latencies(calls: Sequence[Callable[[], object]], device: torch.device) -> dict[str, float]:
+    """The first tenth of the calls warm up."""
     marks = [now(device)] + [(call(), now(device))[1] for call in calls]
-    return np.percentile(1e3 * np.diff(marks)[len(calls) // 10 :], [50, 99]).tolist()
+    return latencies(np.diff(marks)[len(calls) // 10 :])
 
 
 def share_of_limit(work: Workload) -> dict[str, float]:
@@ -104,7 +102,7 @@ def profile(work: Workload) -> dict[str, Any]:
     for name in BUNDLED_MODELS if work.real else ():
         predict = load(name, device=device).predict
         calls[f"one raw sentence, {name}"] = [partial(predict, *pair) for pair in spread(work.raw_pairs, 330)]
-    latencies = {name: _latencies(some, device) for name, some in calls.items()}
-    found["latency_ms"] = {name: median for name, (median, _) in latencies.items()}
-    found["latency_p99_ms"] = {name: slow for name, (_, slow) in latencies.items()}
+    timed = {name: _latencies(some, device) for name, some in calls.items()}
+    found["latency_ms"] = {name: row["latency_p50_ms"] for name, row in timed.items()}
+    found["latency_p99_ms"] = {name: row["latency_p99_ms"] for name, row in timed.items()}
     return found

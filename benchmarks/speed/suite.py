@@ -11,7 +11,6 @@ from aspectgraph.benchmarks.cases import GRAPH_CASES, Case
 from aspectgraph.benchmarks.host import text_host
 from aspectgraph.benchmarks.machine import machine
 from aspectgraph.benchmarks.one_pass_cases import ONE_PASS_CASES
-from aspectgraph.benchmarks.operators import busiest
 from aspectgraph.benchmarks.profile import profile
 from aspectgraph.benchmarks.text_cases import TEXT_CASES, model_rates
 from aspectgraph.benchmarks.timing import fastest, rates_in_turn
@@ -24,15 +23,6 @@ TENSOR_CASES = GRAPH_CASES | ONE_PASS_CASES
 CASES = TENSOR_CASES | TEXT_CASES
 # The profile is first, so that its peak memory is RepWalk's own. `text-host` forks, which a grown process does slowly.
 NAMES = ("profile", "text-host", *CASES, "models")
-# The ratios that are aimed at on any processor.
-AIMS = {
-    "repwalk-train": 7,
-    "repwalk-infer": 5,
-    "sagcn-train": 2.5,
-    "sagcn-infer": 2.5,
-    "text-to-label": 70,
-    "selective-conv": 1,
-}
 
 
 def chosen(cases: str | None) -> list[str]:
@@ -74,15 +64,7 @@ def _rows(name: str, work: Workload) -> dict[str, Record]:
     for row in found.values():
         row["float32_ratio"] = found["float32"]["ratio"]
         row["precision_gain"] = row["ours"] / found["float32"]["ours"]
-    rows = {name: found[case.form]} | ({f"{name}-int8": found["int8"]} if case.int8 else {})
-    if name in AIMS:
-        rows[name]["aim"] = AIMS[name]
-    # Not every processor has bfloat16, so an aim is met only if float32 meets it too.
-    if min(rows[name]["ratio"], rows[name]["float32_ratio"]) < AIMS.get(name, 0):
-        work.workers = 0  # The profiler can't see into them.
-        rows[name]["operators"] = busiest(case.ours("float32"), work.device)
-        work.workers = None
-    return rows
+    return {name: found[case.form]} | ({f"{name}-int8": found["int8"]} if case.int8 else {})
 
 
 def run(names: list[str], work: Workload) -> Record:

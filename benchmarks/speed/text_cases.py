@@ -20,7 +20,7 @@ from aspectgraph.models.config import PRESETS
 
 
 def _piping(work: Workload, model: Analyzer, every: int = 1) -> Pass:
-    return lambda: sum(map(len, model.pipe(work.raw_pairs[::every], workers=work.workers)))
+    return lambda: sum(map(len, model.pipe(work.raw_pairs[::every])))
 
 
 def text_to_label(work: Workload, name: str = "bundled-fast", every: int = 1) -> Case:

@@ -1,4 +1,4 @@
-"""Timing two sides fairly."""
+"""Measuring time and memory, and timing two sides fairly."""
 
 import statistics
 import time
@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
 import torch
 
-from aspectgraph.benchmarks.products import Products, choices
+from aspectgraph.models.kernels.matmul import has_onednn
 
 T = TypeVar("T")
 # One pass of work, which returns how many graphs it handled.
@@ -38,15 +39,35 @@ def rates_in_turn(sides: Mapping[T, Pass], device: torch.device, repeats: int) -
     return dict(zip(sides, map(list, zip(*rounds, strict=True)), strict=True))
 
 
-def _with(products: Products, work: Pass) -> int:
-    with products():
+def latencies(seconds: np.ndarray) -> dict[str, float]:
+    median, slow = np.percentile(1e3 * seconds, [50, 99]).tolist()
+    return {"latency_p50_ms": median, "latency_p99_ms": slow, "steps": len(seconds)}
+
+
+def float32_products(device: torch.device) -> dict[str, str]:
+    """The ways in which torch can multiply float32 matrices, each with the matmul precision that selects it.
+
+    The default on a CPU is MKL, which leaves AVX-512 unused on AMD processors. Our own layers use oneDNN there,
+    so a baseline that could not would flatter them.
+    """
+    if device.type == "cuda":
+        return {"TF32": "high", "default": "highest"}
+    return ({"oneDNN": "medium"} if has_onednn() else {}) | {"default": "highest"}
+
+
+def with_products(precision: str, work: Pass) -> int:
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision(precision)
+    try:
         return work()
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def fastest(by_size: Mapping[int, Pass], device: torch.device) -> tuple[Pass, int, str]:
     """A baseline at its best, warmed up: the pass, its batch size, and the name of its products."""
-    ways = choices(device)
-    trials = {(size, name): partial(_with, ways[name], work) for size, work in by_size.items() for name in ways}
+    ways = float32_products(device)
+    trials = {(size, name): partial(with_products, ways[name], work) for size, work in by_size.items() for name in ways}
     for size in by_size:
         trials[size, next(iter(ways))]()  # Only the first way has kernels to compile.
     rates = rates_in_turn(trials, device, 1)

@@ -80,7 +80,6 @@ class Workload:
         copies: How many times over a dataset is laid out, to fill a GPU's batches. Each copy is encoded anew.
         fixed_shapes: The trainer's setting of that name.
         channels: The width of a layer that is timed alone.
-        workers: As for `Analyzer.pipe`.
     """
 
     def __init__(self, device: torch.device, repeats: int, real: bool = True, quick: bool = False) -> None:
@@ -89,7 +88,6 @@ class Workload:
         self.copies = 1 if self.scale == 1 else 2 if quick else 50
         self.fixed_shapes: bool | None = None
         self.channels = 16 if quick else 128
-        self.workers: int | None = None
         found = _real_examples(_FEW if quick else None) if real else None
         self.real = found is not None
         self.examples = found or {

@@ -7,14 +7,13 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from aspectgraph.benchmarks import products, suite, timing
+from aspectgraph.benchmarks import suite, timing
 from aspectgraph.benchmarks.baselines import PaddedRepWalk, padded_dataset, padded_sagcn
 from aspectgraph.benchmarks.cases import Case, repwalk_infer
 from aspectgraph.benchmarks.output import markdown
 from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.errors import InputError, ModelError
 from aspectgraph.models import SAGCN
-from aspectgraph.models.kernels.matmul import has_onednn
 
 ROOT, CPU = Path(__file__).parents[2], torch.device("cpu")
 
@@ -48,28 +47,8 @@ def test_sides_that_disagree_are_not_compared(work, monkeypatch):
         repwalk_infer(work)
 
 
-@pytest.mark.skipif(not has_onednn(), reason="needs oneDNN")
-def test_onednn_reaches_a_stock_modules_products_changes_no_result_and_leaves(monkeypatch):
-    calls, product = [], products.product
-    monkeypatch.setattr(products, "product", lambda *given: (calls.append(1), product(*given))[1])
-    gru, bilinear, x = torch.nn.GRU(64, 64), torch.nn.Bilinear(64, 64, 1), torch.randn(4, 64, 64)
-
-    def results():
-        out = bilinear(gru(x)[0], x)
-        forward_calls = len(calls)
-        return [out, *torch.autograd.grad(out.mean(), [*gru.parameters(), *bilinear.parameters()])], forward_calls
-
-    with pytest.raises(KeyError), products.onednn():
-        fast, forward_calls = results()
-        raise KeyError
-    assert 4 < forward_calls < len(calls)
-    calls.clear()
-    assert_close(fast, results()[0], atol=1e-5, rtol=1e-4)
-    assert not calls
-
-
 def test_a_ratio_is_against_the_baselines_best_with_precisions_share_apart(work, monkeypatch):
-    clock, speeds = [0.0], {"slow": 1, "fast": 2}
+    clock, speeds = [0.0], {"highest": 1, "high": 2}
 
     def side(per_second):
         def run():
@@ -78,16 +57,15 @@ def test_a_ratio_is_against_the_baselines_best_with_precisions_share_apart(work,
 
         return run
 
-    def way(name):
-        return lambda: (speeds.update(now=speeds[name]), torch.no_grad())[1]
-
     monkeypatch.setattr(timing, "now", lambda _: clock[0])
-    monkeypatch.setattr(timing, "choices", lambda _: {"slow": way("slow"), "fast": way("fast")})
-    baseline = {size: side(lambda best=best: best * speeds["now"]) for size, best in {8: 3, 16: 5, 32: 4}.items()}
+    monkeypatch.setattr(timing, "float32_products", lambda _: {"slow": "highest", "fast": "high"})
+    baseline = {
+        size: side(lambda best=best: best * speeds[torch.get_float32_matmul_precision()])
+        for size, best in {8: 3, 16: 5, 32: 4}.items()
+    }
     rates = {"float32": 80, "bfloat16": 120, "int8": 160}
     case = Case(lambda form: side(lambda: rates[form]), baseline, "bfloat16", int8=True)
     monkeypatch.setitem(suite.CASES, "repwalk-train", lambda _: case)
-    monkeypatch.setitem(suite.AIMS, "repwalk-train", 9)
 
     results = suite.run(["repwalk-train"], work)
     row, int8 = results["cases"].values()
@@ -95,8 +73,8 @@ def test_a_ratio_is_against_the_baselines_best_with_precisions_share_apart(work,
     keys = ("ours", "baseline", "ratio", "float32_ratio", "precision_gain")
     assert [row[key] for key in keys] == pytest.approx([120, 10, 12, 8, 1.5])
     assert [int8[key] for key in keys] == pytest.approx([160, 10, 16, 8, 2])
-    assert "| 12.0× | 8.0× | 1.50×, bfloat16 | 9× |" in markdown(results)
-    assert "operators" in row, "the aim is met only by way of bfloat16"
+    assert "| 12.0× | 8.0× | 1.50×, bfloat16 |" in markdown(results)
+    assert torch.get_float32_matmul_precision() == "highest"
 
 
 def test_cases_are_chosen_by_name():
