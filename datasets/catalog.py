@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from aspectgraph.datasets.downloads import fetch
-from aspectgraph.datasets.formats.oats import read_reviews
+from aspectgraph.datasets.formats.semeval import oats_reviews
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.datasets.readers import read_examples
 from aspectgraph.datasets.splits import hold_out, split_of
@@ -136,7 +136,7 @@ def load_split(root: Path, name: str, split: str, release: str | None = None) ->
     files = entry.files | ({"train": entry.releases[release]} if release else {})
     path = fetch(files.get(split) or files["train"], root / name / "raw")
     if entry.by_review:
-        reviews = read_reviews(Source(path, ReadOptions()))
+        reviews = oats_reviews(Source(path, ReadOptions()))
         wanted = "train" if split == "fit" else split
         return unify_labels(example for review in reviews if split_of(review) == wanted for example in review)
     examples = read_examples(path)

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from aspectgraph.datasets.formats import arts, atepc, memd, oats, parsed, semeval, tagged
+from aspectgraph.datasets.formats import opinions, parsed, semeval, tagged
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
@@ -28,21 +28,25 @@ TABLES: dict[str, Callable[[Source], Table]] = {
     "xlsx": sheets.read_workbook,
     "parquet": parquet.read_parquet,
 }
-CORPORA: dict[str, Callable[[Source], Iterator[Example]]] = {
+# The formats in which each line is an example, and those that are read as a whole.
+_LINES = {
+    "pyabsa": tagged.pyabsa_line,
+    "word-tags": tagged.word_tags_line,
+    "aste": opinions.aste_line,
+    "quads": opinions.quads_line,
+    "acos": opinions.acos_line,
+}
+_FILES = {
     "semeval": semeval.read_semeval,
+    "oats": semeval.read_oats,
+    "arts": semeval.read_arts,
     "three-line": tagged.read_three_lines,
-    "pyabsa": tagged.read_pyabsa,
-    "aste": tagged.read_aste,
-    "quads": tagged.read_quads,
-    "word-tags": tagged.read_word_tags,
-    "acos": tagged.read_acos,
-    "atepc": atepc.read_atepc,
-    "memd": memd.read_memd,
-    "oats": oats.read_oats,
+    "atepc": tagged.read_atepc,
+    "memd": opinions.read_memd,
     "parsed-json": parsed.read_parsed_json,
     "conllu": parsed.read_conllu,
-    "arts": arts.read_arts,
 }
+FORMATS = (*TABLES, *_FILES, *_LINES)
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as a plain .xlsx or as CSV",
     b"\x1f\x8b": "compressed twice. Unpack it first",
@@ -66,8 +70,8 @@ def _json_format(source: Source, head: str, lines: list[str]) -> str:
 
 def detect_format(source: Source) -> str:
     if named := source.options.format:
-        if named not in TABLES | CORPORA:
-            raise InputError(f"There is no format {named!r}. Choose from: {', '.join(TABLES | CORPORA)}.")
+        if named not in FORMATS:
+            raise InputError(f"There is no format {named!r}. Choose from: {', '.join(FORMATS)}.")
         return named
     for magic, remedy in _UNREADABLE.items():
         if source.first_bytes.startswith(magic):
@@ -98,9 +102,9 @@ def detect_format(source: Source) -> str:
         return "quads" if re.search(r"""####\s*\[\s*[\[(]\s*['"]""", head) else "aste"
     if most(r"####\S{1,200}=(O|T+-\w+)\b", lines):
         return "word-tags"
-    if most(rf"\t{tagged.ACOS_QUAD}\s*$", lines):
+    if most(rf"\t{opinions.ACOS_QUAD}\s*$", lines):
         return "acos"
-    if most(atepc.WORD, lines) and re.search(r"\sB-ASP\b", head):
+    if most(tagged.ATEPC_WORD, lines) and re.search(r"\sB-ASP\b", head):
         return "atepc"
     if most(r"\[(B-)?ASP\]|\$LABEL\$|!sent!", lines):
         return "pyabsa"
@@ -158,7 +162,11 @@ def _examples_in(origin: Origin, table: Table) -> list[Example]:
 
 def examples_of(source: Source) -> list[Example]:
     kind = detect_format(source)
-    return _labelled(source, CORPORA[kind](source)) if kind in CORPORA else _examples_in(source, TABLES[kind](source))
+    if kind in TABLES:
+        return _examples_in(source, TABLES[kind](source))
+    return _labelled(
+        source, _FILES[kind](source) if kind in _FILES else source.each(source.filled_lines(), _LINES[kind])
+    )
 
 
 def examples_of_frame(frame: Any, options: ReadOptions) -> list[Example]:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import aspectgraph
-from aspectgraph.cli import benchmark, compare, demo, predict, report, train
+from aspectgraph.cli import benchmark, demo, predict, report, train
 from aspectgraph.cli.messages import with_flags
 from aspectgraph.environment import keep_freed_memory
 from aspectgraph.errors import AspectGraphError, WorkerError
@@ -31,7 +31,7 @@ for command in (
     train.train,
     train.evaluate,
     train.distill,
-    compare.compare,
+    train.compare,
     benchmark.benchmark,
 ):
     app.command()(command)

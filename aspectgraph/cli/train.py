@@ -1,4 +1,4 @@
-"""`train`, `distill` and `evaluate`."""
+"""`train`, `distill`, `evaluate` and `compare`."""
 
 import inspect
 import json
@@ -44,7 +44,7 @@ def _assigned(assignment: str) -> tuple[str, Any]:
         return key, value
 
 
-def settings_of(functions: list[Any], assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+def _settings_of(functions: list[Any], assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The `--set` keys, and the flags that were given, as keywords for `functions`."""
     settings = dict(map(_assigned, assignments or []))
     if taken := [key for key in settings if any(key in inspect.signature(f).parameters for f in functions)]:
@@ -103,7 +103,7 @@ def train(
         from_=from_,
         resume=resume,
         overwrite=overwrite,
-        **settings_of([aspectgraph.train], assignments, **flags) | reading,
+        **_settings_of([aspectgraph.train], assignments, **flags) | reading,
     )
 
 
@@ -128,14 +128,14 @@ def distill(
     reading: dict[str, Any],
 ) -> None:
     """Train a fast RepWalk student on a slower teacher's probabilities."""
-    settings = settings_of([aspectgraph.distill], assignments, epochs=epochs, vectors=vectors, tagger=tagger or None)
+    settings = _settings_of([aspectgraph.distill], assignments, epochs=epochs, vectors=vectors, tagger=tagger or None)
     settings |= {"seed": seed, "device": device, "validation": validation, "resume": resume, "overwrite": overwrite}
     aspectgraph.distill(
         data, teacher, out, reviews=reviews or (), teacher_arch=arch, gold_weight=gold_weight, **settings | reading
     )
 
 
-def print_table(lines: list[list[str]], names: int) -> None:
+def _print_table(lines: list[list[str]], names: int) -> None:
     """The first line is the header, and the first `names` columns hold no numbers."""
     from rich.console import Console
     from rich.table import Table
@@ -161,7 +161,7 @@ def _print_scores(scores: Any) -> None:
     lines = [["\ntrue label", "\nprecision", "\nrecall", "\nF1", *(f"predicted\n{label}" for label in scores.labels)]]
     for (label, own), counts in zip(scores.per_class.items(), scores.confusion, strict=True):
         lines.append([label, *(f"{own[key]:.4f}" for key in ("precision", "recall", "f1")), *map(str, counts)])
-    print_table(lines, names=1)
+    _print_table(lines, names=1)
 
 
 @options.reads_files
@@ -188,3 +188,59 @@ def evaluate(
         print(json.dumps(scores.to_dict()))
     else:
         _print_scores(scores)
+
+
+@options.reads_files
+def compare(
+    data: DataArgument,
+    arch: Annotated[
+        list[str],
+        Option(metavar="A,B", help="Architectures, or your own as file.py:Class. The first is the reference."),
+    ],
+    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="Keeps the runs and the tables.")] = Path(
+        "runs/compare"
+    ),
+    seeds: Annotated[int, Option(help="The number of runs of each.")] = 5,
+    test: Annotated[list[str] | None, Option(metavar="DATA", help="Score on this, not on a fifth of a file.")] = None,
+    best_on_test: Annotated[bool, Option("--best-on-test", help="Also give any epoch's best test accuracy.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the table as JSON.")] = False,
+    as_markdown: Annotated[bool, Option("--markdown", help="Print it as Markdown.")] = False,
+    as_latex: Annotated[bool, Option("--latex", help="Print it as LaTeX.")] = False,
+    preset: Preset = None,
+    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    epochs: Epochs = None,
+    encoder: Encoder = None,
+    vectors: Vectors = None,
+    tagger: Tagger = False,
+    validation: Validation = None,
+    from_: From = None,
+    assignments: Assignments = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Do the finished runs again.")] = False,
+    device: options.Device = "auto",
+    parser: options.Parser = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Train several architectures under several seeds, and test their differences."""
+    from aspectgraph.evaluation.summary import TABLES, cells
+
+    flags = {"epochs": epochs, "encoder": encoder, "vectors": vectors, "tagger": tagger or None}
+    settings = _settings_of([aspectgraph.train, aspectgraph.compare], assignments, **flags) | reading
+    settings |= {"preset": preset, "validation": validation, "from_": from_, "parser": parser, "device": device}
+    archs = [name.strip() for names in arch for name in names.split(",") if name.strip()]
+    table = aspectgraph.compare(
+        data,
+        archs,
+        seeds=seeds,
+        out=out,
+        test=test,
+        best_on_test=best_on_test,
+        seed=seed,
+        overwrite=overwrite,
+        **settings,
+    )
+    asked = [suffix for suffix, on in {"json": as_json, "md": as_markdown, "tex": as_latex}.items() if on]
+    for suffix in asked:
+        print(printable(TABLES[suffix](table)))
+    if not asked:
+        _print_table(cells(table), names=2)

@@ -1,18 +1,18 @@
 """Which rows of a sheet are its header. A mistake here loses rows, so the first is, unless the rest show otherwise."""
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, pairwise
+from typing import Any
 
-from aspectgraph.tables.columns import is_figure
+from aspectgraph.tables.columns import has_role, is_figure
 from aspectgraph.tables.marks import NAMES, cell_text, plain
 from aspectgraph.tables.options import ReadOptions
-
-if TYPE_CHECKING:
-    from aspectgraph.tables.table import Row
+from aspectgraph.tables.source import Source
+from aspectgraph.tables.table import SAMPLE_ROWS, Row, Table, is_blank, unique_names
 
 _MAX_TITLE_ROWS = 20
+_TOTALS = re.compile(r"\s*(?:(?:grand |sub-?)?totals?(?: result)?|sum|count|average|mean)\s*:?\s*", re.IGNORECASE)
 Cells = Sequence[Any]
 
 
@@ -36,7 +36,7 @@ def _over_figures(cells: Cells, below: Sequence[Cells]) -> list[Any]:
     return [cell for cell, column in zip(cells, columns, strict=True) if column and all(map(is_figure, column))]
 
 
-def _follows_titles(sample: Sequence["Row"], at: int, options: ReadOptions) -> bool:
+def _follows_titles(sample: Sequence[Row], at: int, options: ReadOptions) -> bool:
     """Whether a later row that names a text column is the header, rather than data that holds the word "review"."""
     row, above = sample[at], [_filled(row.cells) or [""] for row in sample[:at]]
     cells = _filled(row.cells)
@@ -62,14 +62,14 @@ def _follows_titles(sample: Sequence["Row"], at: int, options: ReadOptions) -> b
     return titles or set_apart or roles > 1 or at == len(cells) == len(above[0]) == 1 or any(map(is_figure, above[0]))
 
 
-def find_header(sample: Sequence["Row"], options: ReadOptions) -> tuple[tuple[int, int, bool], int] | None:
+def find_header(sample: Sequence[Row], options: ReadOptions) -> tuple[tuple[int, int, bool], int] | None:
     """The rank and position of the row that best serves as the header."""
     ranks = ((_rank(row.cells, options), i) for i, row in enumerate(sample[:_MAX_TITLE_ROWS]))
     found = [(rank, i) for rank, i in ranks if rank and (i == 0 or _follows_titles(sample, i, options))]
     return max(found, key=lambda entry: entry[0], default=None)
 
 
-def extra_headers(rows: Sequence[Cells]) -> int:
+def _extra_headers(rows: Sequence[Cells]) -> int:
     """How many rows after the header, `rows[0]`, give a survey's questions or codes rather than an answer."""
     for count, cells in enumerate(rows[1:3], 1):
         if any(cell.startswith('{"ImportId"') for cell in _filled(cells)):  # Qualtrics
@@ -90,3 +90,54 @@ def extra_headers(rows: Sequence[Cells]) -> int:
     if titled and (echoes or len(set(over)) > 2 or any(cell.endswith("?") for cell in over)):
         return 1
     return int(echoes > 1 or len(questions) == len(cells) > 1 or (echoes > 0 and len(questions) > 0))
+
+
+def _is_totals(cells: Sequence[Any], names: Sequence[str]) -> bool:
+    """Whether a row has one word such as "Total", and otherwise figures. As a text, "Average" is a review."""
+    if len(cells) < 2 or not any(isinstance(cell, str) and _TOTALS.fullmatch(cell) for cell in cells):
+        return False
+    filled = [(name, cell) for name, cell in zip(names, cells, strict=False) if cell_text(cell).strip()]
+    words = [(name, cell) for name, cell in filled if not is_figure(cell)]
+    if len(words) != 1 or len(filled) < 2:
+        return False
+    other_text = any(has_role(name, "text") for name in names if name != words[0][0])
+    return other_text or "total" in str(words[0][1]).lower()
+
+
+def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " ") -> Table:
+    """The table whose column names are in row `header` of the grid."""
+    sample = list(islice(grid(), header + SAMPLE_ROWS))
+    if header:
+        source.tell(f"the header is at {sample[header].place}; what stands above it is skipped.")
+    names = [cell_text(cell).strip() for cell in sample[header].cells] if sample else []
+    kept = [
+        i for i, name in enumerate(names) if name or any(not is_blank(row.cells[i : i + 1]) for row in sample[header:])
+    ]
+    dropped = sorted(set(range(len(names))) - set(kept))
+    if further := _extra_headers([row.cells for row in sample[header:]]):
+        places = " and ".join(row.place for row in sample[header + 1 : header + 1 + further])
+        source.tell(f"the header goes on in {places}, as a survey's does; that is skipped.")
+    # Files that were joined end to end repeat their header.
+    repeated = sample[header].cells if len(kept) > 1 else None
+
+    def rows() -> Iterator[Row]:
+        for place, cells, problem, number in islice(grid(), header + 1 + further, None):
+            if cells == repeated:
+                source.tell("rows that repeat the header are skipped.")
+                continue
+            if _is_totals(cells, names):
+                source.tell(f"{place} holds totals, not a text, and is skipped.")
+                continue
+            if len(cells) == len(names) and not dropped:
+                yield Row(place, cells, problem, number)
+                continue
+            cells = cells + [""] * (len(names) - len(cells))
+            values = [cells[i] for i in kept]
+            extra = [cells[i] for i in dropped] + cells[len(names) :]
+            if not is_blank(extra) and values:
+                values[-1] = separator.join(map(cell_text, [values[-1], *extra]))
+                if len(names) > 1:
+                    problem = "It has more cells than the header. Quote cells that hold the separator."
+            yield Row(place, values, problem, number)
+
+    return Table(unique_names(names[i] or f"column_{i + 1}" for i in kept), rows)

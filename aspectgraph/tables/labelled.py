@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from aspectgraph.datasets.formats.opinions import nearest, occurrences
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Opinion, excerpt
 from aspectgraph.tables.answers import is_answers, sentence_spans
@@ -12,7 +11,7 @@ from aspectgraph.tables.columns import Columns
 from aspectgraph.tables.marks import Mark, cell_text, unpacked_cell
 from aspectgraph.tables.source import Origin
 from aspectgraph.tables.table import Table
-from aspectgraph.text.terms import find_term
+from aspectgraph.text.terms import find_term, nearest, occurrences
 
 _DOUBTS = {
     "repeated": "the aspect occurs more than once and the first occurrence was taken. "

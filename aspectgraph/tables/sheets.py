@@ -11,15 +11,9 @@ from zipfile import ZipFile
 
 from aspectgraph.errors import InputError
 from aspectgraph.tables.archives import HELD
-from aspectgraph.tables.headers import find_header
+from aspectgraph.tables.headers import find_header, table_below
 from aspectgraph.tables.source import Source
-from aspectgraph.tables.table import (
-    SAMPLE_ROWS,
-    Row,
-    Table,
-    is_blank,
-    table_below,
-)
+from aspectgraph.tables.table import SAMPLE_ROWS, Row, Table, is_blank
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL = 1_048_576, 16_384, 32_767
 

@@ -6,11 +6,12 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import MAX_TEXT, excerpt
@@ -26,6 +27,8 @@ _BYTES_PER_LINE = 100
 # Western text has few accented letters in a row. Four stray bytes in one run beyond ASCII are another script.
 _OTHER_SCRIPT = re.compile("(?:[\udc80-\udcff][\x80-\ud7ff]*){3}[\udcc0-\udcff]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
+Record = TypeVar("Record")
+T = TypeVar("T")
 
 
 def _as_windows_1252(error: Any) -> tuple[str, int]:
@@ -83,6 +86,12 @@ class Origin:
             if not self.options.skip_bad_rows:
                 raise self.error(f"{error} To leave such rows out, pass `skip_bad_rows=True`.", place) from None
             self.skipped.append(f"{place}: {error}")
+
+    def each(self, records: Iterable[tuple[str, Record]], read: Callable[[Record], T]) -> Iterator[T]:
+        """What `read` makes of each record, which comes with its place."""
+        for place, record in records:
+            with self.row(place):
+                yield read(record)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -197,6 +206,13 @@ class Source(Origin):
     def filled_lines(self) -> Iterator[tuple[str, str]]:
         """Each line that is not blank, without its ending, and its place."""
         return ((f"line {number}", line.rstrip("\r\n")) for number, line in self.lines() if line.strip())
+
+    def paragraphs(self) -> Iterator[tuple[str, str]]:
+        """Each run of lines that are not blank, and the place of its first."""
+        for filled, group in groupby(self.lines(), key=lambda entry: bool(entry[1].strip())):
+            if filled:
+                numbers, lines = zip(*group, strict=True)
+                yield f"line {numbers[0]}", "\n".join(line.strip("\r\n") for line in lines)
 
     @cached_property
     def json(self) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from aspectgraph.text.inflections import stem, verb_forms
@@ -94,3 +95,33 @@ class Terms:
 def find_term(text: str, term: str) -> list[Span]:
     """Each occurrence of one term."""
     return Terms([term]).find(text).get(0, [])
+
+
+def whole_words(text: str, span: Span) -> Span:
+    """A span that was marked a letter short, widened to the words that it touches."""
+    start, end = span
+    while start > 0 and text[start - 1 : start + 1].isalpha():
+        start -= 1
+    while end < len(text) and text[end - 1 : end + 1].isalpha():
+        end += 1
+    return start, end
+
+
+def occurrences(text: str, phrase: str) -> list[Span]:
+    """Where a quoted phrase stands: as written if it can be, else in another case, else tokenised otherwise."""
+    found = find_term(text, phrase)
+    if found or len(letters := "".join(phrase.split())) < 2:
+        return [span for span in found if text[slice(*span)] == phrase] or found
+    loose = re.finditer(r"\s*".join(map(re.escape, letters)), text, re.IGNORECASE)
+    return [whole_words(text, match.span()) for match in loose]
+
+
+def nearest(targets: list[Span], phrases: list[Span]) -> tuple[Span | None, Span | None]:
+    """The occurrences of a target and of an opinion that lie closest together. Either list may be empty."""
+    if not targets or not phrases:
+        return next(iter(targets), None), next(iter(phrases), None)
+    # In the order of the text, the closest pair of different kinds are neighbours.
+    places = sorted([(span, False) for span in targets] + [(span, True) for span in phrases])
+    pairs = [(a, b) for a, b in pairwise(places) if a[1] != b[1]]
+    (left, is_phrase), (right, _) = min(pairs, key=lambda pair: pair[1][0][0] - pair[0][0][1])
+    return (right, left) if is_phrase else (left, right)

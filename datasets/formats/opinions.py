@@ -1,12 +1,16 @@
-"""What the formats that mark opinion words share."""
+"""The formats that mark each opinion's words: triplets, quadruples, ACOS and MEMD-ABSA."""
 
 import re
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.examples import CONFLICT, Aspect, Opinion, Span
-from aspectgraph.text.terms import find_term
+from aspectgraph.graphs.examples import CONFLICT, Aspect, Example, Opinion, Span, check_text, excerpt
+from aspectgraph.graphs.vocabulary import SENTIMENTS
+from aspectgraph.tables.source import Source, parse_literal, whole_number
+from aspectgraph.text.terms import nearest, occurrences
+
+ACOS_QUAD = r"(-1|\d{1,7}),(-1|\d{1,7}) (\S+) ([012]) (-1|\d{1,7}),(-1|\d{1,7})"
+_IMPLICIT = ("NULL", "")
 
 
 def merged(annotations: Iterable[tuple[Span | None, Opinion]]) -> tuple[Aspect, ...]:
@@ -33,31 +37,75 @@ def between(words: list[Span], first: int, last: int) -> Span | None:
     return words[first][0], words[last][1]
 
 
-def whole_words(text: str, span: Span) -> Span:
-    """A span that was marked a letter short, widened to the words that it touches."""
-    start, end = span
-    while start > 0 and text[start - 1 : start + 1].isalpha():
-        start -= 1
-    while end < len(text) and text[end - 1 : end + 1].isalpha():
-        end += 1
-    return start, end
+def _annotated(line: str, size: int, like: str) -> tuple[str, list[Sequence[object]]]:
+    """The text before `####`, and the list after it of tuples that have this size."""
+    if not (found := re.match(r"(?>(.*)####(?=\s*\[))(.*\])", line)):
+        raise InputError(f"It has no list. Write the text, then ####, then a list like {like}.")
+    check_text(found[1])
+    items = parse_literal(found[2])
+    if not isinstance(items, list) or not all(isinstance(item, list | tuple) and len(item) == size for item in items):
+        raise InputError(f"{excerpt(found[2])} is not a list like {like}. Correct it.")
+    return found[1], items
 
 
-def occurrences(text: str, phrase: str) -> list[Span]:
-    """Where a quoted phrase stands: as written if it can be, else in another case, else tokenised otherwise."""
-    found = find_term(text, phrase)
-    if found or len(letters := "".join(phrase.split())) < 2:
-        return [span for span in found if text[slice(*span)] == phrase] or found
-    loose = re.finditer(r"\s*".join(map(re.escape, letters)), text, re.IGNORECASE)
-    return [whole_words(text, match.span()) for match in loose]
+def _numbered(words: list[Span], numbers: object) -> Span | None:
+    if not isinstance(numbers, list | tuple) or not all(type(n) is int for n in numbers):
+        raise InputError(f"{excerpt(numbers)} is not a list of words' numbers, like [0, 1]. Correct it.")
+    return between(words, numbers[0], numbers[-1]) if numbers else None
 
 
-def nearest(targets: list[Span], phrases: list[Span]) -> tuple[Span | None, Span | None]:
-    """The occurrences of a target and of an opinion that lie closest together. Either list may be empty."""
-    if not targets or not phrases:
-        return next(iter(targets), None), next(iter(phrases), None)
-    # In the order of the text, the closest pair of different kinds are neighbours.
-    places = sorted([(span, False) for span in targets] + [(span, True) for span in phrases])
-    pairs = [(a, b) for a, b in pairwise(places) if a[1] != b[1]]
-    (left, is_phrase), (right, _) = min(pairs, key=lambda pair: pair[1][0][0] - pair[0][0][1])
-    return (right, left) if is_phrase else (left, right)
+def aste_line(line: str) -> Example:
+    """Triplets of the aspect's words, the opinion's words and the label."""
+    text, triplets = _annotated(line, 3, "[([0, 1], [4], 'POS')]")
+    words = word_spans(text)
+    said = ((_numbered(words, a), Opinion(_numbered(words, o), str(label))) for a, o, label in triplets)
+    return Example(text, merged(said))
+
+
+def quads_line(line: str) -> Example:
+    """Quadruples that quote their words. Where those occur more than once, the closest pair is meant."""
+    text, quads = _annotated(line, 4, "[['screen', 'display', 'positive', 'bright']]")
+    annotations = []
+    for term, category, label, phrase in (map(str, quad) for quad in quads):
+        targets = [] if term in _IMPLICIT else occurrences(text, term)
+        if term not in _IMPLICIT and not targets:
+            raise InputError(f"The aspect {excerpt(term)} is not in the text. Correct it, or write NULL.")
+        target, words = nearest(targets, [] if phrase in _IMPLICIT else occurrences(text, phrase))
+        annotations.append((target, Opinion(words, label, category)))
+    return Example(text, merged(annotations))
+
+
+def acos_line(line: str) -> Example:
+    """A text, and after each tab a quadruple. Its numbers count words, and the ends are exclusive."""
+    text, *cells = line.rstrip().split("\t")
+    check_text(text)
+    words, annotations = word_spans(text), []
+    for cell in cells:
+        if not (quad := re.fullmatch(ACOS_QUAD, cell.strip())):
+            raise InputError(f"{excerpt(cell)} is not a quadruple like '1,2 FOOD#QUALITY 2 3,4'. Correct it.")
+        target, phrase = (between(words, int(quad[i]), int(quad[i + 1]) - 1) for i in (1, 5))
+        annotations.append((target, Opinion(phrase, SENTIMENTS[int(quad[4])], quad[3])))
+    return Example(text, merged(annotations))
+
+
+def _span(words: list[Span], place: dict[str, object]) -> Span | None:
+    return between(words, whole_number(place["from"], "first word"), whole_number(place["to"], "last word") - 1)
+
+
+def read_memd(source: Source) -> Iterator[Example]:
+    if not isinstance(source.json, list):
+        raise source.error("It is not a list of sentences. Give MEMD-ABSA's format, or a table.")
+    for number, record in enumerate(source.json, 1):
+        with source.row(f"record {number}"):
+            try:
+                check_text(text := record["raw_words"])
+                words = word_spans(text)
+                aspects = merged(
+                    (_span(words, q["aspect"]), Opinion(_span(words, q["opinion"]), str(q["sentiment"]), q["category"]))
+                    for q in record["quadruples"]
+                )
+            except (KeyError, TypeError):
+                raise InputError(
+                    "It needs raw_words, and quadruples of aspect, category, opinion and sentiment. Correct it."
+                ) from None
+            yield Example(text, aspects)

@@ -1,7 +1,6 @@
 """Files that bring their own parses: RepWalk's and DualGCN's JSON, and CoNLL-U."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 from aspectgraph.errors import InputError
@@ -46,13 +45,9 @@ def _example(record: Any) -> Example:
 
 def read_parsed_json(source: Source) -> Iterator[Example]:
     """Heads count from 1 there, and offsets count words."""
-    if source.head().lstrip().startswith("["):
-        records = ((f"record {number}", record) for number, record in enumerate(source.json, 1))
-    else:
-        records = (entry for entry in json_lines(source))
-    for place, record in records:
-        with source.row(place):
-            yield _example(record)
+    if not source.head().lstrip().startswith("["):
+        return source.each(json_lines(source), _example)
+    return source.each(((f"record {number}", record) for number, record in enumerate(source.json, 1)), _example)
 
 
 def _sentence(block: str) -> Example | None:
@@ -92,9 +87,4 @@ def _sentence(block: str) -> Example | None:
 
 
 def read_conllu(source: Source) -> Iterator[Example]:
-    for filled, group in groupby(source.lines(), key=lambda entry: bool(entry[1].strip())):
-        if filled:
-            lines = list(group)
-            with source.row(f"line {lines[0][0]}"):
-                if example := _sentence("\n".join(line.strip("\r\n") for _, line in lines)):
-                    yield example
+    return filter(None, source.each(source.paragraphs(), _sentence))

@@ -11,10 +11,13 @@ from pathlib import Path
 from aspectgraph.download import download
 from aspectgraph.environment import cache_root, require_online
 from aspectgraph.errors import ResourceError
-from aspectgraph.graphs.parsers.official import VERSION, WHEEL_SUMS
 from aspectgraph.progress import notice
 
 DEFAULT_PARSER = "en_core_web_sm"
+VERSION = "3.8.0"
+# spaCy's own pipelines that have a parser. Each sum is the `checksum_whl` of `meta/NAME-3.8.0.json` in
+# explosion/spacy-models, at commit 9257066.
+WHEEL_SUMS = dict(line.split() for line in Path(__file__).with_name("wheels.tsv").read_text("utf-8").splitlines())
 RELEASE = "https://github.com/explosion/spacy-models/releases/download/{0}-{1}/{0}-{1}-py3-none-any.whl"
 _CONDA_SECONDS = 1800
 

@@ -14,7 +14,7 @@ from files import (
 from hypothesis import given, settings, strategies
 
 from aspectgraph.datasets import read_examples
-from aspectgraph.datasets.readers import CORPORA, TABLES, detect_format, examples_of_frame, table_of
+from aspectgraph.datasets.readers import FORMATS, detect_format, examples_of_frame, table_of
 from aspectgraph.errors import InputError
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Source
@@ -117,5 +117,5 @@ def test_a_damaged_file_gives_rows_or_our_error(file, name, data):
 @settings(max_examples=20)
 @given(strategies.sampled_from(list(SAMPLES.values())) | strategies.binary(max_size=80))
 def test_any_file_gives_rows_or_our_error_in_every_reader(file, content):
-    for kind in (None, *TABLES, *CORPORA):
+    for kind in (None, *FORMATS):
         check_rows_or_our_error(file(content), kind)

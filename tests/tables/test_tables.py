@@ -19,8 +19,8 @@ from aspectgraph.tables.source import Source
     ("content", "rows"),
     [
         ("Good food, bad wine.\n\nReview\n", [["Good food, bad wine."], [""], ["Review"]]),
-        ('review\nGood, cheap\n""\n"Fine" I guess\n', [["Good, cheap"], [""], ['"Fine" I guess']]),
-        ('id,text\n1,"never closed\n2,next\n', [["1", '"never closed'], ["2", "next"]]),
+        ('review\nGood, cheap\n""\nA 12" pie\n', [["Good, cheap"], [""], ['A 12" pie']]),
+        ('n\ttext\n1\t"Fine" I guess\n2\t"A ""big"" one"\n', [["1", '"Fine" I guess'], ["2", 'A "big" one']]),
         ('id,text\n007,"two\nlines"\n', [["007", "two\nlines"]]),
         ("[Edited] Nice tea\n{sic} Bad tea\n", [["[Edited] Nice tea"], ["{sic} Bad tea"]]),
         ("Paid $5 for $T$ fries.\nGood tea.\nFine.\n", [["Paid $5 for $T$ fries."], ["Good tea."], ["Fine."]]),
@@ -29,11 +29,9 @@ from aspectgraph.tables.source import Source
         ("Good tea.\n\n  \n", [["Good tea."]]),
         ('["one", "two"]', [["one"], ["two"]]),
         ('id,text,n\n1,"Paid $1,200\nRude,never again",1\n', [["1", "Paid $1,200\nRude,never again", "1"]]),
-        ('id,text,n\n1,"Good,5\n2,Bad,Only 3"\n', [["1", '"Good', "5"], ["2", "Bad", 'Only 3"']]),
         ("id,text,n\n1,Average,3\nTotal,,3\nMean:,1,3\n", [["1", "Average", "3"]]),
         ('who\ttext\nA\t"Good\nB\tOnly 3"\n', [["A", '"Good'], ["B", 'Only 3"']]),
         ('id,text\n1,"Good\nHot, cheap"\n', [["1", "Good\nHot, cheap"]]),
-        ('who,text\n"Li, B","A "fine" tea"\n', [["Li, B", 'A "fine" tea']]),
         ('id,text\n1,"A \\"fine\\", hot\ntea"\n', [["1", 'A "fine", hot\ntea']]),
         (
             "source,feedback\nmail,Good\nreview,Bad\nmail,Fine\n",
@@ -50,8 +48,21 @@ def test_awkward_tables_lose_nothing(file, content, rows):
     assert cells(file(content)) == rows
 
 
-def test_quotes_that_never_close_lose_no_line(file):
-    assert cells(file("id,text\n" + 'x","y\n' * 500)) == [['x"', '"y']] * 500
+@pytest.mark.parametrize(
+    "content",
+    [
+        'review\n"Fine" I guess\n',
+        'id,text\n1,"never closed\n2,next\n',
+        'id,text,n\n1,"Good,5\n2,Bad,Only 3"\n',
+        'who,text\n"Li, B","A "fine" tea"\n',
+        'id\ttext\n1\t"Fine" I guess\n2\t"two\nlines"\n',
+        "id,text\n" + 'x","y\n' * 500,
+    ],
+    ids=lambda content: content[:24],
+)
+def test_a_stray_quote_is_an_error_that_names_its_line(file, content):
+    with pytest.raises(InputError, match="line 2: A cell opens with a quote|quotes join lines 2 to"):
+        cells(file(content))
 
 
 def test_a_named_column_is_not_found_again_in_the_data(file):
