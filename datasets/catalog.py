@@ -1,19 +1,25 @@
-"""The public datasets, by name."""
+"""The public datasets, by name. Each file is pinned to a commit and a SHA-256 in `sources.tsv`."""
 
+import csv
+import shutil
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from aspectgraph.datasets.downloads import fetch
 from aspectgraph.datasets.formats.semeval import oats_reviews
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.datasets.readers import read_examples
 from aspectgraph.datasets.splits import hold_out, split_of
-from aspectgraph.errors import InputError
+from aspectgraph.download import DIFFERS, download
+from aspectgraph.environment import data_root
+from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs.examples import Example
+from aspectgraph.storage import atomic_file, sha256_of
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Source
 
+HOST = "https://raw.githubusercontent.com"
 _UNSTATED = "terms not stated by the source"
 _SEMEVAL14 = f"SemEval-2014 Task 4, labelled by Pontiki et al. (2014); {_UNSTATED}"
 _DMASTE = "DMASTE, labelled by Xu et al. (2023); MIT repository, terms of the Amazon text not stated"
@@ -48,6 +54,11 @@ class Entry:
     def splits(self) -> list[str]:
         derived = ["fit", "val"] if "train" in self.files else []
         return list(dict.fromkeys([*self.files, *derived]))
+
+    def file_of(self, split: str, release: str | None = None) -> str:
+        """A split without a file of its own is a part of the training file."""
+        files = self.files | ({"train": self.releases[release]} if release else {})
+        return files.get(split) or files["train"]
 
 
 def _semeval14(train: str, test: str, first_release: str) -> Entry:
@@ -123,6 +134,29 @@ CATALOG = {
 }
 
 
+@cache
+def sources() -> dict[str, dict[str, str]]:
+    with Path(__file__).with_name("sources.tsv").open(newline="") as stream:
+        return {row["file"]: row for row in csv.DictReader(stream, delimiter="\t")}
+
+
+def fetch(file: str, folder: Path) -> Path:
+    """The checked copy of `file` in `folder`, taken from ASPECTGRAPH_DATA or downloaded if need be."""
+    source, target = sources()[file], folder / Path(file).name
+    is_there = target.is_file() and sha256_of(target) == source["sha256"]
+    if not is_there and (root := data_root()) and (local := root / file).is_file():
+        if sha256_of(local) != source["sha256"]:
+            raise ResourceError(f"{local} {DIFFERS}. Restore that file, or remove it so that it is downloaded.")
+        try:
+            with atomic_file(target) as temporary:
+                shutil.copyfile(local, temporary)
+        except (OSError, InputError):  # A folder that can't be written costs nothing here.
+            return local
+    url = "/".join([HOST, source["repository"], source["commit"], source["path"]])
+    remedy = f"save {url} as {file} in a folder, and point ASPECTGRAPH_DATA at that folder"
+    return download(url, source["sha256"], target, remedy)
+
+
 def load_split(root: Path, name: str, split: str, release: str | None = None) -> list[Example]:
     """The examples of one split. Raw files are kept in `root/name/raw`."""
     if name not in CATALOG:
@@ -133,13 +167,12 @@ def load_split(root: Path, name: str, split: str, release: str | None = None) ->
     if release is not None and release not in entry.releases:
         remedy = f"Choose from: {', '.join(entry.releases)}" if entry.releases else "Leave the release out"
         raise InputError(f"{name} has no release {release!r}. {remedy}.")
-    files = entry.files | ({"train": entry.releases[release]} if release else {})
-    path = fetch(files.get(split) or files["train"], root / name / "raw")
+    path = fetch(entry.file_of(split, release), root / name / "raw")
     if entry.by_review:
         reviews = oats_reviews(Source(path, ReadOptions()))
         wanted = "train" if split == "fit" else split
         return unify_labels(example for review in reviews if split_of(review) == wanted for example in review)
     examples = read_examples(path)
-    if split in files or "val" in files:
+    if split in entry.files or "val" in entry.files:
         return examples
     return hold_out(examples)[split == "val"]

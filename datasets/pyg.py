@@ -15,7 +15,7 @@ from torch_geometric.data import Batch, Data, Dataset, InMemoryDataset
 from torch_geometric.data.dataset import IndexType
 
 from aspectgraph.datasets.catalog import CATALOG, load_split
-from aspectgraph.datasets.corpus import parse_of, parses_path, with_parses
+from aspectgraph.datasets.corpus import parse_of, parses_path, store_of, with_parses
 from aspectgraph.datasets.labels import label_names, unify_labels
 from aspectgraph.datasets.readers import read_examples
 from aspectgraph.datasets.splits import sentence_key
@@ -98,9 +98,7 @@ class _GraphDataset(InMemoryDataset):
             own = [aspect for aspect in example.aspects if aspect.label != CONFLICT]
             contexts += contexts_of(parse_of(example), [aspect.span for aspect in own], MAX_TEXT)
             aspects += own
-        opinions = [[opinion.span for opinion in aspect.opinions if opinion.span] for aspect in aspects]
-        labels = [aspect.label for aspect in aspects]
-        store = GraphStore(contexts, vocabulary, labels, opinions=opinions if any(opinions) else None)
+        store = store_of(contexts, aspects, vocabulary)
         if vectors is not None and not names_transformer(vectors):
             own_words = Vocabulary().add(store.parses)  # A given vocabulary may lack some that have vectors.
             rows = own_words.words.ids(word.lower() for parse in store.parses for word in parse.words)
@@ -242,10 +240,10 @@ class AspectSentiment(_GraphDataset):
         super().__init__(base / self.name, parser, transform, pre_transform, pre_filter, force_reload)
         grown, examples = Vocabulary(), []
         for one, own in zip(releases, parts, strict=True):
-            files = CATALOG[one].files | ({"train": CATALOG[one].releases[chosen]} if (chosen := releases[one]) else {})
-            self._raw.append(base / one / "raw" / Path(files.get(split) or files["train"]).name)
+            entry, chosen = CATALOG[one], releases[one]
+            self._raw.append(base / one / "raw" / Path(entry.file_of(split, chosen)).name)
             examples += (own := self._parsed(own))
-            for part in files if vocabulary is None else ():
+            for part in entry.files if vocabulary is None else ():
                 grown.add(map(parse_of, own if part == split else self._parsed(load_split(base, one, part, chosen))))
         if len(releases) > 1 and split in ("train", "fit"):
             kept_apart = ("val", "test") if split == "fit" else ("test",)

@@ -12,9 +12,8 @@ from pathlib import Path
 from random import Random
 
 from aspectgraph.datasets import read_examples
-from aspectgraph.datasets.catalog import CATALOG, load_split
+from aspectgraph.datasets.catalog import CATALOG, fetch, load_split
 from aspectgraph.datasets.corpus import parse_of, with_parses
-from aspectgraph.datasets.downloads import fetch
 from aspectgraph.datasets.splits import all_keys, apart_from, sentence_hash, sentence_key, sentence_keys
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.examples import Aspect, Example, Span

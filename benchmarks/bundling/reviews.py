@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aspectgraph.datasets.downloads import HOST
+from aspectgraph.datasets.catalog import HOST
 from aspectgraph.datasets.splits import sentence_hash
 from aspectgraph.download import download
 from aspectgraph.environment import cache_root

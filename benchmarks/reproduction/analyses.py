@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from aspectgraph import Analyzer
+from aspectgraph.datasets.catalog import fetch
 from aspectgraph.datasets.corpus import learnable_contexts, parse_of, store_of
-from aspectgraph.datasets.downloads import fetch
 from aspectgraph.environment import cache_root
 from aspectgraph.graphs.examples import MAX_TEXT, Example
 from aspectgraph.graphs.vectors import WordVectors

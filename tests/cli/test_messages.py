@@ -1,6 +1,6 @@
 import pytest
 
-from aspectgraph.cli.messages import with_flags
+from aspectgraph.cli import with_flags
 
 FLAGS = {
     "train": {"--set", "--overwrite", "--from", "--text-column", "--tagger", "--epochs"},

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from aspectgraph.datasets import AspectSentiment, downloads
+from aspectgraph.datasets import AspectSentiment, catalog
 from aspectgraph.datasets.catalog import CATALOG, load_split
 from aspectgraph.datasets.splits import sentence_key
 from aspectgraph.errors import InputError
@@ -54,7 +54,7 @@ def test_validation_sentences_agree_across_datasets(public_data, root):
 
 def test_every_named_file_is_pinned():
     files = {file for entry in CATALOG.values() for file in (entry.files | entry.releases).values()}
-    assert all(len(downloads.sources()[file]["commit"]) == 40 for file in files)
+    assert all(len(catalog.sources()[file]["commit"]) == 40 for file in files)
 
 
 @pytest.mark.parametrize(

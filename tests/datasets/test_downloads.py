@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from aspectgraph.datasets import downloads
+from aspectgraph.datasets import catalog
 from aspectgraph.datasets.catalog import load_split
 from aspectgraph.errors import ResourceError
 
@@ -30,8 +30,8 @@ def server(monkeypatch):
     local.paths, local.replies = [], []
     threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
     pinned = {"repository": "a/b", "commit": "c0ffee", "path": "t.raw", "sha256": hashlib.sha256(BODY).hexdigest()}
-    monkeypatch.setattr(downloads, "HOST", f"http://127.0.0.1:{local.server_port}")
-    monkeypatch.setattr(downloads, "sources", lambda: {"twitter/test.raw": pinned})
+    monkeypatch.setattr(catalog, "HOST", f"http://127.0.0.1:{local.server_port}")
+    monkeypatch.setattr(catalog, "sources", lambda: {"twitter/test.raw": pinned})
     monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
     monkeypatch.delenv("ASPECTGRAPH_DATA", raising=False)
     yield local
@@ -63,7 +63,7 @@ def test_offline_asks_no_server(server, offline, tmp_path):
 def test_a_silent_server_times_out(server, tmp_path, monkeypatch):
     monkeypatch.setattr("aspectgraph.download.TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setattr(downloads, "HOST", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setattr(catalog, "HOST", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(ResourceError, match="Timeout"):
             load_split(tmp_path, "twitter", "test")
 
