@@ -14,7 +14,7 @@ import torch
 from aspectgraph.cache import JSON, cached_json, entry_for
 from aspectgraph.graphs.contexts import Context, contexts_of, with_placeholders
 from aspectgraph.graphs.examples import Aspect, Example, Parse
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import progress_bar
@@ -25,7 +25,7 @@ _KEPT = ("words", "heads", "relations", "tags", "starts", "ends")
 _CHUNK = 500
 
 
-def _parse_all(texts: list[str], parser: Parser) -> list[Parse]:
+def _parse_all(texts: list[str], parser: AnyParser) -> list[Parse]:
     parses: list[Parse] = []
     with progress_bar("Parsing", len(texts), "texts") as advance:
         for start in range(0, len(texts), _CHUNK):
@@ -38,14 +38,14 @@ def _unparsed(examples: Sequence[Example]) -> list[str]:
     return list(dict.fromkeys(example.text for example in examples if example.parse is None))
 
 
-def parses_path(examples: Sequence[Example], parser: Parser, folder: Path) -> Path | None:
+def parses_path(examples: Sequence[Example], parser: AnyParser, folder: Path) -> Path | None:
     """The file in which `with_parses` keeps these examples' parses, if it keeps any."""
     if not (texts := _unparsed(examples)) or parser.identity is None:
         return None
     return entry_for(folder, [_CACHE_VERSION, parser.identity, texts]) / JSON
 
 
-def with_parses(examples: Sequence[Example], parser: Parser, folder: Path, *, force: bool = False) -> list[Example]:
+def with_parses(examples: Sequence[Example], parser: AnyParser, folder: Path, *, force: bool = False) -> list[Example]:
     """The examples, each with a parse: its own, or one that equal texts share. `force` parses them anew."""
     texts = _unparsed(examples)
 
@@ -67,7 +67,7 @@ def parse_of(example: Example) -> Parse:
 
 
 def learnable_contexts(
-    examples: Sequence[Example], whole_words: int, placeholder_parser: Parser | None = None
+    examples: Sequence[Example], whole_words: int, placeholder_parser: AnyParser | None = None
 ) -> tuple[list[Context], list[Aspect]]:
     """The context of every aspect that can be learned or scored, and those aspects.
 

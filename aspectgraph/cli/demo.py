@@ -92,17 +92,17 @@ def demo(
     overwrite: options.Overwrite = False,
 ) -> None:
     """See the bundled model at work, and get a sample report."""
-    from aspectgraph.inference.requests import Query
     from aspectgraph.reviews.inputs import opened
     from aspectgraph.reviews.job import Runner
     from aspectgraph.reviews.report.job import write_report
+    from aspectgraph.reviews.rows import TableQuery
     from aspectgraph.storage import check_output
     from aspectgraph.tables.options import ReadOptions
 
     # An earlier demo's page is ours to replace.
     is_ours = out.is_file() and _CREDIT.encode() in out.read_bytes()
     check_output(out, overwrite=overwrite or is_ours)
-    engine = Runner(query=Query(implicit=True))
+    engine = Runner(query=TableQuery(implicit=True))
     _show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
     with opened(str(SAMPLE), ReadOptions()) as data:
         title, by = "What people say about three restaurants", ["restaurant", "date:month"]

@@ -11,7 +11,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.progress import notice
 
 if TYPE_CHECKING:
-    from aspectgraph.inference.requests import Query
+    from aspectgraph.reviews.rows import TableQuery
 
 File = Annotated[
     str, Argument(metavar="FILE", help="A file of reviews, a folder or zip of them, or - for standard input.")
@@ -30,8 +30,8 @@ def query_of(
     implicit: bool = False,
     targets: str | None = None,
     topics: Path | None = None,
-) -> "Query":
-    from aspectgraph.inference.requests import Query
+) -> "TableQuery":
+    from aspectgraph.reviews.rows import TableQuery
     from aspectgraph.reviews.synonyms import read_synonyms
 
     terms = None if aspects is None else [term.strip() for term in aspects.split(",") if term.strip()]
@@ -39,7 +39,8 @@ def query_of(
         raise InputError("--aspects names nothing. Write --aspects price,service, or leave it out.")
     alone: dict[str, list[str]] = {term: [] for term in terms or ()}
     wanted = terms if synonyms is None else alone | read_synonyms(synonyms)
-    return Query(wanted, inflections, implicit, targets or "both", read_synonyms(topics) if topics else None)
+    seeds = read_synonyms(topics) if topics else None
+    return TableQuery(inflections, implicit, targets or "both", aspects=wanted, topics=seeds)
 
 
 @options.reads_files

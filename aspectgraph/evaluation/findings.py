@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from aspectgraph.datasets.corpus import parse_of
-from aspectgraph.evaluation.metrics import Judged, Scores, overlap_scores, overlaps, set_f1
+from aspectgraph.evaluation.metrics import Judged, Scores, overlap_scores, overlaps
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Aspect, Example, Span
 from aspectgraph.inference.analyzer import Analyzer
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.requests import AspectQuery, Query, Request, in_lists
+from aspectgraph.inference.requests import AskedAspects, Query, Request, in_lists
+from aspectgraph.training.tasks import set_f1
 
 
 def _predict(model: Analyzer, requests: Iterable[Request], query: Query) -> list[list[Prediction]]:
@@ -28,10 +29,10 @@ def _numbered(texts: Sequence[Sequence[Judged]]) -> set[tuple[int, Span, str | N
 
 def _opinion_overlap(model: Analyzer, examples: Sequence[Example]) -> float | None:
     quoted = [{a.span: _phrases(a) for a in example.aspects if a.span and _phrases(a)} for example in examples]
-    requests = [Request(e.text, AspectQuery(list(own)), e.parse) for e, own in zip(examples, quoted, strict=True)]
+    requests = [Request(e.text, AskedAspects(list(own)), e.parse) for e, own in zip(examples, quoted, strict=True)]
     hits = sum(
         p.opinion is not None and any(overlaps(p.opinion[1:3], phrase) for phrase in own[p.start or 0, p.end or 0])
-        for own, predictions in zip(quoted, _predict(model, requests, Query(is_table=False)), strict=True)
+        for own, predictions in zip(quoted, _predict(model, requests, Query()), strict=True)
         for p in predictions
     )
     return hits / total if (total := sum(map(len, quoted))) else None
@@ -52,8 +53,8 @@ def _implicit_f1(examples: Sequence[Example], said: Sequence[list[Prediction]]) 
 
 def with_findings(scores: Scores, model: Analyzer, examples: Sequence[Example], targets: str) -> Scores:
     """The scores, with those of the targets and opinions. `examples` has each text once, with all its aspects."""
-    has_heads = model.pipeline.heads is not None
-    query = Query(implicit=has_heads, targets=targets if has_heads else "both", is_table=False)
+    finds_opinions = model.pipeline.finds_opinions
+    query = Query(implicit=finds_opinions, targets=targets if finds_opinions else "both")
     said = _predict(model, (Request(example.text, None, example.parse) for example in examples), query)
     found = [[((p.start, p.end), p.label) for p in own if p.start is not None and p.end] for own in said]
     true = [[(a.span, a.label) for a in example.aspects if a.span] for example in examples]
@@ -62,8 +63,8 @@ def with_findings(scores: Scores, model: Analyzer, examples: Sequence[Example], 
         scores,
         span_f1=set_f1(*({target[:2] for target in side} for side in exact)),
         span_sentiment_f1=set_f1(*exact),
-        targets=targets if has_heads else None,
-        implicit_f1=_implicit_f1(examples, said) if has_heads else None,
+        targets=targets if finds_opinions else None,
+        implicit_f1=_implicit_f1(examples, said) if finds_opinions else None,
     )
     if {"negative", "positive"} <= set(scores.labels):
         overlap_f1, complaints = overlap_scores(found, true)

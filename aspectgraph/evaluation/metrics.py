@@ -1,6 +1,6 @@
 """Scores from predictions and the truth."""
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -84,10 +84,6 @@ def score(probabilities: np.ndarray, truth: np.ndarray, labels: list[str], group
         calibration_error=float(np.abs(np.bincount(bins, confidence - right)).sum() / len(truth)),
         robustness=1 - len(failed) / len(set(groups)) if groups and all(groups) else None,
     )
-
-
-def set_f1(found: Set[Hashable], true: Set[Hashable]) -> float:
-    return 2 * len(found & true) / max(len(found) + len(true), 1)
 
 
 def paired_p_value(ours: np.ndarray, theirs: np.ndarray) -> float:

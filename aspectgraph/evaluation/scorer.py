@@ -13,6 +13,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.evaluation.findings import with_findings
 from aspectgraph.evaluation.metrics import Scores, score
 from aspectgraph.graphs.examples import Example
+from aspectgraph.graphs.parsers.parser import AnyParser, Parser
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.requests import check_targets
@@ -23,7 +24,7 @@ from aspectgraph.tables.options import ReadOptions
 from aspectgraph.training.data import DataSource, Loader, is_named, sources_of, title_of
 from aspectgraph.training.prebuilt import GraphExample, attribute_of
 from aspectgraph.training.tasks import Labelled, by_text, labelled_graphs
-from aspectgraph.training.train import parser_for
+from aspectgraph.training.train import parser_of
 
 _POLARITIES = dict(zip((-1.0, 0.0, 1.0), SENTIMENTS, strict=True))
 
@@ -71,12 +72,7 @@ def evaluate_examples(
     pipeline = model.pipeline
     scores = scores_of(pipeline, labelled_graphs(pipeline, examples, model.predictor.parser))
     # ARTS labels one aspect of each sentence, and so does a graph, so neither can score a tagger.
-    if (
-        pipeline.target_tagger is None
-        or scores.robustness is not None
-        or isinstance(examples[0], GraphExample)
-        or not spans
-    ):
+    if pipeline.finder is None or scores.robustness is not None or isinstance(examples[0], GraphExample) or not spans:
         return scores
     return with_findings(scores, model, by_text(examples), targets)
 
@@ -103,9 +99,10 @@ def evaluate(
         kinds = {CATALOG[source].targets if is_named(source) else None for source in sources_of(data)}
         targets = (kinds.pop() if len(kinds) == 1 else None) or "both"
     check_targets(targets)
+    parser: AnyParser
     if isinstance(model, nn.Module):
         ids = None if hasattr(model, "vocabulary") else attribute_of(data, "vocabulary")
-        pipeline, parser = Pipeline(model, ids or vocabulary_of(model), {}), parser_for(data, None)
+        pipeline, parser = Pipeline(model, ids or vocabulary_of(model), {}), parser_of(data) or Parser()
     else:
         model = model if isinstance(model, Analyzer) else load(model)
         pipeline, parser = model.pipeline, model.predictor.parser

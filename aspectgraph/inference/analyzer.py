@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import count, starmap
 from os import PathLike
 from pathlib import Path
@@ -17,19 +17,19 @@ from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError, ModelError
 from aspectgraph.graphs.examples import excerpt
 from aspectgraph.graphs.parsers.language import other_language
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser, Parser, chosen_parser
 from aspectgraph.graphs.pre_transforms import Transform
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.inference.predictor import Predictor
 from aspectgraph.inference.requests import (
-    AspectQuery,
+    AskedAspects,
     Aspects,
     Query,
     Request,
     TopicSeeds,
+    asked_aspects,
     in_lists,
-    query_of,
     request_for,
 )
 from aspectgraph.inference.results import Result
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from spacy.language import Language
 
 
-def _pairs(texts: Iterable[Any], shared: AspectQuery | None) -> Iterator[tuple[str, Aspects | AspectQuery]]:
+def _pairs(texts: Iterable[Any], shared: AskedAspects | None) -> Iterator[tuple[str, Aspects | AskedAspects]]:
     """Each text with its aspects. A value that pandas or NumPy takes as missing is an empty text."""
     if hasattr(texts, "isna"):
         texts = ("" if missing else text for text, missing in zip(texts, texts.isna(), strict=True))
@@ -57,7 +57,9 @@ def _pairs(texts: Iterable[Any], shared: AspectQuery | None) -> Iterator[tuple[s
 class Analyzer:
     """A classifier with its parser and aspect tagger. `aspectgraph.load` and `aspectgraph.train` return one."""
 
-    def __init__(self, pipeline: Pipeline, device: str | torch.device = "auto", parser: Parser | None = None) -> None:
+    def __init__(
+        self, pipeline: Pipeline, device: str | torch.device = "auto", parser: AnyParser | None = None
+    ) -> None:
         self.pipeline, self.device = pipeline, choose_device(device)
         self.predictor = Predictor(pipeline, self.device, parser)
 
@@ -76,12 +78,10 @@ class Analyzer:
             parser: The spaCy pipeline that made its graphs, if not the default.
             pre_transform: What changed its graphs, if anything did.
         """
-        reader = Parser() if parser is None else parser if isinstance(parser, Parser) else Parser(parser)
+        reader = chosen_parser(parser) or Parser()
         pipeline = Pipeline.of_module(module, reader)
         pipeline.pre_transform = pre_transform
-        analyzer = cls(pipeline, pipeline.device, reader)
-        analyzer.predictor.parser_was_named = parser is not None
-        return analyzer
+        return cls(pipeline, pipeline.device, reader)
 
     @property
     def module(self) -> nn.Module:
@@ -131,14 +131,14 @@ class Analyzer:
             implicit: Add the opinions that name no aspect, as NULL targets.
             targets: What to find: all ``mentions`` of a term, only the targets of ``opinions``, or ``both``.
         """
-        query = Query(None, inflections, implicit, targets, is_table=False, pictures=True)
+        query = Query(inflections, implicit, targets, pictures=True)
         requests = [request_for(text, aspects)]
         if warning := self._language_warning(requests):
             warnings.warn(warning, stacklevel=2)
         [result] = self.predictor.predict(requests, query)
         if isinstance(result, InputError):
             raise result
-        return result if isinstance(result, list) else []
+        return result
 
     def pipe(
         self,
@@ -168,8 +168,8 @@ class Analyzer:
             raise InputError(
                 "`pipe` takes texts, but this is a table. Use `predict_frame`, or give one of its columns."
             )
-        query = Query(None, inflections, implicit, targets, is_table=False, pictures=True)
-        lists, warned = in_lists(starmap(request_for, _pairs(texts, query_of(aspects)))), False
+        query = Query(inflections, implicit, targets, pictures=True)
+        lists, warned = in_lists(starmap(request_for, _pairs(texts, asked_aspects(aspects)))), False
 
         def with_warning(requests: list[Request], results: list[Result]) -> tuple[str | None, list[Result]]:
             return None if warned else self._language_warning(requests), results
@@ -186,7 +186,7 @@ class Analyzer:
                 for result, number in zip(results, numbers, strict=False):
                     if isinstance(result, InputError):
                         raise InputError(f"Text {number}: {result}")
-                    yield result if isinstance(result, list) else []
+                    yield result
 
         return predictions()
 
@@ -218,13 +218,9 @@ class Analyzer:
                 in the `group` column.
         """
         from aspectgraph.reviews.frames import predict_frame
-        from aspectgraph.reviews.synonyms import read_synonyms
 
-        if isinstance(topics, str | PathLike):
-            topics = read_synonyms(Path(topics))
-        aspects = dict(aspects) if isinstance(aspects, Mapping) else aspects
-        query = Query(aspects, inflections, implicit, targets, topics)
-        return predict_frame(self.predictor, frame, text, aspect, query, workers)
+        asked = {"inflections": inflections, "implicit": implicit, "targets": targets}
+        return predict_frame(self.predictor, frame, text, aspect, topics, workers, aspects, **asked)
 
     def __repr__(self) -> str:
         return f"Analyzer({self.pipeline.arch}, labels={self.labels}, device={self.device})"
@@ -250,9 +246,7 @@ def load(
             vocabulary to it.
         pre_transform: For a model that was trained with one: that same function.
     """
-    pipeline = load_pipeline(locate(source), arch, pre_transform)
-    analyzer = Analyzer(pipeline, device, None if parser is None else Parser(parser))
-    analyzer.predictor.parser_was_named = parser is not None
+    analyzer = Analyzer(load_pipeline(locate(source), arch, pre_transform), device, chosen_parser(parser))
     if int8 and not isinstance(analyzer.module, AspectClassifier):
         raise ModelError("int8 works only with aspectgraph's own encoders. Leave it out.")
     if int8 and isinstance(analyzer.module, AspectClassifier):

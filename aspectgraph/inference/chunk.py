@@ -35,9 +35,7 @@ _empty = partial(np.zeros, 0, int)
 class Chunk:
     """A few hundred texts. Like a PyG `Batch`, it lays their words end to end, and so is cheap to send to a process.
 
-    The predictor makes it with the first group of fields. An engine's `prepare` and `run` fill in the others.
-
-    Attributes:
+    Given by the predictor:
         texts: The texts. One that needs no reading is empty.
         parses: For each text, a ready parse or `None`.
         asked: The targets that were asked for: a text's number, a span or `None` for NULL, and a group of synonyms.
@@ -46,15 +44,17 @@ class Chunk:
         implicit: Whether to find the opinions that name no aspect.
         all_trees: Whether to parse even the sentences that have no target.
         pictures: Whether to keep the edges' probabilities, for drawing.
-        skipped: By number, the texts that get no predictions, each with its error or its status.
+        errors: By number, the texts that can get no predictions, each with the reason.
 
-        words: Their spellings, as `prepare` in `preparing.py` leaves them.
+    Filled in by the one-pass engine's `prepare`; the graph engine fills `parses` there, and these in `run`:
+        words: Their spellings, as `prepare` in `text/preparation.py` leaves them.
         starts: Each word's offset in its text.
         ends: The offset after it.
         text_ptr: `[texts + 1]`, where each text's words start.
         sentence_ptr: `[sentences + 1]`, where each sentence's words start.
         token_ids: The words as the encoder reads them.
 
+    Filled in by either engine's `run`:
         heads: Each word's head among the chunk's words, or -1.
         relations: The name of the edge from that head.
         tags: Each word's part of speech.
@@ -72,7 +72,7 @@ class Chunk:
     implicit: bool = False
     all_trees: bool = False
     pictures: bool = False
-    skipped: dict[int, InputError | str] = field(default_factory=dict)
+    errors: dict[int, InputError] = field(default_factory=dict)
 
     words: list[str] = field(default_factory=list)
     starts: np.ndarray = field(default_factory=_empty)

@@ -10,22 +10,19 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import NULL, Context, contexts_of, passages_of, with_placeholders
 from aspectgraph.graphs.examples import Parse, Span
 from aspectgraph.graphs.layout import first_of_each, pointers
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.samplers import plan_bounded_batches, runs_of
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.inference.chunk import ASKED, FOUND, IMPLICIT, TARGET, Chunk
 from aspectgraph.models.execution import evaluating, traces
-from aspectgraph.models.one_pass.model import OnePass
-from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.pipeline.pipeline import Pipeline, TargetFinder
 
-TargetTagger = AspectTagger | OnePass
 _BATCH_SIZE = 128
 
 
 def find_targets(
-    tagger: TargetTagger, parses: Sequence[Parse], convention: str = "both"
+    tagger: TargetFinder, parses: Sequence[Parse], convention: str = "both"
 ) -> tuple[list[list[Span]], list[list[Context]]]:
     """For each parse, the character spans of its terms, and its sentences with an opinion that names no aspect."""
     passages = [
@@ -77,7 +74,7 @@ def _lay_out(chunk: Chunk, contexts: Sequence[Context]) -> np.ndarray:
 class GraphEngine:
     """`tagger` is called only when targets must be found, since it may have to load one."""
 
-    def __init__(self, pipeline: Pipeline, parser: Parser, tagger: Callable[[], TargetTagger]) -> None:
+    def __init__(self, pipeline: Pipeline, parser: AnyParser, tagger: Callable[[], TargetFinder]) -> None:
         self.pipeline, self.parser, self.tagger = pipeline, parser, tagger
 
     def prepare(self, chunk: Chunk) -> None:
@@ -145,4 +142,4 @@ class GraphEngine:
                 )
                 yield from ((text, kind, rank, context) for (kind, rank, _), context in zip(own, contexts, strict=True))
             except InputError as error:
-                chunk.skipped[text] = error
+                chunk.errors[text] = error

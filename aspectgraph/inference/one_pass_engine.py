@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -21,12 +20,12 @@ from aspectgraph.graphs.contexts import (
 )
 from aspectgraph.graphs.examples import Parse
 from aspectgraph.graphs.layout import pointers, ranges, to_device
-from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.samplers import plan_bounded_batches
 from aspectgraph.inference.chunk import ASKED, FOUND, IMPLICIT, TARGET, Chunk
 from aspectgraph.models.encoders.pieces import TokenIds
 from aspectgraph.models.execution import autocast, evaluating, inference_batch_size, inference_precision
-from aspectgraph.models.one_pass.model import OnePass, Reading
+from aspectgraph.models.one_pass.model import Reading
+from aspectgraph.pipeline.pipeline import OnePassPipeline
 from aspectgraph.text.splitter import split
 
 # Each target walks its own copy of its sentence. One walk takes at most `batch_size` times this many words.
@@ -96,10 +95,15 @@ class OnePassEngine:
     The few targets that need more than their own sentence are classified again, on the joined trees: one in a
     fragment ("The pizza? Burnt."), one whose verdict follows a pronoun ("I had the soup. It was cold."), and one in
     a very long sentence.
+
+    Since it makes trees, it also serves as the model's parser (`AnyParser`) in training and evaluation.
     """
 
-    def __init__(self, model: OnePass) -> None:
-        self.model, self._halved_by, vocabulary = model, 1, model.walker.vocabulary
+    has_lemmas = was_chosen = False
+
+    def __init__(self, pipeline: OnePassPipeline) -> None:
+        self.model, self.description, vocabulary = pipeline.finder, pipeline.parser, pipeline.vocabulary
+        self._halved_by = 1
         self._relations, self._tags = (np.array(ids.names, object) for ids in (vocabulary.relations, vocabulary.tags))
 
     def prepare(self, chunk: Chunk) -> None:
@@ -119,7 +123,7 @@ class OnePassEngine:
             try:
                 check_aspect(span, first, last)
             except InputError as error:
-                chunk.skipped[text] = error
+                chunk.errors[text] = error
                 continue
             context = blocks[bisect_right(blocks, first) - 1], blocks[bisect_left(blocks, last)]
             targets.append((text, ASKED, rank, first, last, *context, False, 0))
@@ -245,18 +249,6 @@ class OnePassEngine:
             sentences = _positions(context_of[own], batch)
             yield from self._walked(chunk, reading, self.model.given_trees(parses), targets[own], sentences, size)
 
-
-class OnePassParser(Parser):
-    """A one-pass model as a parser. It takes the name and the version of the spaCy pipeline that it learned from."""
-
-    has_lemmas = False
-
-    def __init__(self, model: OnePass, learned_from: dict[str, Any]) -> None:
-        super().__init__(learned_from["name"])
-        self.engine = OnePassEngine(model)
-        labels = {"parser": learned_from["relations"]}
-        self._meta = {"version": learned_from["version"], "lang": learned_from["language"], "labels": labels}
-
     @property
     def identity(self) -> None:
         return None
@@ -265,10 +257,11 @@ class OnePassParser(Parser):
         split(["Ready?"])
 
     def __call__(self, texts: Sequence[str], *, lemmas: bool = False) -> list[Parse]:
+        """The model's own trees of these texts."""
         distinct = list(dict.fromkeys(texts))
         chunk = Chunk(distinct, needs_targets=[False] * len(distinct), all_trees=True)
-        self.engine.prepare(chunk)
-        self.engine.run(chunk)
+        self.prepare(chunk)
+        self.run(chunk)
         ptr = chunk.text_ptr.tolist()
         parses = {text: chunk.parse(text, ptr[number], ptr[number + 1]) for number, text in enumerate(distinct)}
         return [parses[text] for text in texts]

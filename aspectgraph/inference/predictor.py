@@ -8,28 +8,26 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import deepcopy
 from itertools import chain, islice
 from typing import Protocol, TypeVar
 
 import torch
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.parsers.language import identifier, other_language
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.language import identifier
+from aspectgraph.graphs.parsers.parser import AnyParser, Parser
 from aspectgraph.graphs.samplers import runs_of
 from aspectgraph.inference.chunk import Chunk
-from aspectgraph.inference.graph_engine import GraphEngine, TargetTagger
-from aspectgraph.inference.one_pass_engine import OnePassParser
-from aspectgraph.inference.requests import EMPTY, NO_ANSWER, OTHER_LANGUAGE, Query, Request, TopicSeeds, index_terms
+from aspectgraph.inference.graph_engine import GraphEngine
+from aspectgraph.inference.one_pass_engine import OnePassEngine
+from aspectgraph.inference.requests import Query, Request, index_terms
 from aspectgraph.inference.results import Result, results_of
 from aspectgraph.inference.workers import GATE, automatic_workers, ordered_map
 from aspectgraph.models.execution import has_transformer
 from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
-from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline, TargetFinder
 from aspectgraph.progress import notice
-from aspectgraph.reviews.topics import Topics
 from aspectgraph.text.asides import is_non_answer
 
 T = TypeVar("T")
@@ -47,53 +45,48 @@ class Engine(Protocol):
         """The work of the model."""
 
 
+def own_parser(pipeline: Pipeline) -> AnyParser:
+    """What makes a pipeline's trees, unless the user names a parser."""
+    return OnePassEngine(pipeline) if isinstance(pipeline, OnePassPipeline) else Parser(pipeline.parser["name"])
+
+
 class Predictor:
     """A pipeline on a device, with its parser. Threads may share one.
 
     Attributes:
         runs_in_main_process: Whether the model runs here, as a GPU requires, and workers only prepare and finish.
-        parser_was_named: Whether the user chose the parser. Its trees are then not checked against the model's.
     """
 
-    def __init__(self, pipeline: Pipeline, device: torch.device, parser: Parser | None = None) -> None:
+    def __init__(self, pipeline: Pipeline, device: torch.device, parser: AnyParser | None = None) -> None:
         self.pipeline, self.device, self.runs_in_main_process = pipeline, device, device.type != "cpu"
         self.languages: list[str] = pipeline.training.get("languages") or [pipeline.parser["language"]]
-        self.parser = parser or pipeline.default_parser()
-        self.parser_was_named, self._foreign_relations = False, pipeline.foreign_relations
-        self._tagger = pipeline.target_tagger
-        self._topics: tuple[TopicSeeds, Topics] | None = None
+        self.parser = parser or own_parser(pipeline)
+        self._foreign_relations = [] if self.parser.was_chosen else pipeline.foreign_relations
+        self._tagger = pipeline.finder
         self._said: set[str] = set()
         self.engine: Engine = GraphEngine(pipeline, self.parser, self.tagger)
-        if isinstance(self.parser, OnePassParser) and pipeline.pre_transform is None:
-            self.engine = self.parser.engine
+        if isinstance(self.parser, OnePassEngine) and pipeline.pre_transform is None:
+            self.engine = self.parser
         with GATE.in_use():
-            pipeline.to(device).module.eval()
-            if self._tagger is not None:
-                self._tagger.eval()
+            pipeline.to(device).parts.eval()
 
-    def tagger(self) -> TargetTagger:
+    def tagger(self) -> TargetFinder:
         """What finds this model's targets: its own tagger, or else a bundled one."""
         if self._tagger is None:
             bundled = load_pipeline(BUNDLED_MODELS["bundled-fast"]).to(self.device)
-            if bundled.target_tagger is None or bundled.parser["language"] != self.pipeline.parser["language"]:
+            if bundled.finder is None or bundled.parser["language"] != self.pipeline.parser["language"]:
                 raise InputError(
                     "This model can't find aspects. Name them with `aspects=`, or train it with `tagger=True`."
                 )
             notice("This model has no aspect tagger, so a bundled one finds the aspects. `tagger=True` trains one.")
-            self._tagger = bundled.target_tagger
+            self._tagger = bundled.finder
         return self._tagger
-
-    def topics(self, seeds: TopicSeeds) -> Topics:
-        """The last topics are kept, since they take half a second to build."""
-        if (kept := self._topics) is None or kept[0] != seeds:
-            kept = self._topics = deepcopy(seeds), Topics(self.pipeline.module, seeds)
-        return kept[1]
 
     def check_parser(self) -> None:
         """Refuse to parse for a model that learned from ready trees of another kind, such as CoreNLP's."""
-        if self._foreign_relations and not self.parser_was_named:
+        if self._foreign_relations:
             raise InputError(
-                f"This model learned from another parser's trees: {self.parser.name} has no "
+                f"This model learned from another parser's trees: {self.parser.description['name']} has no "
                 f"{', '.join(self._foreign_relations[:3])}. Give it files with such parses, or load it with a spaCy "
                 "pipeline that makes them as `parser=`; or train it on texts without parses."
             )
@@ -105,10 +98,12 @@ class Predictor:
 
     def _set_up(self, requests: Sequence[Request], query: Query) -> None:
         """Warn of options that the model lacks and of another parser version, and index the asked terms."""
-        pipeline, trained = self.pipeline, self.pipeline.parser
-        if self.parser.name == trained["name"] and (version := self.parser.meta["version"]) != trained["version"]:
-            self._say_once(f"The model was trained with {trained['name']} {trained['version']}, but this is {version}.")
-        if query.implicit and pipeline.heads is None:
+        pipeline, trained, now = self.pipeline, self.pipeline.parser, self.parser.description
+        if now["name"] == trained["name"] and now["version"] != trained["version"]:
+            self._say_once(
+                f"The model was trained with {now['name']} {trained['version']}, but this is {now['version']}."
+            )
+        if query.implicit and not pipeline.finds_opinions:
             self._say_once("This model can't find opinions that name no aspect, so it goes on without them.")
         if query.targets != "both" and pipeline.tagger and any(request.aspects is None for request in requests):
             self._say_once(
@@ -121,13 +116,6 @@ class Predictor:
     def _uses_lemmas(self, query: Query) -> bool:
         return bool(query.inflections) and self.parser.has_lemmas
 
-    def _reason_to_skip(self, request: Request, query: Query) -> InputError | str | None:
-        if request.error or not request.text.strip():
-            return request.error or EMPTY
-        if (query.is_table or request.aspects is None) and is_non_answer(request.text):
-            return NO_ANSWER
-        return OTHER_LANGUAGE if query.is_table and other_language(request.text, self.languages) else None
-
     def prepare(self, requests: Sequence[Request], query: Query) -> Chunk:
         """The first stage: leave out what can't be read, locate the aspects that are asked for, and split the words."""
         with GATE.in_use():
@@ -136,10 +124,16 @@ class Predictor:
                 self.check_parser()
             texts, parses = [""] * len(requests), [request.parse for request in requests]
             chunk = Chunk(texts, parses, [], [request.aspects is None for request in requests], query.targets)
-            chunk.implicit, chunk.pictures = query.implicit and self.pipeline.heads is not None, query.pictures
+            chunk.implicit, chunk.pictures = query.implicit and self.pipeline.finds_opinions, query.pictures
             for number, request in enumerate(requests):
-                if reason := self._reason_to_skip(request, query):
-                    chunk.skipped[number], parses[number] = reason, None
+                if request.error:
+                    chunk.errors[number] = request.error
+                if (
+                    request.error
+                    or not request.text.strip()
+                    or (request.aspects is None and is_non_answer(request.text))
+                ):
+                    parses[number] = None
                 else:
                     texts[number] = request.text
             if self._uses_lemmas(query):
@@ -162,18 +156,14 @@ class Predictor:
             self.engine.run(chunk, batch_size)
         return chunk
 
-    def finish(self, chunk: Chunk, query: Query) -> list[Result]:
+    def finish(self, chunk: Chunk) -> list[Result]:
         """The third stage: one result for each request."""
         with GATE.in_use():
-            results = results_of(chunk, self.pipeline)
-            for text, result in zip(chunk.texts, results, strict=True):
-                if query.topics is not None and isinstance(result, list):
-                    self.topics(query.topics).place(text, result)
-        return results
+            return results_of(chunk, self.pipeline)
 
     def predict(self, requests: Sequence[Request], query: Query, batch_size: int | None = None) -> list[Result]:
         """All three stages, in this process."""
-        return self.finish(self.run(self.prepare(requests, query), batch_size), query)
+        return self.finish(self.run(self.prepare(requests, query), batch_size))
 
     def _before_fork(self, requests: list[Request], query: Query) -> None:
         """Load what is needed and give the notices once, rather than in each worker."""
@@ -182,10 +172,7 @@ class Predictor:
             self._set_up(requests, query)
             if any(request.aspects is None and request.text for request in requests):
                 self.tagger()
-            if query.is_table:
-                identifier()
-            if query.topics is not None:
-                self.topics(query.topics)
+            identifier()
 
     def stream(
         self,
@@ -193,10 +180,14 @@ class Predictor:
         query: Query,
         convert: Callable[[list[Request], list[Result]], T],
         *,
+        screen: Callable[[Request], Request] = lambda request: request,
         workers: int | None = None,
         batch_size: int | None = None,
     ) -> Iterator[T]:
-        """`convert` of each list of requests and its results, in order. The workers do the converting too."""
+        """`convert` of each list of requests and its results, in order.
+
+        `screen` gives what the model is to get in place of each request. The workers screen and convert too.
+        """
         if workers is None:  # On a CPU, a transformer keeps every core busy by itself.
             workers = (
                 0 if has_transformer(self.pipeline.module) and not self.runs_in_main_process else automatic_workers()
@@ -207,13 +198,15 @@ class Predictor:
             self._before_fork(list(chain(*ahead)), query)
         lists = chain(ahead, lists)
         if not self.runs_in_main_process:
-            return ordered_map(lambda own: convert(own, self.predict(own, query, batch_size)), lists, workers)
+            return ordered_map(
+                lambda own: convert(own, self.predict([*map(screen, own)], query, batch_size)), lists, workers
+            )
 
         def prepare(group: list[list[Request]]) -> tuple[bytes, Chunk]:
-            return pickle.dumps(group), self.prepare(list(chain(*group)), query)
+            return pickle.dumps(group), self.prepare([*map(screen, chain(*group))], query)
 
         def finish(ran: tuple[bytes, Chunk]) -> list[bytes]:
-            results = iter(self.finish(ran[1], query))
+            results = iter(self.finish(ran[1]))
             return [pickle.dumps(convert(own, list(islice(results, len(own))))) for own in pickle.loads(ran[0])]
 
         groups = runs_of(lists, size=lambda _: 1, most=_LISTS_PER_GPU_CHUNK, full=_LISTS_PER_GPU_CHUNK)

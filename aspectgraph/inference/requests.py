@@ -5,31 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Parse, Span, check_span, check_text, excerpt
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.samplers import runs_of
-from aspectgraph.inference.results import Result
 from aspectgraph.text.terms import Terms
 
 Aspects = Iterable[str | Span | None] | Mapping[str, Sequence[str]] | str | None
 TopicSeeds = Mapping[str, Sequence[str]]
 CHUNK_TEXTS, CHUNK_CHARACTERS = 500, 60_000
-OK = "ok"
-EMPTY = "empty text"
-NOTHING_FOUND = "no aspect found"
-NO_ANSWER = "no answer"
-BAD_ROW = "bad row"
-OTHER_LANGUAGE = "other language"
-# The statuses of texts that the model didn't read, and what a report says of them.
-UNREAD = {
-    OTHER_LANGUAGE: "in another language",
-    EMPTY: "without text",
-    NO_ANSWER: "with no answer",
-    BAD_ROW: "unreadable",
-}
 TARGETS = ("mentions", "opinions", "both")
 
 
@@ -38,7 +24,7 @@ def check_targets(targets: str) -> None:
         raise InputError(f"{excerpt(targets)} is no kind of target. Give `targets=` one of: {', '.join(TARGETS)}.")
 
 
-class AspectQuery:
+class AskedAspects:
     """Terms, spans and NULL targets to classify. Texts that ask for the same share one, with its index of terms."""
 
     def __init__(self, aspects: Aspects) -> None:
@@ -81,33 +67,25 @@ class AspectQuery:
         return found
 
 
-def query_of(aspects: Aspects | AspectQuery) -> AspectQuery | None:
-    return aspects if aspects is None or isinstance(aspects, AspectQuery) else AspectQuery(aspects)
+def asked_aspects(aspects: Aspects | AskedAspects) -> AskedAspects | None:
+    return aspects if aspects is None or isinstance(aspects, AskedAspects) else AskedAspects(aspects)
 
 
 @dataclass(frozen=True)
 class Query:
-    """What to do with every text of a job. The first five are the arguments of `Analyzer.predict_frame`.
+    """What to do with every text of a job. The first three are as in `Analyzer.predict`.
 
     Attributes:
-        is_table: Whether the texts are a table's rows. A row in another language then gets only a status.
         pictures: Whether each prediction keeps its syntax graph, for drawing.
     """
 
-    aspects: Any = None
     inflections: bool | None = None
     implicit: bool = False
     targets: str = "both"
-    topics: TopicSeeds | None = None
-    is_table: bool = True
     pictures: bool = False
 
     def __post_init__(self) -> None:
         check_targets(self.targets)
-
-    @property
-    def has_groups(self) -> bool:
-        return isinstance(self.aspects, dict) or self.topics is not None
 
 
 class Request(NamedTuple):
@@ -119,16 +97,16 @@ class Request(NamedTuple):
     """
 
     text: str
-    aspects: AspectQuery | None = None
+    aspects: AskedAspects | None = None
     parse: Parse | None = None
     error: InputError | None = None
 
 
-def request_for(text: str, aspects: Aspects | AspectQuery) -> Request:
+def request_for(text: str, aspects: Aspects | AskedAspects) -> Request:
     """A request, or one that carries the reason why there can be none."""
     try:
         check_text(text)
-        if asked := query_of(aspects):
+        if asked := asked_aspects(aspects):
             asked.spans_in(text)
         return Request(text, asked)
     except InputError as error:
@@ -140,18 +118,8 @@ def in_lists(requests: Iterable[Request]) -> Iterator[list[Request]]:
     return runs_of(requests, lambda request: len(request.text), CHUNK_TEXTS, CHUNK_CHARACTERS)
 
 
-def status_of(request: Request, result: Result) -> str:
-    if not isinstance(result, list):
-        return result if isinstance(result, str) else f"{BAD_ROW}: {result}"
-    if result:
-        return OK
-    if request.aspects is None:
-        return NOTHING_FOUND
-    return "aspect not in text" if request.aspects else "no aspect given"
-
-
 def index_terms(
-    requests: Iterable[Request], inflections: bool | None, english: bool, lemmatiser: Parser | None
+    requests: Iterable[Request], inflections: bool | None, english: bool, lemmatiser: AnyParser | None
 ) -> None:
     """Make the terms that were asked for ready to be found. `inflections` is as in `Analyzer.predict`."""
     new = {r.aspects for r in requests if r.aspects and r.aspects.terms and r.aspects.index is None}

@@ -14,8 +14,8 @@ from aspectgraph.inference.chunk import ASKED, FOUND, IMPLICIT, Chunk
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.pipeline.pipeline import Pipeline
 
-# What a text comes to: its predictions, the error in its request, or the status for which it was skipped.
-Result = list[Prediction] | InputError | str
+# What a text comes to: its predictions, or the error in its request.
+Result = list[Prediction] | InputError
 
 # Shares of the heaviest word's weight: below the first a word is no evidence, and below the second it ends a phrase.
 _NEGLIGIBLE, _IN_PHRASE = 0.05, 0.3
@@ -143,4 +143,4 @@ def results_of(chunk: Chunk, pipeline: Pipeline) -> list[Result]:
         (implicit.setdefault(number, []) if kind == IMPLICIT else named[number]).append(prediction)
     for number, unnamed in implicit.items():
         named[number] += _without_repeats(named[number], unnamed)
-    return [chunk.skipped.get(number, predictions) for number, predictions in enumerate(named)]
+    return [chunk.errors.get(number, predictions) for number, predictions in enumerate(named)]

@@ -14,7 +14,7 @@ from aspectgraph.errors import InputError, ModelError
 from aspectgraph.graphs.parsers.parser import parse_of_doc
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.requests import Query, Request, query_of, request_for
+from aspectgraph.inference.requests import Query, Request, asked_aspects, request_for
 from aspectgraph.pipeline.folder import is_model
 from aspectgraph.pipeline.hub import locate
 from aspectgraph.text.preparation import prepare
@@ -48,8 +48,8 @@ class AspectComponent:
         implicit: bool = False,
         targets: str = "both",
     ) -> None:
-        self.nlp, self.source, self.aspects, self.spans_key = nlp, model, query_of(aspects), spans_key
-        self.device, self.query = device, Query(implicit=implicit, targets=targets, is_table=False)
+        self.nlp, self.source, self.aspects, self.spans_key = nlp, model, asked_aspects(aspects), spans_key
+        self.device, self.query = device, Query(implicit=implicit, targets=targets)
         self._model: Analyzer | None = None
         for name in _EXTENSIONS:
             if not Span.has_extension(name):
@@ -94,7 +94,6 @@ class AspectComponent:
             for doc, result in zip(batch, results, strict=True):
                 if isinstance(result, InputError):
                     raise result
-                result = result if isinstance(result, list) else []
                 doc.spans[self.spans_key] = [_span(doc, found) for found in result if found.start is not None]
                 if self.query.implicit:
                     unnamed = [_span(doc, found) for found in result if found.start is None]

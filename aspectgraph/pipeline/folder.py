@@ -30,7 +30,7 @@ from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline import weights
 from aspectgraph.pipeline.manifest import FORMAT, Manifest, PairLimits, check_counts
-from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_folder, reserved, sha256_of
 
@@ -73,7 +73,7 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
 
 def save_pipeline(pipeline: Pipeline, folder: Path, *, compact: bool = False) -> None:
     """Write the folder atomically. `compact` stores the large matrices as int8, a quarter of the size."""
-    module, tagger = pipeline.module, pipeline.tagger
+    module = pipeline.module
     if spoilt := weights.first_not_finite(pipeline):
         raise InputError(f"{spoilt} is not finite, so the model was not saved. Train it again at a lower rate.")
     with (
@@ -91,8 +91,7 @@ def save_pipeline(pipeline: Pipeline, folder: Path, *, compact: bool = False) ->
             "labels": pipeline.vocabulary.label_names,
             "settings": pipeline.settings | (asdict(module.config) if isinstance(module, AspectClassifier) else {}),
             **{name: getattr(pipeline, name) for name in ("parser", "whole_words", "placeholder", "temperature")},
-            "tagger": tagger and {"size": tagger.size, "word_size": tagger.words.embedding_dim},
-            "heads": pipeline.heads and asdict(pipeline.heads.config),
+            **pipeline.part_sizes,
             "training": pipeline.training,
             "weights_sha256": sha256_of(fresh / WEIGHTS),
             "vocabulary_stamp": pipeline.vocabulary.stamp,
@@ -186,6 +185,10 @@ def _blank(folder: Path, saved: Manifest, make: Maker, vocabulary: Vocabulary, t
     ours = isinstance(make, type) and issubclass(make, AspectClassifier)
     module = make(vocabulary, **keywords | ({"_saved": folder} if ours else {}))
     pipeline = Pipeline(module, vocabulary, saved.parser.model_dump(), saved.settings)
+    if saved.heads:
+        if not (isinstance(module, RepWalk) and module.conv and isinstance(module.encoder, PieceEncoder)):
+            raise ValueError("only a RepWalk that reads each sentence once can have heads")
+        pipeline = OnePassPipeline(**vars(pipeline), heads=Heads(vocabulary, module.channels, saved.heads))
     pipeline.whole_words, pipeline.placeholder = saved.whole_words, saved.placeholder
     pipeline.temperature, pipeline.training = saved.temperature, saved.training.model_dump(exclude_unset=True)
     if saved.tagger:
@@ -193,10 +196,6 @@ def _blank(folder: Path, saved: Manifest, make: Maker, vocabulary: Vocabulary, t
         if words is None or weights.SHARED_WORDS in tensors:
             words = word_embedding(vocabulary, "saved", saved.tagger.word_size, blank=True)
         pipeline.tagger = AspectTagger(vocabulary, words, saved.tagger.size)
-    if saved.heads:
-        if not (isinstance(module, RepWalk) and module.conv and isinstance(module.encoder, PieceEncoder)):
-            raise ValueError("only a RepWalk that reads each sentence once can have heads")
-        pipeline.heads = Heads(vocabulary, module.channels, saved.heads)
     return pipeline
 
 

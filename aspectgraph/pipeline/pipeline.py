@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import WHOLE_WORDS
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform, TransformedGraphs
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.inference.one_pass_engine import OnePassParser
 from aspectgraph.models.execution import Graphs
 from aspectgraph.models.one_pass.heads import Heads
 from aspectgraph.models.one_pass.model import OnePass
@@ -26,11 +25,12 @@ from aspectgraph.progress import notice
 
 # A model that knows this share of a parser's relations has learned from that parser's trees, whatever else it saw.
 _MOST_RELATIONS = 0.9
+TargetFinder = AspectTagger | OnePass
 
 
 @dataclass
 class Pipeline:
-    """All that a model folder holds.
+    """All that a model folder holds, for a classifier that reads spaCy's trees. `OnePassPipeline` is the other kind.
 
     Attributes:
         module: The classifier.
@@ -41,9 +41,15 @@ class Pipeline:
         placeholder: Whether each text is parsed again with one word in place of its aspect.
         temperature: Divides the logits, so that confidences are calibrated.
         training: How it was trained, for the record.
-        heads: With these, the module's encoder also parses and finds targets, in place of spaCy and a tagger.
         pre_transform: The user's function that changed each graph before the module saw it in training.
+        finds_opinions: Whether this kind finds implicit opinions, and tells an opinion's target from a mere mention.
+        tuning_settings: The defaults with which this kind is fine-tuned.
+        unused_settings: The training settings that have no effect on it.
     """
+
+    finds_opinions: ClassVar[bool] = False
+    tuning_settings: ClassVar[dict[str, Any]] = {}
+    unused_settings: ClassVar[tuple[str, ...]] = ()
 
     module: nn.Module
     vocabulary: Vocabulary
@@ -56,11 +62,10 @@ class Pipeline:
     training: dict[str, Any] = field(default_factory=dict)
     card: str = ""
     metrics: str = ""
-    heads: Heads | None = None
     pre_transform: Transform | None = None
 
     @classmethod
-    def of_module(cls, module: nn.Module, parser: Parser) -> Pipeline:
+    def of_module(cls, module: nn.Module, parser: AnyParser) -> Pipeline:
         """A module that was trained elsewhere, on graphs that `parser` made. The module is shared, not copied."""
         module = getattr(module, "_orig_mod", module)  # What `torch.compile` wrapped.
         module = module.module if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel) else module
@@ -72,7 +77,7 @@ class Pipeline:
                 f"{type(module).__name__} keeps no plain attribute for its argument {unknown[0]!r}, so a saved folder "
                 "won't record it. Open one with aspectgraph.load(folder, arch=lambda vocabulary: YourModel(...))."
             )
-        return cls(module, vocabulary.copy(), describe_parser(parser), settings)
+        return cls(module, vocabulary.copy(), parser.description, settings)
 
     @property
     def arch(self) -> str:
@@ -89,25 +94,34 @@ class Pipeline:
         return words if isinstance(words, nn.Embedding) and not words.weight.requires_grad else None
 
     @property
-    def one_pass(self) -> OnePass | None:
-        return OnePass(self.module, self.heads) if self.heads and isinstance(self.module, RepWalk) else None
+    def finder(self) -> TargetFinder | None:
+        """What finds this model's targets."""
+        return self.tagger
 
     @property
-    def target_tagger(self) -> AspectTagger | OnePass | None:
-        """What finds this model's targets."""
-        return self.one_pass or self.tagger
+    def parts(self) -> nn.ModuleDict:
+        """All the weights, under the names that they are stored by."""
+        return nn.ModuleDict({"model": self.module} | ({"tagger": self.tagger} if self.tagger else {}))
+
+    @property
+    def part_sizes(self) -> dict[str, Any]:
+        """The entries of `config.json` that rebuild the parts beside the classifier."""
+        tagger = self.tagger and {"size": self.tagger.size, "word_size": self.tagger.words.embedding_dim}
+        return {"tagger": tagger, "heads": None}
+
+    @property
+    def needs(self) -> str:
+        """What a model card says about parsing."""
+        return f"It needs the spaCy pipeline {self.parser['name']} ({self.parser['version']})."
 
     @property
     def quotes_opinions(self) -> bool:
         """Whether the words' weights were trained towards the opinions."""
         return isinstance(self.module, RepWalk) and self.module.config.opinion_weight > 0
 
-    def default_parser(self) -> Parser:
-        return OnePassParser(model, self.parser) if (model := self.one_pass) else Parser(self.parser["name"])
-
     def to(self, device: torch.device) -> Pipeline:
         """Move the weights, in place."""
-        nn.ModuleList([self.module, *filter(None, [self.tagger, self.heads])]).to(device)
+        self.parts.to(device)
         return self
 
     def graphs(self, store: GraphStore, device: torch.device | None = None) -> Graphs:
@@ -126,6 +140,42 @@ class Pipeline:
 
     def calibrated(self, logits: Tensor) -> Tensor:
         return (logits / self.temperature).softmax(dim=1)
+
+
+@dataclass
+class OnePassPipeline(Pipeline):
+    """A RepWalk whose encoder also parses and finds the targets, with `heads` in place of spaCy and a tagger."""
+
+    finds_opinions = True
+    tuning_settings = {
+        "epochs": 5,
+        "patience": 3,
+        "select": "loss",
+        "lr": 5e-4,
+        "encoder_lr": 4e-5,
+        "clip": 1.0,
+        "average": 0.0,
+    }
+    unused_settings = ("whole_words", "placeholder", "common_words")
+
+    module: RepWalk
+    heads: Heads = field(kw_only=True)
+
+    @property
+    def finder(self) -> OnePass:
+        return OnePass(self.module, self.heads)
+
+    @property
+    def parts(self) -> nn.ModuleDict:
+        return nn.ModuleDict({"model": self.module, "heads": self.heads})
+
+    @property
+    def part_sizes(self) -> dict[str, Any]:
+        return {"tagger": None, "heads": asdict(self.heads.config)}
+
+    @property
+    def needs(self) -> str:
+        return "It parses by itself, and needs no download."
 
 
 def own_keywords(kind: type) -> list[str]:
@@ -148,9 +198,3 @@ def vocabulary_of(module: nn.Module) -> Vocabulary:
             f"{type(module).__name__} doesn't say which ids it uses. Set module.vocabulary = dataset.vocabulary."
         )
     return vocabulary
-
-
-def describe_parser(parser: Parser) -> dict[str, Any]:
-    meta = parser.meta
-    relations = sorted(meta.get("labels", {}).get("parser", []))
-    return {"name": parser.name, "version": meta["version"], "language": meta["lang"], "relations": relations}

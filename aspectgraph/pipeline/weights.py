@@ -10,13 +10,8 @@ _SCALE = ":scale"
 SHARED_WORDS = "tagger.words.weight"
 
 
-def _whole(pipeline: Pipeline) -> nn.Module:
-    parts = {"model": pipeline.module, "tagger": pipeline.tagger, "heads": pipeline.heads}
-    return nn.ModuleDict({name: part for name, part in parts.items() if part is not None})
-
-
 def _tensors(pipeline: Pipeline) -> dict[str, Tensor]:
-    found = _whole(pipeline).state_dict()
+    found = pipeline.parts.state_dict()
     if pipeline.tagger is not None and pipeline.tagger.words is pipeline.word_embedding:
         del found[SHARED_WORDS]
     return found
@@ -53,12 +48,12 @@ def check_shapes(pipeline: Pipeline, tensors: dict[str, Tensor]) -> None:
 
 def assign(pipeline: Pipeline, tensors: dict[str, Tensor]) -> None:
     check_shapes(pipeline, tensors)
-    _whole(pipeline).eval().load_state_dict(tensors, strict=False)
+    pipeline.parts.eval().load_state_dict(tensors, strict=False)
 
 
 @torch.no_grad()
 def first_not_finite(pipeline: Pipeline) -> str | None:
     """The name of a tensor that would spoil every prediction. A buffer may hold infinities, as a mask does."""
-    whole = _whole(pipeline)
+    whole = pipeline.parts
     spoilt = [name for name, tensor in whole.named_parameters() if not tensor.sum(dtype=torch.float32).isfinite()]
     return next(iter(spoilt + [name for name, tensor in whole.named_buffers() if tensor.isnan().any()]), None)

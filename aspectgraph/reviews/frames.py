@@ -1,15 +1,20 @@
 """pandas in, pandas out."""
 
+from collections.abc import Mapping
 from functools import partial
 from itertools import chain, repeat
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import pandas
 
 from aspectgraph.datasets.readers import find_columns
 from aspectgraph.errors import InputError
 from aspectgraph.inference.predictor import Predictor
-from aspectgraph.inference.requests import Query, in_lists
-from aspectgraph.reviews.rows import answers_of, cells_of, output_columns, requests_of
+from aspectgraph.inference.requests import Aspects, TopicSeeds, in_lists
+from aspectgraph.reviews.rows import TableQuery, answers_of, cells_of, output_columns, requests_of, stream_rows
+from aspectgraph.reviews.synonyms import read_synonyms
 from aspectgraph.tables.frames import table_of_frame
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Origin
@@ -22,9 +27,13 @@ def predict_frame(
     frame: pandas.DataFrame,
     text: str | None,
     aspect: str | None,
-    query: Query,
+    topics: TopicSeeds | str | PathLike[str] | None,
     workers: int | None,
+    aspects: Aspects,
+    **asked: Any,
 ) -> pandas.DataFrame:
+    topics = read_synonyms(Path(topics)) if isinstance(topics, str | PathLike) else topics
+    query = TableQuery(aspects=dict(aspects) if isinstance(aspects, Mapping) else aspects, topics=topics, **asked)
     if not isinstance(frame, pandas.DataFrame):
         raise InputError(f"This is a {type(frame).__name__}, not a DataFrame. For a sequence of texts, use `pipe`.")
     table, names = table_of_frame(frame), [str(name) for name in frame.columns]
@@ -36,8 +45,8 @@ def predict_frame(
         raise InputError(message) from None
     classes = predictor.pipeline.vocabulary.label_names
     finish = partial(answers_of, len(classes))
-    chunks = predictor.stream(
-        in_lists(requests_of(zip(table.rows(), repeat(columns)), query)), query, finish, workers=workers
+    chunks = stream_rows(
+        predictor, in_lists(requests_of(zip(table.rows(), repeat(columns)), query)), query, finish, workers=workers
     )
     found = [
         [row, *cells_of(answer, query)] for row, answers in enumerate(chain.from_iterable(chunks)) for answer in answers

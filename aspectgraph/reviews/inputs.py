@@ -1,11 +1,9 @@
 """The input of `predict` and `report`: a file, a folder or archive of files, or standard input."""
 
-import shutil
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -14,15 +12,14 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from aspectgraph.datasets.readers import find_columns, table_of
-from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import excerpt
-from aspectgraph.inference.requests import Query, Request, in_lists
+from aspectgraph.inference.requests import Request, in_lists
 from aspectgraph.progress import notice
-from aspectgraph.reviews.rows import requests_of
+from aspectgraph.reviews.rows import TableQuery, requests_of
 from aspectgraph.storage import redirected_file
-from aspectgraph.tables.archives import DATA_SUFFIXES, data_files, members
+from aspectgraph.tables.folders import sources_named
 from aspectgraph.tables.options import ReadOptions
-from aspectgraph.tables.source import Origin, Source
+from aspectgraph.tables.source import Source
 from aspectgraph.tables.table import Row, unique_names
 from aspectgraph.tables.writers import excel_length
 
@@ -78,7 +75,7 @@ class InputFile:
         """Its texts: one for each row and column of texts."""
         return self.sizes.rows * len(self.columns)
 
-    def requests(self, query: Query, skip: int = 0) -> Iterator[Request]:
+    def requests(self, query: TableQuery, skip: int = 0) -> Iterator[Request]:
         # A column such as "term" or "target" may mean something else in this file.
         name = "aspect" if (aspect := self.columns[0].aspect) is None else self.table.columns[aspect]
         if query.aspects is None and "aspect" not in name.lower() and not self.source.options.aspect_column:
@@ -146,7 +143,7 @@ class Input:
                 yield file, done
             done = max(done - file.count, 0)
 
-    def chunks(self, query: Query, done: int = 0) -> Iterator[list[Request]]:
+    def chunks(self, query: TableQuery, done: int = 0) -> Iterator[list[Request]]:
         return in_lists(request for file, skip in self.remaining(done) for request in file.requests(query, skip))
 
     def tell_of_repeats(self) -> None:
@@ -169,68 +166,13 @@ def _partition(folder: Path) -> dict[str, str | None]:
     return {unquote(name): None if value == _HIVE_NULL else unquote(value) for name, value in pairs}
 
 
-def _sources_in(path: Path, options: ReadOptions, name: str, folder: Path = Path()) -> Iterator[tuple[Source, Path]]:
-    """One file, or each of an archive's, with its folder. Spark leaves empty ones, which add nothing to the others."""
-    with Origin(name, options).blamed():
-        inside = members(path)
-    if len(inside) < 2:
-        yield Source(path, options, name, *inside), folder
-    for member in inside if len(inside) > 1 else ():
-        if (source := Source(path, options, f"{name}/{member}", member)).size:
-            yield source, folder / Path(member).parent
-
-
-def _input(
-    sources: Iterable[tuple[Source, Path]], name: str, text_columns: Sequence[str], is_folder: bool = False
-) -> Input:
-    if not (files := [InputFile(source, _partition(folder), text_columns) for source, folder in sources]):
-        raise InputError(f"{name} holds no file that ends in {', '.join(DATA_SUFFIXES)}. Give one that does.")
-    return Input(files, text_columns, is_folder=is_folder or len(files) > 1)
-
-
-def _files_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Links are followed, but nothing is read twice."""
-    for entry in sorted(folder.iterdir(), key=lambda entry: (entry.is_symlink(), entry)):
-        if entry.name.startswith("."):
-            continue
-        if not entry.exists() or entry.resolve() in seen:
-            notice(f"{entry} is not read: it leads nowhere, or to what is read already.")
-            continue
-        seen.add(entry.resolve())
-        if entry.is_dir():
-            yield from _files_below(entry, seen)
-        elif entry.is_file() and entry.stat().st_size:
-            yield entry
-
-
 @contextmanager
 def opened(
     name: str, options: ReadOptions, *, without: Path | None = None, text_columns: Sequence[str] = ()
 ) -> Iterator[Input]:
-    """`-` is standard input. A stream goes to a temporary file first, since it is read more than once.
-
-    `without` is the output, which a folder must not hold. `text_columns` are given if there are several.
-    """
-    path = Path(name)
-    if name == "-" or path.is_fifo():
-        with tempfile.TemporaryDirectory() as scratch:
-            with (
-                nullcontext(sys.stdin.buffer) if name == "-" else path.open("rb") as stream,
-                Path(scratch, "input").open("wb") as copy,
-            ):
-                shutil.copyfileobj(stream, copy)
-            name = "standard input" if name == "-" else name
-            data = _input(_sources_in(Path(scratch, "input"), options, name), name, text_columns)
-            data.redirected = redirected_file(sys.stdin) if str(path) == "-" else []
-            yield data
-    elif path.is_dir():
-        seen = {path.resolve()}
-        found = data_files([file.relative_to(path) for file in _files_below(path, seen)], name)
-        if without is not None and not seen.isdisjoint(without.resolve().parents):
-            raise InputError(f"{without} is inside the input folder, so it would be read as input. Put it elsewhere.")
-        sources = (
-            one for each in found for one in _sources_in(path / each, options, str(path / each), Path(each.parent))
-        )
-        yield _input(sources, name, text_columns, is_folder=True)
-    else:
-        yield _input(_sources_in(path, options, name), name, text_columns)
+    """The first three are as for `sources_named`. `text_columns` are given if there are several."""
+    with sources_named(name, options, without) as sources:
+        files = [InputFile(source, _partition(folder), text_columns) for source, folder in sources]
+        data = Input(files, text_columns, is_folder=len(files) > 1 or Path(name).is_dir())
+        data.redirected = redirected_file(sys.stdin) if name == "-" else []
+        yield data

@@ -1,16 +1,17 @@
 """`aspectgraph predict`: a table in, a table out, in constant memory."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from itertools import chain, compress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from aspectgraph.errors import InputError
 from aspectgraph.inference.analyzer import Analyzer, load
-from aspectgraph.inference.requests import Query, Request
+from aspectgraph.inference.requests import Request
+from aspectgraph.inference.results import Result
 from aspectgraph.pipeline.folder import fingerprint
 from aspectgraph.pipeline.hub import locate
 from aspectgraph.progress import notice, printable, progress_bar
@@ -18,10 +19,12 @@ from aspectgraph.reviews.inputs import Input
 from aspectgraph.reviews.journal import Journal
 from aspectgraph.reviews.rows import (
     Answer,
+    TableQuery,
     Tally,
     answers_of,
     cells_of,
     output_columns,
+    stream_rows,
 )
 from aspectgraph.storage import check_output, redirected_file, reserved, sha256_of
 from aspectgraph.tables.writers import (
@@ -33,6 +36,7 @@ from aspectgraph.tables.writers import (
     write_file,
 )
 
+T = TypeVar("T")
 _LARGE_OUTPUT = 20_000_000
 
 
@@ -44,7 +48,7 @@ class Runner:
     """
 
     loading: dict[str, Any] = field(default_factory=dict)
-    query: Query = field(default_factory=Query)
+    query: TableQuery = field(default_factory=TableQuery)
     workers: int | None = None
     batch_size: int | None = None
     query_files: Sequence[Path | None] = field(default=(), kw_only=True)
@@ -58,9 +62,14 @@ class Runner:
     def model(self) -> Analyzer:
         return load(**self.loading)
 
+    def stream(
+        self, chunks: Iterable[list[Request]], convert: Callable[[list[Request], list[Result]], T]
+    ) -> Iterator[T]:
+        options = {"workers": self.workers, "batch_size": self.batch_size}
+        return stream_rows(self.model.predictor, chunks, self.query, convert, **options)
+
     def answer_chunks(self, chunks: Iterable[list[Request]]) -> Iterator[list[list[Answer]]]:
-        finish = partial(answers_of, len(self.model.labels))
-        return self.model.predictor.stream(chunks, self.query, finish, workers=self.workers, batch_size=self.batch_size)
+        return self.stream(chunks, partial(answers_of, len(self.model.labels)))
 
     def answer(self, data: Input, done: int) -> Iterator[list[list[Answer]]]:
         """The answers to each chunk of the rows after the first `done`, in order."""
@@ -147,11 +156,7 @@ def predict_table(
     journal, model = Journal(out), runner.model
     identity = {
         "input": [sha256_of(path) for path in data.paths],
-        "model": [
-            fingerprint(locate(runner.loading.get("source"))),
-            model.predictor.parser.name,
-            model.predictor.parser.meta["version"],
-        ],
+        "model": [fingerprint(locate(runner.loading.get("source"))), model.predictor.parser.description],
         "options": [
             asdict(data.files[0].source.options),
             asdict(runner.query),

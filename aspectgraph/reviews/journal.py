@@ -15,7 +15,7 @@ from aspectgraph.progress import notice
 from aspectgraph.reviews.rows import Answer
 from aspectgraph.storage import atomic_file, copy_permissions
 
-_VERSION = 3
+_VERSION = 4
 
 
 class Journal:

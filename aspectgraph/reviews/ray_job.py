@@ -13,10 +13,10 @@ from unittest import mock
 import numpy as np
 
 from aspectgraph.errors import InputError, ResourceError, WorkerError
-from aspectgraph.inference.requests import CHUNK_CHARACTERS, Query, in_lists
+from aspectgraph.inference.requests import CHUNK_CHARACTERS, in_lists
 from aspectgraph.reviews.inputs import Input, InputFile
 from aspectgraph.reviews.job import Runner
-from aspectgraph.reviews.rows import Answer
+from aspectgraph.reviews.rows import Answer, TableQuery
 from aspectgraph.tables.source import Source
 
 # A row of the Ray dataset is one chunk of the input, pickled for the journey as Ray pickles all else.
@@ -78,7 +78,7 @@ def _connected(address: str | None) -> Iterator[Any]:
 
 
 def _read(
-    task: dict[str, Any], sources: list[Source], text_columns: list[str], query: Query
+    task: dict[str, Any], sources: list[Source], text_columns: list[str], query: TableQuery
 ) -> Iterator[dict[str, Any]]:
     file = InputFile(sources[int(task["file"][0])], None, text_columns)
     for chunk in in_lists(file.requests(query, int(task["skip"][0]))):

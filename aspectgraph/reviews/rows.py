@@ -1,25 +1,36 @@
 """From the rows of a table to the rows of `predict`'s output."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from aspectgraph.errors import InputError
-from aspectgraph.inference.requests import (
-    BAD_ROW,
-    OK,
-    Query,
-    Request,
-    query_of,
-    request_for,
-    status_of,
-)
+from aspectgraph.inference.predictor import Predictor
+from aspectgraph.inference.requests import Query, Request, TopicSeeds, asked_aspects, request_for
 from aspectgraph.inference.results import Result
+from aspectgraph.inference.workers import GATE
+from aspectgraph.reviews.statuses import BAD_ROW, OK, screened, status_of
+from aspectgraph.reviews.topics import topics_for
 from aspectgraph.tables.answers import TEXT_COLUMN
 from aspectgraph.tables.columns import Columns
 from aspectgraph.tables.table import Row, unique_names
 
 DIGITS = 6
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableQuery(Query):
+    """What to do with every row of a table. The fields are as in `Analyzer.predict_frame`."""
+
+    aspects: Any = None
+    topics: TopicSeeds | None = None
+
+    @property
+    def has_groups(self) -> bool:
+        return isinstance(self.aspects, dict) or self.topics is not None
 
 
 class Answer(NamedTuple):
@@ -37,9 +48,9 @@ class Answer(NamedTuple):
     windowed: bool = False
 
 
-def requests_of(texts: Iterable[tuple[Row, Columns]], query: Query) -> Iterator[Request]:
+def requests_of(texts: Iterable[tuple[Row, Columns]], query: TableQuery) -> Iterator[Request]:
     """A request for each row's text, which the columns locate."""
-    shared = query_of(query.aspects)
+    shared = asked_aspects(query.aspects)
     for row, columns in texts:
         try:
             if row.problem:
@@ -49,6 +60,27 @@ def requests_of(texts: Iterable[tuple[Row, Columns]], query: Query) -> Iterator[
             yield request_for(text, columns.aspects_of(row.cells, text) if from_column else shared)
         except InputError as error:
             yield Request("", error=error)
+
+
+def stream_rows(
+    predictor: Predictor,
+    lists: Iterable[list[Request]],
+    query: TableQuery,
+    convert: Callable[[list[Request], list[Result]], T],
+    **options: int | None,
+) -> Iterator[T]:
+    """`Predictor.stream` for a table: a row that isn't worth reading gets a status, and predictions get topics."""
+    with GATE.in_use():
+        topics = None if query.topics is None else topics_for(predictor.pipeline.module, query.topics)
+
+    def with_topics(requests: list[Request], results: list[Result]) -> T:
+        with GATE.in_use():
+            for request, result in zip(requests, results, strict=True):
+                if topics and isinstance(result, list):
+                    topics.place(request.text, result)
+        return convert(requests, results)
+
+    return predictor.stream(lists, query, with_topics, screen=partial(screened, predictor.languages), **options)
 
 
 def answers_of(labels: int, requests: list[Request], results: list[Result]) -> list[list[Answer]]:
@@ -68,7 +100,7 @@ def answers_of(labels: int, requests: list[Request], results: list[Result]) -> l
 
 
 def output_columns(
-    inputs: Sequence[str], labels: Sequence[str], query: Query, several_texts: bool = False
+    inputs: Sequence[str], labels: Sequence[str], query: TableQuery, several_texts: bool = False
 ) -> tuple[list[str], dict[str, type]]:
     """The input's columns, renamed where they clash with ours, and ours with their types."""
     ours: dict[str, type] = {
@@ -91,7 +123,7 @@ def output_columns(
     return unique_names(names, ours), ours
 
 
-def cells_of(answer: Answer, query: Query) -> list[Any]:
+def cells_of(answer: Answer, query: TableQuery) -> list[Any]:
     return [*answer.cells, answer.status, *[answer.group] * query.has_groups, answer.opinion]
 
 

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -161,6 +163,16 @@ class Topics:
         """Set the `group` of each of one text's predictions."""
         for found in predictions:
             found.group = self._topic(text, found)
+
+
+_LAST: WeakKeyDictionary[nn.Module, tuple[object, Topics]] = WeakKeyDictionary()
+
+
+def topics_for(module: nn.Module, seeds: Mapping[str, Sequence[str]]) -> Topics:
+    """A model's last topics are kept, since they take half a second to build."""
+    if (kept := _LAST.get(module)) is None or kept[0] != seeds:
+        kept = _LAST[module] = deepcopy(seeds), Topics(module, seeds)
+    return kept[1]
 
 
 def _spelling(term: str) -> str:

@@ -1,4 +1,4 @@
-"""The model card that `train` writes."""
+"""What a user is told about a run: the signs that it went wrong without an error, and the model card."""
 
 import math
 import re
@@ -85,17 +85,15 @@ def markdown_text(text: str) -> str:
 
 
 def model_card(pipeline: Pipeline, warnings: list[str]) -> str:
-    training, parser = pipeline.training, pipeline.parser
+    training = pipeline.training
     sources = "\n".join(f"- {markdown_text(name)}: {credit}" for name, credit in training["data"].items())
     scores = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())
     started = "\nIt was fine-tuned from another model, whose data and terms apply too.\n" * training["fine_tuned"]
-    needs = f"It needs the spaCy pipeline {markdown_text(parser['name'])} ({parser['version']})."
-    parsing = "It parses by itself, and needs no download." if pipeline.heads else needs
     warned = "".join(f"\n{markdown_text(warning)}\n" for warning in warnings)
     return f"""# An aspectgraph model: {pipeline.arch}
 
 It gives an aspect of a text one of the labels {markdown_text(", ".join(pipeline.vocabulary.labels))}.
-Open it with `aspectgraph.load(folder)`. {parsing}
+Open it with `aspectgraph.load(folder)`. {markdown_text(pipeline.needs)}
 
 ## Data
 

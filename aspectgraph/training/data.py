@@ -21,7 +21,7 @@ from aspectgraph.datasets.splits import hold_out, sentence_hash, sentence_key
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
 from aspectgraph.tables.options import ReadOptions
@@ -80,7 +80,7 @@ def has_grades(examples: Iterable[Example]) -> bool:
 class Loader:
     """Reads and parses splits, with the command line's cache as the root."""
 
-    parser: Parser
+    parser: AnyParser
     options: ReadOptions = field(default_factory=ReadOptions)
     release: str | None = None
     # The ids of prebuilt graphs that don't carry their own.

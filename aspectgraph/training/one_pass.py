@@ -12,7 +12,7 @@ from aspectgraph.datasets.corpus import parse_of
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.layout import to_device
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.models.one_pass.heads import CONVENTIONS, Reading
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.repwalk import opinion_loss
@@ -94,7 +94,7 @@ def _labelled_sentences(model: OnePass, examples: Sequence[Example]) -> list[Sen
     ]
 
 
-def with_self_distillation(task: Task, model: OnePass, examples: Sequence[Example], parser: Parser) -> Task:
+def with_self_distillation(task: Task, model: OnePass, examples: Sequence[Example], parser: AnyParser) -> Task:
     """The classifier's task, in which each step also repeats the model's first answers to as many sentences."""
     if any(example.parse is None for example in examples):  # Ready graphs give their texts alone.
         examples = [Example(parse.text, (), parse) for parse in parser([example.text for example in examples])]

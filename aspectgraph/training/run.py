@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -15,17 +15,15 @@ from torch import nn
 from aspectgraph.cache import digest
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import languages_of
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform, name_of
 from aspectgraph.models.kernels.compiled import compiled_layers
-from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.models.registry import arch_name
 from aspectgraph.pipeline.folder import RUN, check_destination, is_model, is_unfinished, load_pipeline, save_pipeline
-from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import reserved, sha256_of
-from aspectgraph.training import card as cautions
-from aspectgraph.training.card import model_card
+from aspectgraph.training import card
 from aspectgraph.training.checkpoint import Record, claim
 from aspectgraph.training.data import TrainingData
 from aspectgraph.training.distributed import World, joined
@@ -41,9 +39,22 @@ from aspectgraph.training.tasks import (
     shared_logits,
     tagger_task,
 )
-from aspectgraph.training.trainer import OnEpoch, Trainer, metrics_log
+from aspectgraph.training.trainer import OnEpoch, Task, Trainer, metrics_log
 
 TAGGER_CONFIG = TrainConfig(epochs=30, patience=6, lr=2e-3, precision="float32")
+
+
+class _Tasks(NamedTuple):
+    """How one kind of pipeline learns: what it adds to the classifier's task, and the task that teaches it terms."""
+
+    classifier: Callable[..., Task]
+    finder: Callable[..., Task]
+
+
+_TASKS = {
+    Pipeline: _Tasks(lambda task, *_: task, tagger_task),
+    OnePassPipeline: _Tasks(with_self_distillation, terms_task),
+}
 
 
 @contextmanager
@@ -70,7 +81,7 @@ class Run:
     settings: dict[str, Any]
     config: TrainConfig
     data: TrainingData
-    parser: Parser
+    parser: AnyParser
     seed: int = 0
     base: Pipeline | None = None
     tagger_data: TrainingData | None = None
@@ -93,7 +104,7 @@ class Run:
         self.inputs_hash = self.inputs_hash or digest(self._inputs())
 
     def identity(self) -> Record:
-        record: Record = {"arch": arch_name(self.kind), "seed": self.seed, "parser": self.parser.name}
+        record: Record = {"arch": arch_name(self.kind), "seed": self.seed, "parser": self.parser.description["name"]}
         record |= {"data_hash": self.data.digest, "fine_tuned": self.base is not None}
         record |= {"base": [self.base.vocabulary.stamp, self.base.training.get("data_hash")]} if self.base else {}
         record |= {"transform": name_of(self.transform)} if self.transform else {}
@@ -116,14 +127,12 @@ class Run:
         return list(dict.fromkeys(own + (self.base.training.get("languages", []) if self.base else [])))
 
     def _tagger_trainer(self, pipeline: Pipeline, world: World) -> Trainer:
-        spans, finder = self.tagger_data or self.data, pipeline.target_tagger
-        assert finder is not None, "`tagger=True` made one"
-        fit, val = spans.fit, spans.val
-        task = terms_task(finder, fit, val) if isinstance(finder, OnePass) else tagger_task(finder, fit, val)
+        spans = self.tagger_data or self.data
+        task = _TASKS[type(pipeline)].finder(pipeline.finder, spans.fit, spans.val)
         # Small data gets small batches, so that an epoch has enough steps to be scored by.
         size = min(max(len(task.lengths) // 25, 4), TAGGER_CONFIG.batch_size)
         config = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * self.config.epochs), batch_size=size)
-        return Trainer(task, config, world, self.seed, self.base is not None and self.base.target_tagger is not None)
+        return Trainer(task, config, world, self.seed, self.base is not None and self.base.finder is not None)
 
     def execute(
         self,
@@ -145,8 +154,7 @@ class Run:
                 notice(f"Training {pipeline.arch} on {data.size:,} aspects, validating on {held:,}, on {world.device}")
 
             task = classifier_task(module, fit, val, world, partial(watch, pipeline), self.transform, config.precision)
-            if model := pipeline.one_pass:
-                task = with_self_distillation(task, model, data.fit, self.parser)
+            task = _TASKS[type(pipeline)].classifier(task, pipeline.finder, data.fit, self.parser)
             stages = [Trainer(task, config, world, self.seed, self.base is not None)]
             with compiled_layers(module, enabled=config.compile):
                 history = stages[0].fit(folder, (), on_epoch)
@@ -158,10 +166,10 @@ class Run:
                 stages.append(self._tagger_trainer(pipeline, world))
                 history = history + stages[1].fit(folder, history, on_epoch)
 
-        said = list(cautions.failures(stages[0], logits, labels))
+        said = list(card.failures(stages[0], logits, labels))
         if self.base is not None:
-            said += [line for stage in stages for line in cautions.before_and_after(stage, held)]
-            said += cautions.too_few(held)
+            said += [line for stage in stages for line in card.before_and_after(stage, held)]
+            said += card.too_few(held)
         for line in said if world.is_main else ():
             notice(line)
         scores = {key: value for stage in stages for key, value in stage.selected.items() if key.startswith("val_")}
@@ -172,10 +180,10 @@ class Run:
             "val_aspects": held,
             "languages": self._languages(pipeline),
         }
-        pipeline.card, pipeline.metrics = model_card(pipeline, said), metrics_log(history)
+        pipeline.card, pipeline.metrics = card.model_card(pipeline, said), metrics_log(history)
         return pipeline
 
-    def finish(
+    def train_and_save(
         self,
         out: Path | None,
         device: str | torch.device,

@@ -1,4 +1,4 @@
-"""Starting from a trained pipeline, so that what it knows is kept."""
+"""The pipeline that a run starts from: a new one, or a trained one whose knowledge is kept."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -12,7 +12,7 @@ from torch.nn import functional
 from aspectgraph.datasets.corpus import parse_of
 from aspectgraph.datasets.labels import label_names
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.vectors import DEFAULT_VECTORS, WordVectors
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.base import AspectClassifier
@@ -20,7 +20,7 @@ from aspectgraph.models.encoders.recurrent import word_embedding
 from aspectgraph.models.encoders.resolver import encoder_class
 from aspectgraph.models.execution import has_transformer, logits_of
 from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.pipeline.pipeline import Pipeline, describe_parser
+from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.training.data import TrainingData
 from aspectgraph.training.settings import TrainConfig, model_config, resolve
@@ -51,7 +51,7 @@ def _vocabulary(data: TrainingData, vectors: str | None, common_words: int, rand
 
 
 def new_pipeline(
-    model_class: type[nn.Module], settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: Parser
+    model_class: type[nn.Module], settings: dict[str, Any], config: TrainConfig, data: TrainingData, parser: AnyParser
 ) -> Pipeline:
     vectors = None
     if encoder_config := model_config(model_class, settings):
@@ -62,7 +62,7 @@ def new_pipeline(
         )
     vocabulary = _vocabulary(data, vectors, config.common_words, bool(encoder_config and encoder_config.random_unknown))
     module = model_class(vocabulary, **settings)
-    pipeline = Pipeline(module, vocabulary, describe_parser(parser), settings, config.whole_words, config.placeholder)
+    pipeline = Pipeline(module, vocabulary, parser.description, settings, config.whole_words, config.placeholder)
     if config.tagger:
         embedding = pipeline.word_embedding or word_embedding(vocabulary, vectors, _TAGGER_WORD_SIZE)
         pipeline.tagger = AspectTagger(vocabulary, embedding)
@@ -70,15 +70,6 @@ def new_pipeline(
 
 
 _WITHOUT_TRANSFORMER = {"batch_size": 16, "lr": 1e-3}
-_FOR_ONE_PASS = {
-    "epochs": 5,
-    "patience": 3,
-    "select": "loss",
-    "lr": 5e-4,
-    "encoder_lr": 4e-5,
-    "clip": 1.0,
-    "average": 0.0,
-}
 
 
 def inherited_settings(
@@ -87,10 +78,9 @@ def inherited_settings(
     """`resolve`, for a model whose shape is settled."""
     inherited: dict[str, object] = {"whole_words": base.whole_words, "placeholder": base.placeholder}
     inherited |= {} if has_transformer(base.module) else _WITHOUT_TRANSFORMER
-    if base.heads is not None:
-        if idle := [name for name in ("whole_words", "placeholder", "common_words") if name in given]:
-            raise InputError(f"`{idle[0]}=` has no effect on a one-pass model, which reads by sentences. Leave it out.")
-        inherited |= _FOR_ONE_PASS
+    inherited |= base.tuning_settings
+    if unused := [name for name in base.unused_settings if name in given]:
+        raise InputError(f"`{unused[0]}=` has no effect on a one-pass model, which reads by sentences. Leave it out.")
     config, settings = resolve(type(base.module), preset, {**base.settings, **inherited, **given})
     own = asdict(base.module.config) if isinstance(base.module, AspectClassifier) else {}
     if changed := [key for key in given if key in settings and (own | base.settings).get(key) != settings[key]]:
@@ -110,7 +100,7 @@ def _translation(logits: Tensor, labels: Tensor, classes: int) -> tuple[Tensor, 
     return table[:, :-1], table[:, -1]
 
 
-def _relabel(pipeline: Pipeline, data: TrainingData, parser: Parser) -> None:
+def _relabel(pipeline: Pipeline, data: TrainingData, parser: AnyParser) -> None:
     """Give the model the data's labels, each as the mix of its old ones that fits best.
 
     A random last layer would forget what the model knows, and its first gradients would spoil the layers below.
@@ -132,12 +122,12 @@ def _relabel(pipeline: Pipeline, data: TrainingData, parser: Parser) -> None:
     pipeline.temperature = 1.0
 
 
-def pipeline_from(base: Pipeline, config: TrainConfig, data: TrainingData, parser: Parser) -> Pipeline:
+def pipeline_from(base: Pipeline, config: TrainConfig, data: TrainingData, parser: AnyParser) -> Pipeline:
     """The base model, with the data's labels if it lacks any. Its words stay the same."""
     pipeline = replace(base, whole_words=config.whole_words, placeholder=config.placeholder)
     if not set(label_names(data.fit + data.val)) <= set(base.vocabulary.labels):
         _relabel(pipeline, data, parser)
-    if config.tagger and pipeline.target_tagger is None:
+    if config.tagger and pipeline.finder is None:
         words = pipeline.word_embedding or word_embedding(pipeline.vocabulary, DEFAULT_VECTORS, 0)
         pipeline.tagger = AspectTagger(pipeline.vocabulary, words)
     return pipeline

@@ -1,6 +1,6 @@
 """The two things that are trained: the classifier and the aspect tagger."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,18 +12,17 @@ from torch_geometric.data import Batch, Data
 
 from aspectgraph.datasets.corpus import learnable_contexts, parse_of, store_of
 from aspectgraph.errors import InputError
-from aspectgraph.evaluation.metrics import set_f1
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform
 from aspectgraph.graphs.store import GraphStore
-from aspectgraph.inference.graph_engine import TargetTagger, find_targets
+from aspectgraph.inference.graph_engine import find_targets
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.bio import bio_tags
 from aspectgraph.models.execution import Graphs, logits_of
 from aspectgraph.models.tagger import AspectTagger
-from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.pipeline.pipeline import Pipeline, TargetFinder
 from aspectgraph.training.distributed import World
 from aspectgraph.training.prebuilt import DatasetGraphs, GraphExample
 from aspectgraph.training.trainer import Task
@@ -40,7 +39,9 @@ class Labelled(NamedTuple):
     groups: list[str | None]
 
 
-def labelled_graphs(pipeline: Pipeline, examples: Sequence[Example], parser: Parser, on_cpu: bool = False) -> Labelled:
+def labelled_graphs(
+    pipeline: Pipeline, examples: Sequence[Example], parser: AnyParser, on_cpu: bool = False
+) -> Labelled:
     """The graph of each aspect that can be learned or scored, as this pipeline reads it, by default on its device."""
     device = torch.device("cpu") if on_cpu else pipeline.device
     vocabulary, aspects = pipeline.vocabulary, [a for example in examples for a in example.aspects if a.is_learnable]
@@ -130,7 +131,11 @@ def by_text(examples: Sequence[Example]) -> list[Example]:
     return list(merged.values())
 
 
-def span_f1(tagger: TargetTagger, examples: Sequence[Example], kind: str = "both") -> float:
+def set_f1(found: Set[Hashable], true: Set[Hashable]) -> float:
+    return 2 * len(found & true) / max(len(found) + len(true), 1)
+
+
+def span_f1(tagger: TargetFinder, examples: Sequence[Example], kind: str = "both") -> float:
     examples = by_text(examples)
     found, _ = find_targets(tagger, [parse_of(example) for example in examples], kind)
     true = {(i, aspect.span) for i, example in enumerate(examples) for aspect in example.aspects if aspect.span}

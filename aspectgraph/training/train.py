@@ -1,4 +1,4 @@
-"""`train`."""
+"""`train`: from its arguments to a run. What can be refused is refused before any data is read."""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -10,10 +10,11 @@ import torch
 from torch import nn
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.parsers.parser import Parser
+from aspectgraph.graphs.parsers.parser import Parser, chosen_parser
 from aspectgraph.graphs.pre_transforms import Transform, missing
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.inference.analyzer import Analyzer
+from aspectgraph.inference.predictor import own_parser
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.registry import ARCHITECTURES, module_class
 from aspectgraph.pipeline.folder import check_destination, load_pipeline
@@ -52,12 +53,10 @@ def checked_folder(out: str | PathLike[str] | None, seed: int, *, resume: bool, 
     return folder
 
 
-def parser_for(data: DataSource, given: Any, otherwise: Parser | None = None) -> Parser:
-    """The parser that is given, or else the one that made a dataset's graphs."""
-    parser = attribute_of(data, "parser") if given is None and is_dataset(data) else given
-    if parser is None:
-        return otherwise or Parser()
-    return parser if isinstance(parser, Parser) else Parser(parser)
+def parser_of(data: DataSource) -> Parser | None:
+    """The parser that made a dataset's graphs, if the data is one and says so."""
+    parser = attribute_of(data, "parser") if is_dataset(data) else None
+    return parser if parser is None or isinstance(parser, Parser) else Parser(parser)
 
 
 def _feature_size(data: TrainingData) -> int:
@@ -108,7 +107,7 @@ def plan_run(
     if config.tagger and (is_dataset(data) or is_dataset(validation)):
         raise InputError("`tagger=True` learns from whole texts. Give it a dataset's name, a file or a DataFrame.")
 
-    reader = parser_for(data, parser, base.default_parser() if base else None)
+    reader = chosen_parser(parser) or parser_of(data) or (own_parser(base) if base else Parser())
     ids = vocabulary or attribute_of(data, "vocabulary") if is_dataset(data) else vocabulary
     labels = base.vocabulary.label_names if base else ids.label_names if ids else []
     loader = Loader(reader, options, config.release, ids or (base.vocabulary if base else None))
@@ -184,7 +183,5 @@ def train(
         vocabulary=vocabulary,
         **settings,
     )
-    pipeline = run.finish(folder, device, resume=resume, overwrite=overwrite, on_epoch=on_epoch)
-    model = Analyzer(pipeline, device, run.parser)
-    model.predictor.parser_was_named = parser is not None
-    return model
+    pipeline = run.train_and_save(folder, device, resume=resume, overwrite=overwrite, on_epoch=on_epoch)
+    return Analyzer(pipeline, device, run.parser)

@@ -8,7 +8,7 @@ from aspectgraph.models.execution import evaluating
 from aspectgraph.models.one_pass.model import OnePass
 from aspectgraph.pipeline.folder import save_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
-from aspectgraph.pipeline.pipeline import Pipeline, describe_parser
+from aspectgraph.pipeline.pipeline import OnePassPipeline
 from aspectgraph.progress import notice
 from aspectgraph.training.tasks import best_temperature
 from bundling.corpus import CREDITS, MEMD
@@ -37,8 +37,8 @@ def calibrate(model: OnePass, validation: Validation) -> float:
 
 def save_if_better(name: str, model: OnePass, validation: Validation) -> None:
     """Replace the stored model, unless that validates as well as this one."""
-    pipeline = Pipeline(model.walker, model.walker.vocabulary, describe_parser(Parser()), whole_words=0)
-    pipeline.heads, pipeline.temperature = model.heads, calibrate(model, validation)
+    pipeline = OnePassPipeline(model.walker, model.walker.vocabulary, Parser().description, heads=model.heads)
+    pipeline.whole_words, pipeline.temperature = 0, calibrate(model, validation)
     scores, stored = validation(model), validation(stored_model(name))
     for key, score in scores.items():
         notice(f"{name} {key}: {stored[key]:.4f} as stored, {score:.4f} now")

@@ -67,7 +67,7 @@ def mixed(sources: Sources, rounds: float) -> list[SentenceLabels]:
 
 def stored_model(name: str) -> OnePass:
     """A bundled model as it is stored. Its encoder reads wordpieces, so its vocabulary needs no words."""
-    model = load_pipeline(BUNDLED_MODELS[name]).one_pass
+    model = load_pipeline(BUNDLED_MODELS[name]).finder
     ids = model.walker.vocabulary
     model.walker.vocabulary = Vocabulary((), ids.tags, ids.relations)
     return model.to(choose_device())

@@ -22,6 +22,7 @@ from aspectgraph.benchmarks.operators import peak_bytes
 from aspectgraph.benchmarks.timing import now, rate
 from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.parsers.parser import Parser, chosen_parser
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.models.execution import autocast, has_transformer
 from aspectgraph.pipeline.pipeline import device_of
@@ -240,8 +241,11 @@ def measure(
             rows += found
     if texts and isinstance(model, Analyzer):
         if device_of(module).type != place.type or model.pipeline.foreign_relations:
-            model = Analyzer(copy.deepcopy(model.pipeline), place, model.predictor.parser)
-            model.predictor.parser_was_named = True  # Any parser's trees will do for timing.
+            # Any spaCy pipeline's trees will do for timing. A one-pass model's own parser moves with the copy.
+            parser = model.predictor.parser
+            model = Analyzer(
+                copy.deepcopy(model.pipeline), place, chosen_parser(parser) if isinstance(parser, Parser) else None
+            )
         rows.append(_text_row(model, texts, seconds))
     return rows
 

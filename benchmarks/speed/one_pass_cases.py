@@ -47,8 +47,8 @@ def _baseline(work: Workload, sentences: list[Sentence], size: int) -> Pass:
 
 def from_ids(work: Workload, name: str) -> Case:
     """Each sentence is encoded, parsed and searched for targets. As with BERT, the given targets are classified."""
-    model, device = load_pipeline(BUNDLED_MODELS[name]).to(work.device).one_pass, work.device
-    assert model is not None, "the bundled models have heads"
+    model, device = load_pipeline(BUNDLED_MODELS[name]).to(work.device).finder, work.device
+    assert isinstance(model, OnePass), "the bundled models have heads"
     sentences, batches = _sentences(work, model), []
     lengths = np.array([len(words) for words, _ in sentences])
     for batch in plan_bounded_batches(lengths, inference_batch_size(model.walker, device)):

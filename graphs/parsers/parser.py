@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import re
 from collections.abc import Sequence
 from itertools import dropwhile
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -81,10 +82,36 @@ def parse_of_doc(doc: Doc) -> Parse:
     return _convert(doc, doc.text, Prepared(doc.text), _Names(doc.vocab.strings))
 
 
+class AnyParser(Protocol):
+    """What makes trees of texts: a spaCy pipeline, or a one-pass model.
+
+    Attributes:
+        has_lemmas: Whether it can give lemmas.
+        was_chosen: Whether the user named it for this model. Its trees are then not checked against the model's.
+    """
+
+    has_lemmas: bool
+    was_chosen: bool
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The `name`, `version`, `language` and `relations` of the spaCy pipeline whose kind of tree it makes."""
+
+    @property
+    def identity(self) -> str | None:
+        """What a cache of its output is keyed on; `None` if the output may change."""
+
+    def warm_up(self) -> None:
+        """Load now what the first text would, so that forked workers share it."""
+
+    def __call__(self, texts: Sequence[str], *, lemmas: bool = False) -> list[Parse]:
+        """Parse each text; equal texts are parsed once and share the result."""
+
+
 class Parser:
     """A spaCy pipeline, given by name, by folder or as an object. It is loaded on first use."""
 
-    has_lemmas = True
+    has_lemmas, was_chosen = True, False
 
     def __init__(self, pipeline: str | PathLike[str] | Language = DEFAULT_PARSER) -> None:
         self._given = None if isinstance(pipeline, str | PathLike) else pipeline
@@ -100,8 +127,17 @@ class Parser:
         return self._meta
 
     @property
+    def description(self) -> dict[str, Any]:
+        relations = sorted(self.meta.get("labels", {}).get("parser", []))
+        return {
+            "name": self.name,
+            "version": self.meta["version"],
+            "language": self.meta["lang"],
+            "relations": relations,
+        }
+
+    @property
     def identity(self) -> str | None:
-        """What a cache of this parser's output is keyed on; `None` for an object, which may change."""
         if self._given is not None:
             return None
         folder = find_pipeline(self.name)
@@ -119,7 +155,6 @@ class Parser:
         return nlp
 
     def warm_up(self) -> None:
-        """Load now what the first text would, so that forked workers share it."""
         _ = self.nlp
 
     def _load(self) -> Language:
@@ -141,7 +176,6 @@ class Parser:
         return nlp
 
     def __call__(self, texts: Sequence[str], *, lemmas: bool = False) -> list[Parse]:
-        """Parse each text; equal texts are parsed once and share the result."""
         for text in texts:
             check_text(text)
         parses = {text: Parse([], [], [], text=text) for text in texts if not text.strip()}
@@ -186,3 +220,12 @@ class Parser:
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_loaded": None}
+
+
+def chosen_parser(given: str | PathLike[str] | Language | Parser | None) -> Parser | None:
+    """The parser that a user passed as `parser=`, if any."""
+    if given is None:
+        return None
+    parser = copy.copy(given) if isinstance(given, Parser) else Parser(given)
+    parser.was_chosen = True
+    return parser

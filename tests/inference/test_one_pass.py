@@ -138,7 +138,7 @@ def test_pygs_explainer_keeps_the_edge_to_the_opinion_and_masking_it_matters_mos
 def test_a_real_folder_of_that_name_wins_and_both_models_stay_small(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     aspectgraph.load(trained).save("bundled-fast")
-    assert aspectgraph.load("bundled-fast").pipeline.heads is None
+    assert not aspectgraph.load("bundled-fast").pipeline.finds_opinions
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 40_000_000
 
 

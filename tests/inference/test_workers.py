@@ -11,8 +11,9 @@ import torch
 from aspectgraph.errors import WorkerError
 from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.inference.predictor import Predictor
-from aspectgraph.inference.requests import Query, request_for
+from aspectgraph.inference.requests import request_for
 from aspectgraph.inference.workers import GATE, ordered_map
+from aspectgraph.reviews.rows import TableQuery, stream_rows
 
 
 @pytest.mark.slow
@@ -74,16 +75,20 @@ def test_beside_a_gpu_this_process_only_runs_the_model_on_large_chunks(bundled, 
     predictor, stages = Predictor(bundled.pipeline, torch.device("cpu"), Parser(nlp) if with_spacy else None), []
     texts = [[f"The tea was cold {n} times. The cake? Lovely.", "", f"We had {n} teas."] for n in range(9)]
     lists = [[request_for(text, None), request_for(text, ["tea"])] for some in texts for text in some]
-    query = Query(implicit=True, topics={"drinks": ["tea"]})
-    expected = [predictor.predict(requests, query) for requests in lists]
+    query = TableQuery(implicit=True, topics={"drinks": ["tea"]})
+    expected = list(stream_rows(predictor, lists, query, lambda _, results: results, workers=0))
     for stage in ("prepare", "run", "finish"):
         work = getattr(predictor, stage)
         monkeypatch.setattr(predictor, stage, lambda *a, stage=stage, work=work: stages.append(stage) or work(*a))
     predictor.runs_in_main_process = True
-    found = list(predictor.stream(lists, query, lambda requests, results: (requests[0].text, results), workers=workers))
+    found = list(
+        stream_rows(predictor, lists, query, lambda requests, results: (requests[0].text, results), workers=workers)
+    )
 
     def said(results):
-        return [r if isinstance(r, str) else [(p.start, p.label, p.group, p.context) for p in r] for r in results]
+        return [
+            str(r) if isinstance(r, Exception) else [(p.start, p.label, p.group, p.context) for p in r] for r in results
+        ]
 
     assert [(text, said(results)) for text, results in found] == [
         (r[0].text, said(e)) for r, e in zip(lists, expected, strict=True)

@@ -118,7 +118,7 @@ def test_cuda_gives_the_cpus_logits_and_gradients_in_eval_mode(made, gpu):
 
 @pytest.mark.cuda
 def test_cuda_gives_the_cpus_targets_and_labels_from_token_ids(shipped_name, gpu):
-    model, results = load_pipeline(BUNDLED_MODELS[shipped_name]).one_pass.eval(), []
+    model, results = load_pipeline(BUNDLED_MODELS[shipped_name]).finder.eval(), []
     ids = model.encoder.tokenize([FOOD.words, ["Lovely", "staff", "."]])
     for device in ("cpu", gpu):
         targets, trace = model.to(device)(ids)
@@ -175,7 +175,7 @@ def test_cuda_training_learns_from_ready_parses(mode, gpu, tmp_path, monkeypatch
     run = Run(
         RepWalk, {"vectors": None}, TrainConfig(epochs=8, **{mode: True}), TrainingData(examples, examples, {}), parser
     )
-    run.finish(tmp_path / "model", gpu, resume=False, overwrite=False)
+    run.train_and_save(tmp_path / "model", gpu, resume=False, overwrite=False)
     assert aspectgraph.load(tmp_path / "model", device="cpu").pipeline.training["validation"]["val_accuracy"] == 1
 
 

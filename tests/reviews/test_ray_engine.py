@@ -6,10 +6,10 @@ import pytest
 
 import aspectgraph
 from aspectgraph.errors import InputError
-from aspectgraph.inference.requests import Query
 from aspectgraph.reviews.inputs import opened
 from aspectgraph.reviews.journal import Journal
 from aspectgraph.reviews.ray_job import place_actors
+from aspectgraph.reviews.rows import TableQuery
 from aspectgraph.tables.options import ReadOptions
 
 
@@ -85,7 +85,11 @@ def test_ray_reads_a_folder_of_mixed_formats_and_can_start_midway(ray, cli, trai
     frame[6:].to_parquet("in/c.parquet", index=False)
     with opened("in", ReadOptions()) as data:
         local, remote = (
-            [cells[:4] for chunk in kind({"source": trained}, Query(), 1).answer(data, 2) for [(cells, *_)] in chunk]
+            [
+                cells[:4]
+                for chunk in kind({"source": trained}, TableQuery(), 1).answer(data, 2)
+                for [(cells, *_)] in chunk
+            ]
             for kind in (Runner, RayRunner)
         )
     assert remote == local

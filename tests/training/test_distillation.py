@@ -4,16 +4,19 @@ from samples import write_csv
 
 import aspectgraph
 from aspectgraph.training import distillation
-from aspectgraph.training.distillation import student_run
 
 
-def test_a_student_sees_no_sentence_of_a_validation_review(trained, labelled_rows, tmp_path):
+def test_a_student_sees_no_sentence_of_a_validation_review(trained, labelled_rows, small, tmp_path, monkeypatch):
     reviews = [("The soup was cold. The waiter was rude.", "soup", "negative")]
     val = write_csv(tmp_path / "val.csv", HEADER, reviews)
     few = write_csv(tmp_path / "few.csv", HEADER, labelled_rows[:4])
     (tmp_path / "reviews.txt").write_text("The pasta was superb. The waiter was rude!\n")
-    run = student_run(few, aspectgraph.load(trained), trained, tmp_path / "reviews.txt", 1, 0, val, {})
-    taught = [example.text for example in run.data.fit if example.aspects[0].probabilities]
+    learned, make = [], distillation.TrainingData
+    monkeypatch.setattr(distillation, "TrainingData", lambda fit, *rest: learned.extend(fit) or make(fit, *rest))
+    aspectgraph.distill(
+        few, trained, reviews=tmp_path / "reviews.txt", gold_weight=1, validation=val, epochs=1, **small
+    )
+    taught = [example.text for example in learned if example.aspects[0].probabilities]
     assert taught == ["The pasta was superb."]
 
 

@@ -33,10 +33,11 @@ class Drop(BaseTransform):
 
 
 @pytest.fixture
-def written(monkeypatch):
+def written(monkeypatch, tmp_path):
     def run(source):
         monkeypatch.setitem(sys.modules, "users_file", module := ModuleType("users_file"))
-        exec(source, vars(module))
+        (path := tmp_path / f"{len(list(tmp_path.iterdir()))}.py").write_text(source)
+        exec(compile(source, path, "exec"), vars(module))
         return module
 
     return run
@@ -53,6 +54,11 @@ def test_comments_other_code_and_use_do_not(written):
     before, module = described(written(SOURCE).Net), written(f"# A note.\nother = 1\n{SOURCE}")
     module.Net().conv(torch.ones(2, 1), torch.tensor([[0], [1]]))
     assert described(module.Net) == before
+
+
+def test_code_that_has_no_source_is_never_taken_for_an_earlier_runs():
+    typed = eval("lambda graph: graph", {"__name__": "__main__"})
+    assert described(typed) != described(typed)
 
 
 def test_a_transforms_arguments_show(written):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aspectgraph.errors import InputError
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.requests import NOTHING_FOUND, OK, Request, status_of
+from aspectgraph.inference.requests import Request
 from aspectgraph.inference.results import Result
 from aspectgraph.progress import notice, progress_bar
 from aspectgraph.reviews.corrections import answered_rows, labels_in
@@ -18,6 +18,7 @@ from aspectgraph.reviews.report.contacts import MASK, masked
 from aspectgraph.reviews.report.page import MIN_CONFIDENCE, Report
 from aspectgraph.reviews.report.reviews import Review, joined, mention_of
 from aspectgraph.reviews.rows import Tally
+from aspectgraph.reviews.statuses import NOTHING_FOUND, OK, status_of
 from aspectgraph.storage import atomic_file
 from aspectgraph.tables.answers import is_answers, our_names
 from aspectgraph.tables.marks import cell_text
@@ -45,10 +46,7 @@ def _reviews_of(mask: Mask, requests: list[Request], results: list[Result]) -> l
 
 
 def _predicted(runner: Runner, data: Input, mask: Mask, tally: Tally) -> Iterator[Placed]:
-    options = {"workers": runner.workers, "batch_size": runner.batch_size}
-    chunks = runner.model.predictor.stream(
-        data.chunks(runner.query), runner.query, partial(_reviews_of, mask), **options
-    )
+    chunks = runner.stream(data.chunks(runner.query), partial(_reviews_of, mask))
     with progress_bar("Reading", data.count, "reviews") as advance:
         for number, (row, texts) in enumerate(data.by_row(chain.from_iterable(chunks))):
             review = joined([review for review, _ in texts])

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import stats
 
 from aspectgraph.drawing.palette import colour_of
-from aspectgraph.inference.requests import UNREAD
 from aspectgraph.reviews.report.aspects import merge
 from aspectgraph.reviews.report.columns import Grouping
 from aspectgraph.reviews.report.quotes import as_json, choose
 from aspectgraph.reviews.report.reviews import Review
+from aspectgraph.reviews.statuses import UNREAD
 
 MOST_BYTES = 14_000_000
 _MOST_PHRASES = 20_000

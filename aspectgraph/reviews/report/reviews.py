@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from aspectgraph.graphs.examples import Span
 from aspectgraph.inference.predictions import Prediction
-from aspectgraph.inference.requests import UNREAD
+from aspectgraph.reviews.statuses import UNREAD
 from aspectgraph.text.preparation import prepare
 
 _LONGEST_PHRASE = 60
