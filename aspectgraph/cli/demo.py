@@ -1,16 +1,13 @@
 """`demo` and `explain`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from aspectgraph.cli import options
 from aspectgraph.errors import InputError
 from aspectgraph.progress import notice
-
-if TYPE_CHECKING:
-    from aspectgraph.inference.predictions import Prediction
 
 SAMPLE = Path(__file__).with_name("sample_reviews.csv")
 _CREDIT = "These reviews are model-written, and the restaurants are made up."
@@ -20,29 +17,6 @@ _SENTENCES = (
     "I loved the tiramisu, although the waiter was rude.",
     "The battery life is not great, but the speakers sound wonderful.",
 )
-
-
-def _show(predictions: list["Prediction"]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    from aspectgraph.drawing.palette import colour_of
-    from aspectgraph.drawing.terminal import one_line, shaded
-
-    has_opinions = any(found.opinion for found in predictions)
-    table = Table("Text", "Aspect", "Sentiment", *["Opinion"] * has_opinions, "Evidence", box=None, pad_edge=False)
-    for found in predictions:
-        evidence = ", ".join(f"{word.text}\xa0{word.weight:.2f}" for word in found.evidence)
-        table.add_row(
-            found.picture and shaded(found.picture, found.label),
-            Text(one_line(found.aspect)),
-            Text(one_line(f"{found.label}\xa0{found.confidence:.0%}"), colour_of(found.label)),
-            *[Text(one_line(found.opinion.text if found.opinion else ""))] * has_opinions,
-            Text(one_line(evidence)),
-        )
-    table.columns[2].no_wrap = True
-    Console().print(table)
 
 
 def explain(
@@ -63,6 +37,7 @@ def explain(
     """Show which words give each aspect its sentiment."""
     from aspectgraph import load
     from aspectgraph.drawing.svg import stack
+    from aspectgraph.drawing.terminal import show
     from aspectgraph.storage import atomic_file, check_output
 
     if out is not None:
@@ -76,7 +51,7 @@ def explain(
         raise InputError(f"The text doesn't hold {' or '.join(map(repr, aspect))} as whole words. Check the spelling.")
     if not predictions:
         raise InputError("No aspect was found in the text. Name one with --aspect.")
-    _show(predictions)
+    show(predictions)
     if any(found.windowed for found in predictions):
         notice("The text is very long, so only a window round the aspect was read.")
     if out is not None:
@@ -92,6 +67,7 @@ def demo(
     overwrite: options.Overwrite = False,
 ) -> None:
     """See the bundled model at work, and get a sample report."""
+    from aspectgraph.drawing.terminal import show
     from aspectgraph.reviews.inputs import opened
     from aspectgraph.reviews.job import Runner
     from aspectgraph.reviews.report.job import write_report
@@ -103,7 +79,7 @@ def demo(
     is_ours = out.is_file() and _CREDIT.encode() in out.read_bytes()
     check_output(out, overwrite=overwrite or is_ours)
     engine = Runner(query=TableQuery(implicit=True))
-    _show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
+    show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
     with opened(str(SAMPLE), ReadOptions()) as data:
         title, by = "What people say about three restaurants", ["restaurant", "date:month"]
         tally = write_report(engine, data, out, title, by, _CREDIT, rating="stars")

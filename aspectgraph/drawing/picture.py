@@ -1,11 +1,20 @@
-"""What there is to draw about one prediction."""
+"""What there is to draw about one prediction, and the colour of each label."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aspectgraph.graphs.examples import Parse, Span
 from aspectgraph.graphs.trees import heads_within
+
+# Blue against orange is clear to colour-blind readers too.
+_SENTIMENTS = {"negative": "#c8481b", "neutral": "#7b8794", "positive": "#1f6fb5"}
+_OTHERS = ("#7048a8", "#0f8578", "#b7791f", "#b83280", "#2b6cb0", "#5f7a1f", "#8d5a3b", "#52606d")
+
+
+def colour_of(label: str, labels: Sequence[str] = ()) -> str:
+    return _SENTIMENTS.get(label) or _OTHERS[labels.index(label) % len(_OTHERS) if label in labels else 0]
 
 
 class Picture(NamedTuple):

@@ -8,8 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from aspectgraph.drawing.palette import colour_of
-from aspectgraph.drawing.picture import Picture
+from aspectgraph.drawing.picture import Picture, colour_of
 from aspectgraph.graphs.trees import join_roots, reroot
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -1,13 +1,19 @@
-"""A sentence with its words shaded by weight, for the terminal."""
+"""Predictions as a table in the terminal, with their words shaded by weight."""
+
+from typing import TYPE_CHECKING
 
 from rich.color import Color, blend_rgb
 from rich.color_triplet import ColorTriplet
+from rich.console import Console
 from rich.style import Style
+from rich.table import Table
 from rich.text import Text
 
-from aspectgraph.drawing.palette import colour_of
-from aspectgraph.drawing.picture import Picture
+from aspectgraph.drawing.picture import Picture, colour_of
 from aspectgraph.progress import printable
+
+if TYPE_CHECKING:
+    from aspectgraph.inference.predictions import Prediction
 
 _FAINTEST = 0.05
 
@@ -27,3 +33,19 @@ def shaded(picture: Picture, label: str) -> Text:
     if last:
         text.stylize("bold underline", parse.starts[first], parse.ends[last - 1])
     return text
+
+
+def show(predictions: list["Prediction"]) -> None:
+    has_opinions = any(found.opinion for found in predictions)
+    table = Table("Text", "Aspect", "Sentiment", *["Opinion"] * has_opinions, "Evidence", box=None, pad_edge=False)
+    for found in predictions:
+        evidence = ", ".join(f"{word.text}\xa0{word.weight:.2f}" for word in found.evidence)
+        table.add_row(
+            found.picture and shaded(found.picture, found.label),
+            Text(one_line(found.aspect)),
+            Text(one_line(f"{found.label}\xa0{found.confidence:.0%}"), colour_of(found.label)),
+            *[Text(one_line(found.opinion.text if found.opinion else ""))] * has_opinions,
+            Text(one_line(evidence)),
+        )
+    table.columns[2].no_wrap = True
+    Console().print(table)

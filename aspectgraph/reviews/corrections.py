@@ -6,14 +6,13 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from aspectgraph.datasets.labels import unify_labels
-from aspectgraph.datasets.readers import labelled_table
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, excerpt
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.reviews.inputs import InputFile
 from aspectgraph.tables.answers import sentence_spans
-from aspectgraph.tables.labelled import aspect_of
+from aspectgraph.tables.labelled import aspect_of, labelled_table
 from aspectgraph.tables.marks import cell_text
 
 _sentence_spans = lru_cache(4)(sentence_spans)

@@ -9,15 +9,15 @@ from typing import Any
 
 import pandas
 
-from aspectgraph.datasets.readers import find_columns
 from aspectgraph.errors import InputError
 from aspectgraph.inference.predictor import Predictor
 from aspectgraph.inference.requests import Aspects, TopicSeeds, in_lists
 from aspectgraph.reviews.rows import TableQuery, answers_of, cells_of, output_columns, requests_of, stream_rows
 from aspectgraph.reviews.synonyms import read_synonyms
-from aspectgraph.tables.frames import table_of_frame
 from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.readers import find_columns
 from aspectgraph.tables.source import Origin
+from aspectgraph.tables.table import table_of_frame
 
 _DTYPES = {int: "Int64", float: "float64", str: pandas.Series([""]).dtype}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
-from aspectgraph.datasets.readers import find_columns, table_of
+from aspectgraph.datasets.readers import table_of
 from aspectgraph.graphs.examples import excerpt
 from aspectgraph.inference.requests import Request, in_lists
 from aspectgraph.progress import notice
@@ -19,6 +19,7 @@ from aspectgraph.reviews.rows import TableQuery, requests_of
 from aspectgraph.storage import redirected_file
 from aspectgraph.tables.folders import sources_named
 from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.readers import find_columns
 from aspectgraph.tables.source import Source
 from aspectgraph.tables.table import Row, unique_names
 from aspectgraph.tables.writers import excel_length

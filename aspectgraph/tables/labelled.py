@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Opinion, excerpt
-from aspectgraph.tables.answers import is_answers, sentence_spans
+from aspectgraph.tables.answers import TEXT_COLUMN, is_answers, our_names, restored, sentence_spans
 from aspectgraph.tables.columns import Columns
 from aspectgraph.tables.marks import Mark, cell_text, unpacked_cell
+from aspectgraph.tables.readers import find_columns
 from aspectgraph.tables.source import Origin
 from aspectgraph.tables.table import Table
 from aspectgraph.text.terms import find_term, nearest, occurrences
@@ -62,7 +63,17 @@ def _in_its_sentence(example: Example) -> Example:
     return example
 
 
-def examples_in(origin: Origin, table: Table, columns: Columns) -> Iterator[Example]:
+def labelled_table(origin: Origin, table: Table) -> tuple[Table, Columns]:
+    """A table with its columns' roles. In one that `predict` wrote, the label is `prediction`."""
+    options = origin.options
+    if is_answers(table):
+        text = None if TEXT_COLUMN in our_names(table) else find_columns(origin, table, labelled=False).text
+        table, options = restored(table, options, text)
+    return table, find_columns(origin, table, labelled=True, options=options)
+
+
+def examples_in(origin: Origin, table: Table) -> Iterator[Example]:
+    table, columns = labelled_table(origin, table)
     places: dict[str, list[str]] = {}
     ours = is_answers(table)
     for row in table.rows():

@@ -3,9 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from aspectgraph.tables.marks import cell_text
+
+if TYPE_CHECKING:
+    import pandas
+
 
 SAMPLE_ROWS = 200
 
@@ -50,3 +56,20 @@ def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
 
 def is_blank(cells: Sequence[Any]) -> bool:
     return not any(cell_text(cell).strip() for cell in cells)
+
+
+def table_of_frame(frame: "pandas.DataFrame") -> Table:
+    """Rows are named by their index, and whatever pandas uses for a missing value becomes `None`."""
+    from pandas import NA, NaT
+
+    def plain(cell: object) -> object:
+        if isinstance(cell, np.ndarray):
+            return [plain(item) for item in cell.tolist()]
+        cell = cell.item() if isinstance(cell, np.number) else cell
+        return None if cell is NA or cell is NaT or (isinstance(cell, float) and cell != cell) else cell
+
+    def rows() -> Iterator[Row]:
+        for number, (index, *cells) in enumerate(frame.itertuples(name=None), 1):
+            yield Row(f"row {index}", [plain(cell) for cell in cells], None, number)
+
+    return Table(unique_names(map(str, frame.columns)), rows)

@@ -13,7 +13,7 @@ import torch
 from aspectgraph.cache import cached_json, entry_for
 from aspectgraph.datasets.corpus import learnable_contexts, parse_of, with_parses
 from aspectgraph.datasets.labels import label_names
-from aspectgraph.datasets.readers import find_columns, table_of
+from aspectgraph.datasets.readers import table_of
 from aspectgraph.datasets.splits import all_keys, sentence_key
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
@@ -30,6 +30,7 @@ from aspectgraph.pipeline.hub import locate
 from aspectgraph.progress import notice, progress_bar
 from aspectgraph.tables.folders import sources_named
 from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.readers import find_columns
 from aspectgraph.training.data import DataSource, Loader, TrainingData, is_named, sources_of, training_data
 from aspectgraph.training.distributed import own_device
 from aspectgraph.training.prebuilt import is_dataset

@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 from scipy import stats
 
-from aspectgraph.drawing.palette import colour_of
+from aspectgraph.drawing.picture import colour_of
 from aspectgraph.reviews.report.aspects import merge
 from aspectgraph.reviews.report.columns import Grouping
 from aspectgraph.reviews.report.quotes import as_json, choose
