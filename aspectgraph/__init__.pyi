@@ -1,4 +1,4 @@
-from .benchmarks.measuring import benchmark
+from .benchmarks.measurements import benchmark
 from .errors import AspectGraphError
 from .evaluation.comparison import compare
 from .evaluation.metrics import Scores

@@ -61,8 +61,8 @@ def limit(work: Any) -> Record:
 
 
 def profile_case(work: Any, name: str) -> Record:
-    from aspectgraph.benchmarks.operators import profiled
     from aspectgraph.benchmarks.suite import CASES
+    from aspectgraph.benchmarks.timing import profiled
 
     case = CASES[name](work)
     side = case.ours(case.form)

@@ -76,7 +76,7 @@ def benchmark(
     sizes = None if batch_sizes is None else _whole_numbers(batch_sizes)
     from aspectgraph.benchmarks import suite
     from aspectgraph.benchmarks.machine import machine
-    from aspectgraph.benchmarks.measuring import measure
+    from aspectgraph.benchmarks.measurements import measure
     from aspectgraph.benchmarks.output import save
     from aspectgraph.benchmarks.workload import Workload
     from aspectgraph.devices import choose_device

@@ -8,11 +8,10 @@ from typing import Any
 import torch
 
 from aspectgraph.benchmarks.cases import GRAPH_CASES, Case
-from aspectgraph.benchmarks.host import text_host
 from aspectgraph.benchmarks.machine import machine
 from aspectgraph.benchmarks.one_pass_cases import ONE_PASS_CASES
 from aspectgraph.benchmarks.profile import profile
-from aspectgraph.benchmarks.text_cases import TEXT_CASES, model_rates
+from aspectgraph.benchmarks.text_cases import TEXT_CASES, model_rates, text_host
 from aspectgraph.benchmarks.timing import fastest, rates_in_turn
 from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.errors import InputError

@@ -3,20 +3,88 @@
 import csv
 import subprocess
 import sys
+import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice
+from statistics import median
+from typing import Any
 
+import torch
 from torch import nn
 
 from aspectgraph.benchmarks.baselines import PairBaseline
 from aspectgraph.benchmarks.cases import Case
 from aspectgraph.benchmarks.timing import Pass, median_rate
 from aspectgraph.benchmarks.workload import Workload
+from aspectgraph.datasets.catalog import load_split
+from aspectgraph.datasets.splits import sentence_hash
+from aspectgraph.environment import cache_root
 from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.models import SAGCN, PairClassifier
 from aspectgraph.models.config import PRESETS
+from aspectgraph.text.splitter import split
+
+_DATASETS = ("dmaste-electronics", "dmaste-home", "dmaste-fashion", "dmaste-beauty")
+_NETWORK = ("encode", "trees", "given_trees", "targets", "implicit", "has_opinion", "walk")
+
+
+class _TimedNetwork:
+    """Stands in for a one-pass network in an engine, and adds up the processor time of the calls to it."""
+
+    def __init__(self, network: Any) -> None:
+        self.network, self.seconds = network, 0.0
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(self.network, name)
+        return partial(self._timed, attribute) if name in _NETWORK else attribute
+
+    def _timed(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        started, result = time.thread_time(), method(*arguments)
+        self.seconds += time.thread_time() - started
+        return result
+
+
+def text_host(work: Workload) -> dict[str, Any]:
+    """Microseconds of processor time a sentence, outside the network: what limits a GPU's rate on raw text.
+
+    It is `pipe` with `bundled-fast`, on whole reviews that it has not met before.
+    """
+    reviews = [e.text for name in _DATASETS for e in load_split(cache_root() / "datasets", name, "train")]
+    reviews = sorted(set(reviews), key=sentence_hash)[: 40 if work.quick else None]
+    model, passes = load("bundled-fast", device=work.device), min(work.repeats, 3)
+    tokenizer: Any = model.module.get_submodule("encoder").tokenizer
+    engine: Any = model.predictor.engine
+    engine.model = network = _TimedNetwork(engine.model)
+
+    def outside_network(texts: list[str], workers: int) -> float:
+        model.predictor.runs_in_main_process = bool(workers) or work.device.type != "cpu"
+        started, network.seconds, threads = time.process_time(), 0.0, torch.get_num_threads()
+        torch.set_num_threads(1)  # Otherwise part of the network's time is on other threads.
+        try:
+            deque(model.pipe(texts, workers=workers), maxlen=0)
+        finally:
+            torch.set_num_threads(threads)
+        return time.process_time() - started - network.seconds
+
+    def tokenizing(texts: list[str]) -> float:
+        started = time.process_time()
+        for text in texts:
+            tokenizer.encode(text)
+        return time.process_time() - started
+
+    found: dict[str, list[float]] = {"ours": [], "ours_main": [], "baseline": []}
+    for number in range(passes + 1):  # The first warms up.
+        texts = reviews[number :: passes + 1]
+        # The main process keeps nothing between passes, and on few reviews it would mostly be timed forking.
+        timed = outside_network(texts, 0), outside_network(reviews, 2), tokenizing(texts)
+        for costs, seconds, read in zip(found.values(), timed, (texts, reviews, texts), strict=True):
+            costs += [1e6 * seconds / (len(split(read).sentence_ptr) - 1)] * (number > 0)
+    record: dict[str, Any] = {name: median(rates) for name, rates in found.items()}
+    record |= {f"{name}_range": [min(rates), max(rates)] for name, rates in found.items()}
+    return record | {"ratio": record["baseline"] / record["ours"], "unit": "microseconds a sentence", "passes": passes}
 
 
 def _piping(work: Workload, model: Analyzer, every: int = 1) -> Pass:

@@ -1,19 +1,43 @@
 """Measuring time and memory, and timing two sides fairly."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
 import torch
+from torch.autograd import profiler
 
 from aspectgraph.models.kernels.matmul import has_onednn
 
 T = TypeVar("T")
 # One pass of work, which returns how many graphs it handled.
 Pass = Callable[[], int]
+
+
+def profiled(device: torch.device, *, memory: bool = False) -> profiler.profile:
+    # Otherwise each start and stop is announced on standard error.
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
+    return profiler.profile(use_device="cuda" if device.type == "cuda" else None, profile_memory=memory)
+
+
+def peak_bytes(work: Callable[[], object], device: torch.device) -> float:
+    """The most that the tensors made by `work` hold at once; NaN on a device that doesn't say."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device)
+        work()
+        return torch.cuda.max_memory_allocated(device) - before
+    if device.type != "cpu":
+        return float("nan")
+    with profiled(device, memory=True) as seen:
+        work()
+    changes = [event for event in seen.kineto_results.events() if event.name() == "[memory]"]
+    return max(accumulate((event.nbytes() for event in sorted(changes, key=lambda e: e.start_ns())), initial=0))
 
 
 def now(device: torch.device) -> float:

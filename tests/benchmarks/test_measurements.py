@@ -12,8 +12,8 @@ from torch_geometric.data import Data
 from torch_geometric.nn import GCN, BatchNorm, GCNConv, Sequential, global_mean_pool
 
 import aspectgraph
-from aspectgraph.benchmarks import measuring
-from aspectgraph.benchmarks.measuring import benchmark
+from aspectgraph.benchmarks import measurements
+from aspectgraph.benchmarks.measurements import benchmark
 from aspectgraph.benchmarks.workload import synthetic
 from aspectgraph.datasets import AspectSentiment
 from aspectgraph.errors import InputError
@@ -53,7 +53,7 @@ def test_rates_latencies_and_shares_are_those_of_a_known_clock(monkeypatch):
             spend(0.001)
             return super().__getitem__(index)
 
-    monkeypatch.setattr(measuring, "now", lambda _: clock[0])
+    monkeypatch.setattr(measurements, "now", lambda _: clock[0])
     frame = benchmark(Scaling(lambda _: spend(0.012)), Slow(graphs()), batch_sizes=[4, 12], seconds=0.1)
     assert frame[["mode", "batch_size"]].values.tolist() == [[m, n] for m in ("inference", "training") for n in (4, 12)]
     assert frame.graphs_per_second.tolist() == pytest.approx([250, 500] * 2)
@@ -63,7 +63,7 @@ def test_rates_latencies_and_shares_are_those_of_a_known_clock(monkeypatch):
 
 def test_sizes_stop_before_a_step_would_take_a_second(monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr(measuring, "now", lambda _: clock[0])
+    monkeypatch.setattr(measurements, "now", lambda _: clock[0])
     module = Scaling(lambda batch: clock.__setitem__(0, clock[0] + 0.1 * batch.num_graphs)).requires_grad_(False)
     assert benchmark(module, graphs(40))[["mode", "batch_size"]].values.tolist() == [["inference", 1], ["inference", 8]]
 

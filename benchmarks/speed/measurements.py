@@ -18,8 +18,7 @@ from torch.utils._pytree import tree_leaves
 from torch_geometric.data import Batch
 
 from aspectgraph.benchmarks.inputs import Texts, TimedGraphs, caller, inputs_for
-from aspectgraph.benchmarks.operators import peak_bytes
-from aspectgraph.benchmarks.timing import now, rate
+from aspectgraph.benchmarks.timing import latencies, now, peak_bytes, rate
 from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.parser import Parser, chosen_parser
@@ -38,11 +37,6 @@ STAGES = ("batching", "transfer", "compute")
 BATCH_SIZES = (1, 8, 32, 128, 512, 2048, 8192, 32768)
 # Batches hold graphs of similar length, so fewer would not stand for the data.
 _LEAST_STEPS = 8
-
-
-def _latencies(seconds: np.ndarray) -> Row:
-    median, slow = np.percentile(1e3 * seconds, [50, 99]).tolist()
-    return {"latency_p50_ms": median, "latency_p99_ms": slow, "steps": len(seconds)}
 
 
 @dataclass
@@ -150,7 +144,7 @@ class ModuleTimer:
             "mode": mode,
             "batch_size": size,
             "graphs_per_second": float(per_second),
-            **_latencies(stages.sum(axis=1)),
+            **latencies(stages.sum(axis=1)),
             "peak_memory_mb": (weights + working) / 2**20,
             **{f"{stage}_share": share for stage, share in zip(STAGES, shares, strict=True)},
         }
@@ -190,7 +184,7 @@ def _text_row(model: Analyzer, texts: Texts, seconds: float) -> Row:
         return sum(map(len, model.pipe(order[: 20 * len(marks)])))
 
     piping()
-    return {"mode": "text", "graphs_per_second": rate(piping, model.device), **_latencies(np.diff(marks))}
+    return {"mode": "text", "graphs_per_second": rate(piping, model.device), **latencies(np.diff(marks))}
 
 
 def _sizes(batch_sizes: Sequence[int] | None, graphs: int) -> list[int]:
