@@ -1,4 +1,6 @@
-"""Choosing a device that works."""
+"""Choosing a device that works, and asking what it does fast."""
+
+from functools import cache
 
 import torch
 
@@ -28,3 +30,23 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     if fault := _fault_of(name):
         raise InputError(f"The device {name} can't be used ({fault}). Choose auto or cpu.")
     return torch.device(name)
+
+
+def processor_has(probe: str) -> bool:
+    """The answer of one of `torch.cpu`'s probes, or false if it is gone."""
+    return torch.backends.mkldnn.is_available() and getattr(torch.cpu, probe, bool)()
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device multiplies bfloat16 in hardware. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and processor_has("_is_avx512_bf16_supported")
+
+
+@cache
+def onednn_is_faster() -> bool:
+    """Whether oneDNN beats MKL at float32 products. It does with AVX-512, which MKL uses only on Intel's chips."""
+    processor = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    mkl_uses_it = torch.backends.mkl.is_available() and "Intel" in processor.get("cpu_name", "")
+    return processor_has("_is_avx512_supported") and not mkl_uses_it

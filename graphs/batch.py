@@ -36,7 +36,7 @@ class HostIndex:
         aspects: `[graphs, 2]`, the range of each aspect's words; empty for a NULL target.
         offsets: Gives `[words, 2]`, each word's place in its graph's text. Only a tokenizer asks for them.
         sentence: For each graph, the first one that has the same words.
-        leaders: `sentence` as a tensor on the batch's device.
+        sentence_on_device: `sentence` as a tensor on the batch's device.
         max_depth: The most edges in any path.
     """
 
@@ -44,7 +44,7 @@ class HostIndex:
     aspects: np.ndarray
     offsets: Callable[[], np.ndarray]
     sentence: np.ndarray
-    leaders: Tensor
+    sentence_on_device: Tensor
     max_depth: int
     # Each tensor is kept with its state, so that no other can take its id.
     seen: dict[str, tuple[Tensor, object]] = field(default_factory=dict, repr=False)
@@ -59,10 +59,10 @@ class HostIndex:
 
 def host_index_of(data: Data) -> tuple[HostIndex | None, bool]:
     """The batch's index, if its nodes have not been edited, and whether its edges are unchanged too."""
-    known = getattr(data, "_known", None)
-    if known is None or not known.unchanged(data, _NODES):
+    index = getattr(data, "_host_index", None)
+    if index is None or not index.unchanged(data, _NODES):
         return None, False
-    return known, known.unchanged(data, _EDGES)
+    return index, index.unchanged(data, _EDGES)
 
 
 class SyntaxBatch(Batch):
@@ -77,15 +77,15 @@ class SyntaxBatch(Batch):
     text: list[str]
     vocabulary_stamp: list[str]
 
-    def remember(self, known: HostIndex) -> None:
-        self._known: HostIndex | None = known.tied_to(self)
+    def keep_index(self, index: HostIndex) -> None:
+        self._host_index: HostIndex | None = index.tied_to(self)
 
     def _moved(self, move: Callable[[], object]) -> SyntaxBatch:
         """A move makes new tensors with the old values, so what held before it still holds."""
-        known, edges_too = host_index_of(self)
+        index, edges_too = host_index_of(self)
         with torch.inference_mode(False):
             move()
-        self._known = known and known.tied_to(self, _NODES + _EDGES if edges_too else _NODES)
+        self._host_index = index and index.tied_to(self, _NODES + _EDGES if edges_too else _NODES)
         return self
 
     def to(self, device: int | str | torch.device, *names: str, non_blocking: bool = False) -> SyntaxBatch:

@@ -15,7 +15,7 @@ from aspectgraph.graphs.examples import Parse, Span, check_cover
 
 # The range of words of a NULL target, which the text doesn't name.
 NULL = (0, 0)
-WHOLE_WORDS = 40
+MAX_UNSPLIT_WORDS = 40  # By default, only a longer text is split into sentences.
 # A fragment has at most so many words, and so many tokens with its punctuation.
 FRAGMENT_WORDS, MAX_FRAGMENT_TOKENS = 4, 12
 # A very long sentence is read in windows: the block that holds the aspect, with a margin on either side.
@@ -114,7 +114,7 @@ def context_range(words: Sequence[str], tags: Any, bounds: Any, start: int, end:
     return max(first, block - MARGIN_WORDS), min(last, max(block + BLOCK_WORDS, end) + MARGIN_WORDS), True
 
 
-def contexts_of(parse: Parse, spans: Sequence[Span | None], whole_words: int = WHOLE_WORDS) -> list[Context]:
+def contexts_of(parse: Parse, spans: Sequence[Span | None], whole_words: int = MAX_UNSPLIT_WORDS) -> list[Context]:
     """The context of each span. A text of up to `whole_words` words is not split into sentences."""
     covers = [NULL if span is None else parse.cover(span) for span in spans]
     if len(parse) <= whole_words or (len(parse) <= BLOCK_WORDS and parse.heads.count(-1) == 1):

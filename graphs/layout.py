@@ -46,3 +46,9 @@ def first_of_each(keys: Iterable[Hashable]) -> tuple[np.ndarray, np.ndarray]:
     numbers: dict[Hashable, int] = {}
     inverse = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
     return np.unique(inverse, return_index=True)[1], inverse
+
+
+def bucket(count: int) -> int:
+    """Round up, by an eighth at most, to one of a few sizes, for each of which oneDNN compiles a kernel."""
+    step = 1 << max(count.bit_length() - 4, 0)
+    return -(-count // step) * step

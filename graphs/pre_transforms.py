@@ -1,7 +1,7 @@
 """A user's `pre_transform`: a change to every graph that a model sees, in training and ever after."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -46,5 +46,5 @@ class TransformedGraphs:
         graphs = store.batch(np.arange(len(store))).to_data_list() if len(store) else []
         self.graphs: Sequence[Data] = [pre_transformed(graph, transform) for graph in graphs]
 
-    def batch(self, graphs: np.ndarray) -> Batch:
-        return Batch.from_data_list([self.graphs[number] for number in graphs.tolist()]).to(self.device)
+    def batches(self, plan: Sequence[np.ndarray]) -> Iterator[Batch]:
+        return (Batch.from_data_list([self.graphs[number] for number in part]).to(self.device) for part in plan)

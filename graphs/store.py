@@ -6,12 +6,13 @@ import copy
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.batch import PER_NODE, HostIndex, SyntaxBatch, version_of
@@ -28,6 +29,19 @@ _PER_EDGE = ("edge_index", "edge_type")
 
 def _rows(table: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return table.take(ranges(starts, lengths), axis=0)
+
+
+class Graphs(Protocol):
+    """What training and prediction take their batches from: a `GraphStore`, or anything that stands in for one."""
+
+    lengths: np.ndarray
+    sentence: np.ndarray
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def batches(self, plan: Sequence[np.ndarray]) -> Iterator[Batch]:
+        """For each part of the plan, the graphs with those numbers, as `Batch.from_data_list` would give them."""
 
 
 class GraphStore:
@@ -180,11 +194,10 @@ class GraphStore:
         return data, self._slices(2 * self.word_ptr)
 
     def batch(self, graphs: np.ndarray) -> SyntaxBatch:
-        """These graphs, as `Batch.from_data_list` would give them, cut on the store's device."""
         return next(self.batches([graphs]))
 
     def batches(self, plan: Sequence[np.ndarray]) -> Iterator[SyntaxBatch]:
-        """`batch` for each part of the plan. The whole plan goes to the device at once, so a batch copies nothing."""
+        """They are cut on the store's device. The whole plan goes there at once, so a batch copies nothing."""
         tables = [self._table(graphs) for graphs in plan]
         on_device = all_to_device(tables, self.device) if tables else []
         return map(self._cut, tables, on_device)
@@ -203,7 +216,7 @@ class GraphStore:
         lengths = self.lengths[graphs]
         node_ptr = 2 * pointers(lengths)
         num_nodes = int(node_ptr[-1])
-        chosen, sizes, first_node, to_stored_node, to_stored_edge, leaders = on_device
+        chosen, sizes, first_node, to_stored_node, to_stored_edge, sentence_on_device = on_device
         order = torch.arange(num_nodes, device=self.device)
         graph_of_node = torch.repeat_interleave(sizes, output_size=num_nodes)
         graph_of_edge = torch.repeat_interleave(sizes - 1, output_size=num_nodes - count)
@@ -233,5 +246,5 @@ class GraphStore:
         if self._made == self._versions():
             offsets = partial(_rows, self.offsets, self.word_ptr[graphs], lengths)
             depth = int(self.depths[graphs].max())
-            batch.remember(HostIndex(lengths, self.aspects[graphs], offsets, table[-1], leaders, depth))
+            batch.keep_index(HostIndex(lengths, self.aspects[graphs], offsets, table[-1], sentence_on_device, depth))
         return batch

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from aspectgraph.graphs.spanning import with_stop_edges
-from aspectgraph.graphs.view import BatchView, Words
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import EXT_ID
 
 
@@ -44,20 +44,20 @@ def syntax_tree(graphs: BatchView, num_relations: int | None) -> Tree:
         is_stop, word = graphs.data.stop_mask.bool(), graphs.word_of_node()
         parents = torch.zeros_like(word).index_add(0, target, torch.ones_like(target))
         remedy = "RepWalk needs each edge once, from parent to child: remove the transform that adds or turns edges."
-        graphs.forbid(source == target, f"The graph is not a forest: it has self-loops. {remedy}")
-        graphs.forbid(parents > 1, f"The graph is not a forest: a node has several parents. {remedy}")
-        graphs.forbid(is_stop[source], f"The edges are reversed: one leads out of a stop node. {remedy}")
-        graphs.forbid(
+        graphs.fail_if(source == target, f"The graph is not a forest: it has self-loops. {remedy}")
+        graphs.fail_if(parents > 1, f"The graph is not a forest: a node has several parents. {remedy}")
+        graphs.fail_if(is_stop[source], f"The edges are reversed: one leads out of a stop node. {remedy}")
+        graphs.fail_if(
             is_stop[target] & (word[source] != word[target]),
             "A stop node hangs from another word than its own. Keep the stop nodes in the order of their words.",
         )
     root_mask = graphs.root_mask(edge_index)
     if max_depth is None:
-        graphs.forbid(
+        graphs.fail_if(
             root_mask[target],
             "An edge leads into the root, so it is reversed or root_mask has moved. To move the root, use Reroot().",
         )
-        max_depth = None if graphs.reads else int(graphs.lengths.max())
+        max_depth = None if graphs.may_sync else int(graphs.lengths.max())
     edge_type = graphs.edge_type(edge_index, num_relations) if num_relations else torch.zeros_like(source)
     return Tree(edge_index, edge_type, root_mask, graphs.words, graphs.stops, max_depth)
 
@@ -113,21 +113,14 @@ class Contracted(NamedTuple):
     cells: Tensor
 
 
-def contract(words: Words, position: Tensor, edges: Tensor, under_aspect: Tensor, slots: int) -> Contracted:
-    """One node takes over the aspect's `edges`, numbered by word, and gains one to each word `under_aspect`."""
-    count, first, (source, target) = len(words.ptr) - 1, words.graph * slots, edges
-    slot = (position + 1).masked_fill(words.in_aspect, 0)
-    links = torch.cat([(first + slot)[source] * slots + slot[target], first * slots + slot * under_aspect])
-    adjacency = under_aspect.new_zeros(count * slots * slots).index_fill(0, links, True).view(count, slots, slots)
-    mask = (
-        under_aspect.new_zeros(count * slots).index_fill(0, torch.cat([first, first + slot]), True).view(count, slots)
-    )
-    loops = torch.eye(slots, dtype=torch.bool, device=position.device)
-    return Contracted(adjacency | adjacency.mT | loops, mask, first + position + 1)
-
-
 def contracted_tree(graphs: BatchView) -> Contracted:
-    """SA-GCN's graphs. A NULL target has no words, so its node is linked to the root."""
-    edge_index = graphs.edge_index()
-    null_roots = graphs.root_mask(edge_index)[graphs.words] & (graphs.count(graphs.in_aspect) == 0)
-    return contract(graphs, graphs.position, word_edges(graphs, edge_index), null_roots, int(graphs.lengths.max()) + 1)
+    """SA-GCN's graphs: one node takes over the aspect's edges. A NULL target has none, and is linked to the root."""
+    edge_index, count, slots = graphs.edge_index(), len(graphs.lengths), int(graphs.lengths.max()) + 1
+    null_roots = graphs.root_mask(edge_index)[graphs.words] & graphs.in_null_target
+    source, target = word_edges(graphs, edge_index)
+    first, slot = graphs.graph * slots, (graphs.position + 1).masked_fill(graphs.in_aspect, 0)
+    links = torch.cat([(first + slot)[source] * slots + slot[target], first * slots + slot * null_roots])
+    adjacency = null_roots.new_zeros(count * slots * slots).index_fill(0, links, True).view(count, slots, slots)
+    mask = null_roots.new_zeros(count * slots).index_fill(0, torch.cat([first, first + slot]), True).view(count, slots)
+    loops = torch.eye(slots, dtype=torch.bool, device=graphs.device)
+    return Contracted(adjacency | adjacency.mT | loops, mask, first + graphs.position + 1)

@@ -58,9 +58,14 @@ class Words:
         return torch.zeros_like(self.ptr).index_add(0, self.graph, mask.long()).index_select(0, self.graph)
 
     @property
+    def in_null_target(self) -> Tensor:
+        """The words of the graphs that have no aspect."""
+        return self.count(self.in_aspect) == 0
+
+    @property
     def in_term(self) -> Tensor:
         """The aspect's words, or all words for a NULL target."""
-        return self.in_aspect | (self.count(self.in_aspect) == 0)
+        return self.in_aspect | self.in_null_target
 
     def shares(self, mask: Tensor, dtype: torch.dtype) -> Tensor:
         """The weights that make `sum` a mean over the marked words."""
@@ -77,11 +82,11 @@ def word_ptr(data: Data) -> Tensor:
     return torch.arange(2, device=data.stop_mask.device) * (len(data.stop_mask) // 2)
 
 
-def _sizes(data: Data, reads: bool) -> np.ndarray:
+def _sizes(data: Data, may_sync: bool) -> np.ndarray:
     """The nodes in each graph. PyG keeps them on the host when it collates a batch."""
     if "ptr" not in data:
         return np.array([len(data.stop_mask)])
-    kept = None if reads else getattr(data, "_slice_dict", {}).get("stop_mask")
+    kept = None if may_sync else getattr(data, "_slice_dict", {}).get("stop_mask")
     return np.diff((data.ptr if kept is None or len(kept) != len(data.ptr) else kept).cpu().numpy())
 
 
@@ -90,7 +95,7 @@ class BatchView(Words):
 
     Args:
         data: The graphs.
-        waits: Whether the checks may read from a GPU. If not, a fault makes `guard` give NaN.
+        may_sync: Whether the checks may read from a GPU. If not, a fault makes `nan_if_faulty` give NaN.
 
     Attributes:
         lengths: The words in each graph, on the host.
@@ -101,7 +106,7 @@ class BatchView(Words):
         max_depth: The most edges in any path, if the edges are known to be as we made them.
     """
 
-    def __init__(self, data: Data, waits: bool = True) -> None:
+    def __init__(self, data: Data, may_sync: bool = True) -> None:
         if not isinstance(data, Data):
             raise InputError(f"A model reads a Data or a Batch, but this is {type(data).__name__}.")
         if missing := [key for key in (*NODE_FIELDS, "vocabulary_stamp") if key not in data]:
@@ -112,11 +117,11 @@ class BatchView(Words):
         if data.stop_mask.dim() != 1:
             raise InputError("Our models read sparse batches, but this one is dense. Use DataLoader, without ToDense.")
         self.data, self.device, self.num_nodes = data, data.stop_mask.device, len(data.stop_mask)
-        self.reads = waits or data.stop_mask.is_cpu
+        self.may_sync = may_sync or data.stop_mask.is_cpu
         self._faults: list[Tensor] = []
-        self._known, edges_known = host_index_of(data)
-        self.max_depth = self._known.max_depth if self._known and edges_known else None
-        self.lengths = self._known.lengths if self._known else self._read_lengths()
+        self._host_index, edges_known = host_index_of(data)
+        self.max_depth = self._host_index.max_depth if self._host_index and edges_known else None
+        self.lengths = self._host_index.lengths if self._host_index else self._read_lengths()
 
         ptr = word_ptr(data)
         self.sizes, order = ptr.diff(), torch.arange(self.num_nodes // 2, device=self.device)
@@ -124,24 +129,24 @@ class BatchView(Words):
         first = ptr.index_select(0, graph)
         self.position, self.words, self.stops = order - first, order + first, order + ptr[1:].index_select(0, graph)
         super().__init__(ptr, graph, self.of_words("aspect_mask").bool())
-        if not self._known:
-            self.forbid(self.of_words("stop_mask").bool() | ~data.stop_mask[self.stops].bool(), _NODES_MOVED)
+        if not self._host_index:
+            self.fail_if(self.of_words("stop_mask").bool() | ~data.stop_mask[self.stops].bool(), _NODES_MOVED)
 
     def _read_lengths(self) -> np.ndarray:
-        sizes, data = _sizes(self.data, self.reads), self.data
+        sizes, data = _sizes(self.data, self.may_sync), self.data
         counts = {int(sizes.sum()), data.num_nodes, *(len(data[key]) for key in NODE_FIELDS)}
         if len(counts) > 1 or (sizes % 2).any() or not sizes.all():
             raise InputError(_NODES_MOVED)
         return sizes // 2
 
-    def forbid(self, faults: Tensor, message: str) -> None:
-        """Raise if any is true. Where that would wait for a GPU, leave it to `guard`."""
-        if not self.reads:
+    def fail_if(self, faults: Tensor, message: str) -> None:
+        """Raise if any is true. Where that would wait for a GPU, leave it to `nan_if_faulty`."""
+        if not self.may_sync:
             self._faults.append(faults.any())
         elif faults.any():
             raise InputError(message)
 
-    def guard(self, x: Tensor) -> Tensor:
+    def nan_if_faulty(self, x: Tensor) -> Tensor:
         """`x`, or NaN if a check that could not raise has failed."""
         return x.masked_fill(torch.stack(self._faults).any(), math.nan) if self._faults else x
 
@@ -181,30 +186,30 @@ class BatchView(Words):
     @property
     def offsets(self) -> np.ndarray:
         """`[words, 2]`, each word's place in its graph's text."""
-        return self._known.offsets() if self._known else self.of_words("offsets").cpu().numpy()
+        return self._host_index.offsets() if self._host_index else self.of_words("offsets").cpu().numpy()
 
     @property
     def aspects(self) -> np.ndarray:
         """`[graphs, 2]`, as `span` gives them."""
-        return self._known.aspects if self._known else torch.stack(self.span(), dim=1).cpu().numpy()
+        return self._host_index.aspects if self._host_index else torch.stack(self.span(), dim=1).cpu().numpy()
 
     @property
     def sentence(self) -> np.ndarray:
         """For each graph, the first with the same words and tags. Where only a GPU knows, each stands alone."""
-        if self._known:
-            return self._known.sentence
+        if self._host_index:
+            return self._host_index.sentence
         if self.device.type != "cpu":
             return np.arange(len(self.lengths))
         tokens, ptr = torch.stack([self.of_words("word"), self.of_words("tag")], dim=1).numpy(), pointers(self.lengths)
         first, number = first_of_each(tokens[start:end].tobytes() for start, end in zip(ptr, ptr[1:], strict=False))
         return first[number]
 
-    def leaders(self) -> tuple[np.ndarray, Tensor]:
+    def first_graphs(self) -> tuple[np.ndarray, Tensor]:
         """`sentence`, on the host and on the device."""
         sentence = self.sentence
-        if self._known and self._known.leaders.device == self.device:
-            return sentence, self._known.leaders
-        if self._known or self.device.type == "cpu":
+        if self._host_index and self._host_index.sentence_on_device.device == self.device:
+            return sentence, self._host_index.sentence_on_device
+        if self._host_index or self.device.type == "cpu":
             return sentence, to_device(sentence, self.device)
         return sentence, torch.arange(len(sentence), device=self.device)
 
@@ -220,7 +225,7 @@ class BatchView(Words):
         check_shapes(edge_index, None, None, self.num_nodes)
         within = edge_index.long().clamp(0, self.num_nodes - 1)
         source, target = self.graph[self.word_of_node()][within]
-        self.forbid(
+        self.fail_if(
             (within != edge_index).any(0) | (source != target),
             "An edge leaves its graph, for another one or for a node that doesn't exist. Add edges to each "
             "graph before batching, and only between its own nodes.",
@@ -235,14 +240,14 @@ class BatchView(Words):
             return edge_type
         check_shapes(edge_index, edge_type, None, self.num_nodes)
         within = edge_type.long().clamp(0, num_relations - 1)
-        self.forbid(
+        self.fail_if(
             within != edge_type,
             f"An edge_type is not one of the model's {num_relations} ids. Merging edges adds their types up, "
             'unless it is given reduce="min".',
         )
         # Either alone may be meant: a parser can have a relation `ext`, and an ablation can blank all types.
         is_ext, at_stop = edge_type == EXT_ID, self.data.stop_mask.bool()[edge_index].any(0)
-        self.forbid(
+        self.fail_if(
             (is_ext & ~at_stop).any() & (at_stop & ~is_ext).any(),
             "edge_type no longer matches edge_index: the edges were reordered without their types, as "
             "RemoveDuplicatedEdges() and Data.coalesce() do. Our graphs have no duplicates, so leave that step "
@@ -261,9 +266,44 @@ class BatchView(Words):
             start, end = (edge.index_select(0, self.graph) for edge in self.span())
             headless = self.in_aspect.new_ones(self.num_nodes).index_fill(0, edge_index[1], False)[self.words]
             is_root = torch.where(end > 0, self.position == start, headless)
-        self.forbid(
+        self.fail_if(
             self.count(is_root) != 1,
             "A graph has no root, or several. Mark one word in its root_mask. A NULL target that was stored "
             "without one needs its edges as they were made.",
         )
         return is_root.new_zeros(self.num_nodes).index_copy(0, self.words, is_root)
+
+
+class PaddedBatch(Data):
+    """Checked graphs, each padded to the same number of words, whose shapes and values the host never has to read.
+
+    All the words come first, and then all the stop nodes. Each cell of the padding is a root with no children.
+
+    Attributes:
+        is_word: `[graphs, width]`, false at the padding.
+        is_real: `[graphs]`, 1 for each graph, but 0 for one that only fills a short batch.
+        max_depth: The most edges in any path.
+    """
+
+
+class PaddedView(BatchView):
+    """The padding counts as part of the aspect, which gives it no weight and no edges, but not as part of the term."""
+
+    def __init__(self, data: PaddedBatch) -> None:
+        (count, width), self.is_word = data.is_word.shape, data.is_word.flatten()
+        self.data, self.device, self.num_nodes = data, self.is_word.device, 2 * count * width
+        self.lengths, self.max_depth, self.may_sync, self._faults = np.full(count, width), data.max_depth, False, []
+        self.words, self.stops = torch.arange(self.num_nodes, device=self.device).view(2, -1)
+        self.position, self.sizes = self.words % width, data.is_word.sum(1)
+        Words.__init__(self, word_ptr(data), self.words // width, self.of_words("aspect_mask") | ~self.is_word)
+
+    @property
+    def in_null_target(self) -> Tensor:
+        return self.is_word & (self.count(self.in_aspect & self.is_word) == 0)
+
+    def shares(self, mask: Tensor, dtype: torch.dtype) -> Tensor:
+        return super().shares(mask & self.is_word, dtype)
+
+    @property
+    def in_term(self) -> Tensor:
+        return super().in_term & self.is_word

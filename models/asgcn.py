@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor, nn
-from torch_geometric.data import Data
+from torch import nn
 from torch_geometric.nn import GCNConv
 
 from aspectgraph.graphs.structures import WordTree, word_tree
 from aspectgraph.graphs.trees import JOIN
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
+from aspectgraph.models.base import Architecture, Trace, lists_settings
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, EncoderConfig
+from aspectgraph.models.encoders.encoded import Encoded
 from aspectgraph.validators import Fraction, Name, PositiveInt
 
 
@@ -25,7 +24,7 @@ class ASGCNConfig(EncoderConfig):
     tree_layers: PositiveInt = 2
 
 
-class ASGCN(AspectClassifier):
+class ASGCN(Architecture):
     """A GCN on the tree, weighted by nearness to the aspect, makes the query of an attention over the words."""
 
     config_class = ASGCNConfig
@@ -38,19 +37,13 @@ class ASGCN(AspectClassifier):
         size = self.channels
         self.convs = nn.ModuleList(GCNConv(size, size, normalize=False) for _ in range(self.config.tree_layers))
         self.classifier = nn.Linear(size, self.num_classes)
-        self._start()
+        self._redraw_weights()
 
-    @torch.compiler.disable
     def transform(self, graphs: BatchView) -> WordTree:
         return word_tree(graphs, self.vocabulary.relations[JOIN], self.vocabulary.num_relations)
 
-    def forward(self, batch: Data) -> Tensor:
-        return self.trace(batch).logits
-
-    def trace(self, batch: Data) -> Trace:
-        graphs = self.read(batch)
-        edge_index, counted, degree = self.transform(graphs)
-        encoded = self.encode(graphs)
+    def _classify(self, encoded: Encoded, graphs: BatchView, tree: WordTree) -> Trace:
+        edge_index, counted, degree = tree
         g = h = encoded.words
         # The position weights: 0 in the aspect, and all 1 for a NULL target.
         others = graphs.count(~graphs.in_aspect).clamp_min(1)
@@ -60,4 +53,4 @@ class ASGCN(AspectClassifier):
             g = conv(q[:, None] * g, edge_index, weight).relu()
         query = graphs.sum(g * graphs.in_term[:, None])
         alpha = graphs.softmax((query.index_select(0, graphs.graph) * h).sum(1))
-        return Trace(self.classifier(graphs.sum(alpha[:, None] * h)), alpha, None, encoded.windowed)
+        return Trace(self.classifier(graphs.sum(alpha[:, None] * h)), alpha)

@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch_geometric.data import Data
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.view import BatchView
+from aspectgraph.graphs.view import BatchView, PaddedBatch, PaddedView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import ENCODER_SETTINGS, FOR_TRANSFORMERS, PRESETS, EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded
@@ -51,9 +51,9 @@ def lists_settings(config_class: type[EncoderConfig]) -> Callable[[Constructor],
     return listed
 
 
-def batch_mean(losses: Tensor, counts: Tensor | None) -> Tensor:
-    """The mean of the graphs' losses; with `counts`, of those that have a 1 there."""
-    return losses.mean() if counts is None else (losses * counts).sum() / counts.sum()
+def batch_mean(losses: Tensor, batch: Data) -> Tensor:
+    """The mean of the graphs' losses, less those of any that only fill a padded batch."""
+    return (losses * batch.is_real).sum() / batch.is_real.sum() if isinstance(batch, PaddedBatch) else losses.mean()
 
 
 class AspectClassifier(nn.Module):
@@ -84,7 +84,7 @@ class AspectClassifier(nn.Module):
         self.vocabulary = vocabulary.copy()
         self.config = self.config_class.of(settings)
         if saved is None:  # A folder stores every setting, whether it applies or not.
-            self._refuse_idle(settings)
+            self._refuse_unused_settings(settings)
         folder = saved / "encoder" if isinstance(saved, Path) else None
         self.encoder = encoder_class(self.config.encoder)(vocabulary, self.config, folder)
         self.channels = self.encoder.channels
@@ -98,19 +98,19 @@ class AspectClassifier(nn.Module):
         return PRESETS.get(preset or "", {}) | cls.recipe
 
     @classmethod
-    def _idle(cls, settings: Mapping[str, object]) -> list[str]:
+    def _unused_settings(cls, settings: Mapping[str, object]) -> list[str]:
         """The settings that the chosen encoder doesn't read, unless they are at their defaults."""
         used = encoder_class(str(settings.get("encoder", cls.config_class.encoder))).settings
         others = [name for name in settings if name in ENCODER_SETTINGS and name not in used]
         return [name for name in others if settings[name] != getattr(cls.config_class, name)]
 
     @classmethod
-    def _refuse_idle(cls, settings: Mapping[str, object]) -> None:
-        if idle := cls._idle(settings):
+    def _refuse_unused_settings(cls, settings: Mapping[str, object]) -> None:
+        if unused := cls._unused_settings(settings):
             encoder = settings.get("encoder", cls.config_class.encoder)
-            raise InputError(f"`{idle[0]}=` has no effect with the encoder {encoder}. Leave it out.")
+            raise InputError(f"`{unused[0]}=` has no effect with the encoder {encoder}. Leave it out.")
 
-    def _start(self) -> None:
+    def _redraw_weights(self) -> None:
         """With `xavier`, redraw the weights as RepWalk's and ASGCN's authors do. Pre-trained ones stay."""
         for name, weight in self.named_parameters() if self.config.xavier else ():
             if not weight.requires_grad or ".transformer." in name:
@@ -129,7 +129,9 @@ class AspectClassifier(nn.Module):
     @torch.compiler.disable
     def read(self, batch: Data) -> BatchView:
         """The batch, checked. In training, no check waits for a GPU: a faulty batch there gives NaN."""
-        graphs = BatchView(batch, waits=not self.training)
+        if isinstance(batch, PaddedBatch):
+            return PaddedView(batch)
+        graphs = BatchView(batch, may_sync=not self.training)
         self.vocabulary.check(batch.vocabulary_stamp)
         return graphs
 
@@ -143,7 +145,7 @@ class AspectClassifier(nn.Module):
         """Run the encoder. This comes after `transform`, so that it carries the outcome of every check."""
         encoded = self.encoder(graphs)
         windowed = np.zeros(len(graphs.lengths), bool) if encoded.windowed is None else encoded.windowed
-        return encoded._replace(x=graphs.guard(encoded.x), windowed=windowed)
+        return encoded._replace(x=graphs.nan_if_faulty(encoded.x), windowed=windowed)
 
     def node_features(self, batch: Data) -> Tensor:
         """`[nodes, channels]`: the encoder's output at each word, and zeros at the stop nodes."""
@@ -153,15 +155,31 @@ class AspectClassifier(nn.Module):
     def trace(self, batch: Data) -> Trace:
         return Trace(self(batch))
 
-    def _cross_entropy(
-        self, logits: Tensor, batch: Data | Mapping[str, Tensor], counts: Tensor | None = None
-    ) -> Tensor:
-        labels, smoothing = (batch["target"], 0.0) if "target" in batch else (batch["y"], self.config.label_smoothing)
-        reduction = "mean" if counts is None else "none"
-        return batch_mean(
-            functional.cross_entropy(logits, labels, reduction=reduction, label_smoothing=smoothing), counts
-        )
+    def _cross_entropy(self, logits: Tensor, batch: Data) -> Tensor:
+        labels, smoothing = (batch.target, 0.0) if "target" in batch else (batch.y, self.config.label_smoothing)
+        reduction = "none" if isinstance(batch, PaddedBatch) else "mean"
+        losses = functional.cross_entropy(logits, labels, reduction=reduction, label_smoothing=smoothing)
+        return batch_mean(losses, batch)
 
     def loss(self, batch: Data) -> Tensor:
         """The mean cross-entropy. The papers' L2 term is the optimiser's weight decay."""
         return self._cross_entropy(self(batch), batch)
+
+
+class Architecture(AspectClassifier):
+    """One of our own models. Its forward pass is `read`, `transform`, `encode`, and then its own `_classify`."""
+
+    def forward(self, batch: Data) -> Tensor:
+        return self.trace(batch).logits
+
+    def trace(self, batch: Data) -> Trace:
+        encoded, graphs, structure = self._inputs(batch)
+        return self._classify(encoded, graphs, structure)._replace(windowed=encoded.windowed)
+
+    @torch.compiler.disable
+    def _inputs(self, batch: Data) -> tuple[Encoded, BatchView, object]:
+        structure = self.transform(graphs := self.read(batch))
+        return self.encode(graphs), graphs, structure
+
+    def _classify(self, encoded: Encoded, graphs: BatchView, structure: Any) -> Trace:
+        raise NotImplementedError

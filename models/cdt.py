@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor, nn
-from torch_geometric.data import Data
+from torch import nn
 from torch_geometric.nn import GCNConv
 
 from aspectgraph.graphs.structures import WordTree, word_tree
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
+from aspectgraph.models.base import Architecture, Trace, lists_settings
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, EncoderConfig
+from aspectgraph.models.encoders.encoded import Encoded
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.validators import Fraction, Name, NonNegativeInt, PositiveInt
 
@@ -27,7 +26,7 @@ class CDTConfig(EncoderConfig):
     dropout: Fraction = 0.1
 
 
-class CDT(AspectClassifier):
+class CDT(Architecture):
     """A GCN on the tree, and the mean of its output over the aspect. It has no weights to cite."""
 
     config_class = CDTConfig
@@ -42,23 +41,17 @@ class CDT(AspectClassifier):
         self.convs = nn.ModuleList(_like_linear(GCNConv(channels, size, normalize=False)) for channels in inputs)
         self.dropout = Dropout(self.config.dropout)
         self.classifier = nn.Linear(size, self.num_classes)
-        self._start()
+        self._redraw_weights()
 
-    @torch.compiler.disable
     def transform(self, graphs: BatchView) -> WordTree:
         return word_tree(graphs)
 
-    def forward(self, batch: Data) -> Tensor:
-        return self.trace(batch).logits
-
-    def trace(self, batch: Data) -> Trace:
-        graphs = self.read(batch)
-        edge_index, counted, degree = self.transform(graphs)
-        encoded = self.encode(graphs)
+    def _classify(self, encoded: Encoded, graphs: BatchView, tree: WordTree) -> Trace:
+        edge_index, counted, degree = tree
         g = encoded.words
         for conv in self.convs:
             g = (conv(self.dropout(g), edge_index, counted.to(g.dtype)) / (degree + 1)[:, None]).relu()
-        return Trace(self.classifier(graphs.term_mean(g)), windowed=encoded.windowed)
+        return Trace(self.classifier(graphs.term_mean(g)))
 
 
 def _like_linear(conv: GCNConv) -> GCNConv:

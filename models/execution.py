@@ -3,34 +3,23 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
+from aspectgraph.devices import has_bfloat16
 from aspectgraph.graphs.samplers import USUAL_WORDS, plan_bounded_batches
-from aspectgraph.graphs.store import GraphStore
+from aspectgraph.graphs.store import Graphs
 from aspectgraph.models.base import AspectClassifier, Trace
-from aspectgraph.models.kernels.matmul import has_bfloat16
+from aspectgraph.models.conv.repwalk_conv import RepWalkConv
+from aspectgraph.models.conv.selective_conv import SelectiveAttentionConv
 from aspectgraph.models.registry import ARCHITECTURES
 
 # On a GPU: about how many floats a word takes for each channel of the encoder, and the most graphs that still gain.
 _FLOATS_PER_CHANNEL, _USUAL_CHANNELS = 12, 600
 _MOST_GRAPHS, _MOST_FOR_TRANSFORMERS = 32_768, 1024
-
-
-class Graphs(Protocol):
-    """What is needed of a `GraphStore`, or of anything that stands in for one."""
-
-    lengths: np.ndarray
-    sentence: np.ndarray
-
-    @property
-    def device(self) -> torch.device: ...
-
-    def batch(self, graphs: np.ndarray) -> Batch: ...
 
 
 def has_transformer(module: nn.Module) -> bool:
@@ -77,6 +66,22 @@ def evaluating(module: nn.Module) -> Iterator[None]:
             module.train()
 
 
+@contextmanager
+def compiled_layers(model: nn.Module, *, enabled: bool = True, backend: str = "inductor") -> Iterator[None]:
+    """Within the block the graph layers, whose many small operations gain the most, are compiled for any sizes.
+
+    The encoders stay as they are: cuDNN's GRU can't be compiled, and a transformer's time is in its matrix products.
+    """
+    layers = [part for part in model.modules() if enabled and isinstance(part, RepWalkConv | SelectiveAttentionConv)]
+    for layer in layers:
+        vars(layer)["forward"] = torch.compile(layer.forward, dynamic=True, backend=backend)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del vars(layer)["forward"]
+
+
 def traces(
     module: nn.Module, store: Graphs, batch_size: int | None = None, precision: str = "auto"
 ) -> Iterator[tuple[np.ndarray, Batch, Trace]]:
@@ -90,7 +95,7 @@ def traces(
     precision = inference_precision(module, store.device) if precision == "auto" else precision
     while plan:
         try:
-            for batch in store.batches(list(plan)) if isinstance(store, GraphStore) else map(store.batch, list(plan)):
+            for batch in store.batches(list(plan)):
                 with evaluating(module), autocast(module, store.device, precision):
                     traced = trace(batch)
                 yield plan.popleft(), batch, traced

@@ -1,23 +1,22 @@
 """RepWalk's and SA-GCN's losses on batches of a few fixed shapes, so that a step can be replayed as a CUDA graph.
 
 The graphs lie on the device as a row per word. A batch is cut there, as a table `[graphs, width]`, from nothing but the
-graphs' numbers. No value on the host depends on which graphs those are, apart from the width.
+graphs' numbers. No value on the host depends on which graphs those are, apart from the width. The model's own `loss`
+then runs on it.
 """
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectgraph.graphs.structures import contract
-from aspectgraph.graphs.view import BatchView, Words
-from aspectgraph.models.encoders import unpadded
+from aspectgraph.graphs.store import Graphs
+from aspectgraph.graphs.structures import Tree
+from aspectgraph.graphs.view import BatchView, PaddedBatch
 from aspectgraph.models.encoders.recurrent import GRUEncoder
 from aspectgraph.models.encoders.transformer import TransformerEncoder
-from aspectgraph.models.execution import Graphs
 from aspectgraph.models.kernels.gru import BiGRU
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.sagcn import SAGCN
@@ -25,37 +24,18 @@ from aspectgraph.models.sagcn import SAGCN
 # A width is a multiple of so many words, or of so many pieces for a transformer.
 _WORD_STEP, _PIECE_STEP = 8, 16
 _GRAPHS_AT_ONCE = 2048
+_PER_NODE, _LABELS = ("word", "tag", "aspect_mask", "opinion_mask"), ("y", "target")
 
 
 class UnsupportedError(Exception):
     """These graphs, or this model, can't be trained on fixed shapes. The message says why."""
 
 
-class _Table(NamedTuple):
-    """Where a batch's items, words or pieces, are among those of all graphs.
-
-    Attributes:
-        rows: `[graphs, width]`. The padding repeats a graph's last item.
-        mask: `[graphs, width]`, false at the padding.
-        lengths: `[graphs]`.
-    """
-
-    rows: Tensor
-    mask: Tensor
-    lengths: Tensor
-
-    @staticmethod
-    def of(ptr: Tensor, graphs: Tensor, width: int) -> "_Table":
-        first, columns = ptr[graphs], torch.arange(width, device=ptr.device)
-        lengths = ptr[graphs + 1] - first
-        return _Table(
-            first[:, None] + torch.minimum(columns, lengths[:, None] - 1), columns < lengths[:, None], lengths
-        )
-
-
-def _whole_rows(marked: Tensor) -> Words:
-    """Each row of a table as one graph, padding included, with the marked cells as its aspect."""
-    return Words.of(torch.arange(len(marked) + 1, device=marked.device) * marked.size(1), marked.flatten())
+def _table(ptr: Tensor, graphs: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    """`[graphs, width]`: the rows of these graphs' words or pieces, padded with the last, and which are no padding."""
+    first, columns = ptr[graphs, None], torch.arange(width, device=ptr.device)
+    lengths = ptr[graphs + 1, None] - first
+    return first + torch.minimum(columns, lengths - 1), columns < lengths
 
 
 def _check_model(model: nn.Module) -> None:
@@ -76,8 +56,8 @@ class FixedShapeLoss:
         _check_model(model)
         self.model, self.max_depth = model, 0
         parts = defaultdict(list)
-        for start in range(0, len(graphs.lengths), _GRAPHS_AT_ONCE):
-            view = model.read(graphs.batch(np.arange(start, min(start + _GRAPHS_AT_ONCE, len(graphs.lengths)))))
+        numbers = np.arange(len(graphs.lengths))
+        for view in map(model.read, graphs.batches(np.split(numbers, numbers[_GRAPHS_AT_ONCE::_GRAPHS_AT_ONCE]))):
             if view.max_depth is None:
                 raise UnsupportedError("the graphs have been transformed or edited")
             self.max_depth = max(self.max_depth, view.max_depth)
@@ -93,8 +73,8 @@ class FixedShapeLoss:
         """All that the model reads of some graphs, with a row per graph, per word or per piece."""
         data, (parent, child) = view.data, view.data.edge_index
         place = view.position[view.word_of_node()]
-        columns = {name: view.of_words(name) for name in ("word", "tag", "aspect_mask", "opinion_mask") if name in data}
-        columns |= {name: data[name] for name in ("y", "target") if name in data} | {"words": view.sizes}
+        columns = {name: view.of_words(name) for name in _PER_NODE if name in data}
+        columns |= {name: data[name] for name in _LABELS if name in data} | {"words": view.sizes}
         columns["head"] = torch.full_like(place, -1).index_copy(0, child, place[parent])[view.words]
         columns["relation"] = torch.zeros_like(place).index_copy(0, child, data.edge_type)[view.words]
         if isinstance(encoder := self.model.encoder, TransformerEncoder):  # So the texts are tokenised only once.
@@ -110,62 +90,19 @@ class FixedShapeLoss:
         """The width of the table that these graphs need."""
         return int(self._widths[graphs].max())
 
-    def __call__(self, graphs: Tensor, counts: Tensor, width: int) -> Tensor:
-        """`counts` is 1 for each of the graphs, but 0 for one that only fills a short batch."""
-        model, table = self.model, _Table.of(self.ptr["words"], graphs, width)
-        labels = {name: self.columns[name][graphs] for name in ("y", "target") if name in self.columns}
-        in_aspect = self.columns["aspect_mask"][table.rows] & table.mask
-        is_null = ~in_aspect.any(1, keepdim=True)
-        if isinstance(model.encoder, TransformerEncoder):
-            x, term_x, term = self._transformer(model.encoder, graphs, table)
-        else:
-            x = term_x = self._gru(model.encoder, table)  # type: ignore[arg-type]
-            term = _whole_rows(in_aspect | (is_null & table.mask))
-
-        # Each cell of the padding is a root that belongs to the aspect, so it has no edges and gets no weight.
-        cells, head = torch.arange(len(x), device=x.device).view_as(table.rows), self.columns["head"][table.rows]
-        heads = torch.where(table.mask & (head >= 0), head + cells[:, :1], -1).flatten()
-        excluded = (in_aspect | ~table.mask).flatten()
-        if isinstance(model, SAGCN):
-            edges = torch.stack([heads.where(heads >= 0, cells.flatten()), cells.flatten()])
-            null_roots = (is_null & table.mask & (head < 0)).flatten()
-            tree = contract(_whole_rows(excluded.view_as(cells)), cells.flatten() % width, edges, null_roots, width + 1)
-            return model._cross_entropy(model._classify(x, term_x, term, tree).logits, labels, counts)
-
-        # For RepWalk, each row is two graphs: the real one, and its padding, which doesn't count.
-        ptr = torch.stack([cells[:, 0], cells[:, 0] + table.lengths], dim=1).flatten()
-        ptr = functional.pad(ptr, (0, 1), value=len(x))
-        trace = model.walk(x, heads, self.columns["relation"][table.rows].flatten(), excluded, ptr, self.max_depth)
-        opinions = None
-        if model.config.opinion_weight and "opinion_mask" in self.columns:
-            opinions = Words.of(ptr, excluded), self.columns["opinion_mask"][table.rows].flatten()
-        both_counts = functional.pad(counts[:, None], (0, 1)).flatten()
-        return model._cross_entropy(trace.logits[::2], labels, counts) + model._walk_loss(
-            trace, ptr, opinions, both_counts
-        )
-
-    def _gru(self, encoder: GRUEncoder, table: _Table) -> Tensor:
-        """`[cells, channels]`."""
-        embeddings = ((encoder.words, "word"), (encoder.tags, "tag"))
-        x = torch.cat([embed(self.columns[name][table.rows]) for embed, name in embeddings if embed is not None], dim=2)
-        x = encoder.highway(encoder.dropout(x))
-        return (encoder.gru.padded(x, table.lengths) if isinstance(encoder.gru, BiGRU) else x).flatten(0, 1)
-
-    def _transformer(self, encoder: TransformerEncoder, graphs: Tensor, words: _Table) -> tuple[Tensor, Tensor, Words]:
-        """The words' features, the pieces', and which of the pieces are the term's."""
-        pieces = _Table.of(self.ptr["pieces"], graphs, min(words.rows.size(1), encoder.pairs.limit))
-        ids, types = (self.columns[name][pieces.rows].flatten() for name in ("id", "type"))
-        cells = torch.arange(len(ids), device=ids.device)
-        hidden = unpadded.encode(
-            encoder.transformer, ids, types if encoder.has_types else None, pieces.mask, cells, cells
-        )
-
-        def within(ranges: Tensor) -> Tensor:
-            columns = cells[: pieces.rows.size(1)]
-            return (ranges[..., :1] <= columns) & (columns < ranges[..., 1:])
-
-        of_word = within(self.columns["word_range"][words.rows]).to(hidden.dtype)
-        x = (of_word @ hidden.unflatten(0, pieces.rows.shape)).to(hidden.dtype) / of_word.sum(
-            2, keepdim=True
-        ).clamp_min(1)
-        return x.flatten(0, 1), hidden, _whole_rows(within(self.columns["term_range"][graphs]))
+    def __call__(self, graphs: Tensor, is_real: Tensor, width: int) -> Tensor:
+        """`is_real` is 1 for each of the graphs, but 0 for one that only fills a short batch."""
+        columns, (rows, is_word) = self.columns, _table(self.ptr["words"], graphs, width)
+        ptr, head = torch.arange(len(graphs) + 1, device=graphs.device) * width, columns["head"][rows]
+        heads = torch.where(is_word & (head >= 0), head + ptr[:-1, None], -1)
+        tree, nodes = Tree.of_heads(heads.flatten(), columns["relation"][rows].flatten()), rows.flatten().repeat(2)
+        batch = PaddedBatch(is_word=is_word, is_real=is_real, max_depth=self.max_depth, ptr=2 * ptr)
+        batch.edge_index, batch.edge_type, batch.root_mask = tree.edge_index, tree.edge_type, tree.root_mask
+        batch.stop_mask = torch.arange(len(nodes), device=nodes.device) >= rows.numel()
+        for name in columns.keys() & {*_PER_NODE, *_LABELS}:
+            batch[name] = columns[name][graphs if name in _LABELS else nodes]
+        if isinstance(encoder := self.model.encoder, TransformerEncoder):
+            pieces, batch.is_piece = _table(self.ptr["pieces"], graphs, min(width, encoder.pairs.limit))
+            batch.piece_id, batch.piece_type = columns["id"][pieces], columns["type"][pieces]
+            batch.word_range, batch.term_range = columns["word_range"][rows], columns["term_range"][graphs]
+        return self.model.loss(batch)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor, nn
-from torch_geometric.data import Data
+from torch import nn
 
+from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
+from aspectgraph.models.base import Architecture, Trace, lists_settings
 from aspectgraph.models.config import BERT, EncoderConfig
+from aspectgraph.models.encoders.encoded import Encoded
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.validators import Fraction, Name
 
@@ -18,7 +19,7 @@ class PairConfig(EncoderConfig):
     dropout: Fraction = 0.1
 
 
-class PairClassifier(AspectClassifier):
+class PairClassifier(Architecture):
     """A linear classifier on a transformer's first token, or on the mean of another encoder over the term."""
 
     config_class = PairConfig
@@ -28,13 +29,9 @@ class PairClassifier(AspectClassifier):
     def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         self.classifier = nn.Sequential(Dropout(self.config.dropout), nn.Linear(self.channels, self.num_classes))
-        self._start()
+        self._redraw_weights()
 
-    def forward(self, batch: Data) -> Tensor:
-        return self.trace(batch).logits
-
-    def trace(self, batch: Data) -> Trace:
-        encoded = self.encode(graphs := self.read(batch))
+    def _classify(self, encoded: Encoded, graphs: BatchView, structure: None) -> Trace:
         rows = encoded.summary_rows
         pooled = encoded.term_mean(graphs) if rows is None else encoded.x.index_select(0, rows)
-        return Trace(self.classifier(pooled), windowed=encoded.windowed)
+        return Trace(self.classifier(pooled))

@@ -74,5 +74,5 @@ def with_defaults(
     if not issubclass(kind, AspectClassifier):
         return chosen
     defaults = kind.defaults(encoder := str(chosen.get("encoder", kind.config_class.encoder)), preset, aspects)
-    idle = kind._idle(defaults | {"encoder": encoder})
-    return {**{name: value for name, value in defaults.items() if name not in idle}, **given}
+    unused = kind._unused_settings(defaults | {"encoder": encoder})
+    return {**{name: value for name, value in defaults.items() if name not in unused}, **given}

@@ -10,13 +10,14 @@ from torch_geometric.utils import segment
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.structures import Tree, syntax_tree
-from aspectgraph.graphs.view import BatchView, Words, word_ptr
+from aspectgraph.graphs.view import BatchView, PaddedBatch, Words, word_ptr
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace, batch_mean, lists_settings
+from aspectgraph.models.base import Architecture, Trace, batch_mean, lists_settings
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv
+from aspectgraph.models.encoders.encoded import Encoded
 from aspectgraph.models.encoders.resolver import encoder_class
-from aspectgraph.models.kernels.matmul import project
+from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.validators import Fraction, NonNegativeFloat, PositiveInt
 
 # Chosen by the validation loss on Rest14 and Laptop14. On 24,000 aspects a higher rate and dropout did
@@ -48,7 +49,7 @@ def opinion_loss(alpha: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
     return (missed * counted).sum() / counted.sum().clamp_min(1)
 
 
-class RepWalk(AspectClassifier):
+class RepWalk(Architecture):
     """Weighs each word by the chance that a random walk from the aspect stops on it.
 
     The paper's five ablations are ``use_words``, ``use_tags``, ``use_relations``, ``use_graph`` and
@@ -64,9 +65,10 @@ class RepWalk(AspectClassifier):
         config, self.conv = self.config, None
         if config.use_graph:
             relations = vocabulary.num_relations if config.use_relations else 1
-            self.conv = RepWalkConv(self.channels, relations, config.relation_size, dropout=config.relation_dropout)
+            self.conv = RepWalkConv(self.channels, relations, config.relation_size)
+            self.conv.dropout = Dropout(config.relation_dropout)
         self.classifier = nn.Linear(self.channels * (2 if config.read_aspect else 1), self.num_classes)
-        self._start()
+        self._redraw_weights()
 
     @classmethod
     def defaults(cls, encoder: str, preset: str | None, aspects: int) -> dict[str, object]:
@@ -77,7 +79,6 @@ class RepWalk(AspectClassifier):
             return settings | _AS_PUBLISHED
         return _FOR_SMALL_DATA | settings if preset is None and aspects < _SMALL_DATA else settings
 
-    @torch.compiler.disable
     def transform(self, graphs: BatchView) -> Tree | None:
         relations = self.vocabulary.num_relations if self.config.use_relations else None
         return syntax_tree(graphs, relations) if self.config.use_graph else None
@@ -94,13 +95,10 @@ class RepWalk(AspectClassifier):
         graph = copy.copy(graph)
         graph.x, graph.edge_index = batch, edge_index
         tree = self.transform(graphs := self.read(graph))
-        return self._walk(graphs.guard(graphs.of_words("x")), None, graphs, tree).logits
+        return self._walk(graphs.nan_if_faulty(graphs.of_words("x")), None, graphs, tree).logits
 
-    def trace(self, batch: Data) -> Trace:
-        graphs = self.read(batch)
-        tree = self.transform(graphs)
-        q = self.encode(graphs)  # eq. 4
-        return self._walk(q.x, q.word_rows, graphs, tree)._replace(windowed=q.windowed)
+    def _classify(self, encoded: Encoded, graphs: BatchView, tree: Tree | None) -> Trace:
+        return self._walk(encoded.x, encoded.word_rows, graphs, tree)  # The encoder is eq. 4.
 
     def _walk(self, q: Tensor, rows: Tensor | None, words: Words, tree: Tree | None) -> Trace:
         """Word i has the features `q[rows[i]]`, and every stop node has zeros."""
@@ -115,7 +113,7 @@ class RepWalk(AspectClassifier):
             alpha = reach.index_select(0, tree.stops).masked_fill(words.in_aspect, 0)  # eq. 2
         parts = [alpha, words.shares(words.in_term, dtype)] if self.config.read_aspect else [alpha]
         # Eqs. 3 and 5. Both are linear, so W_o goes first and the sum runs over a few columns.
-        scores = project(q, self.classifier.weight.view(-1, self.channels)).index_select(0, rows)
+        scores = (q @ self.classifier.weight.view(-1, self.channels).t()).index_select(0, rows)
         scores = (scores.view(len(rows), -1, len(parts)) * torch.stack(parts, dim=1)[:, None]).sum(2)
         return Trace(words.sum(scores) + self.classifier.bias, None if p is None else alpha, p)
 
@@ -147,23 +145,18 @@ class RepWalk(AspectClassifier):
             tree = tree._replace(edge_type=torch.zeros_like(tree.edge_type))
         return self._walk(x, rows, Words.of(ptr, in_aspect), tree)
 
-    def _walk_loss(
-        self, trace: Trace, ptr: Tensor, opinions: tuple[Words, Tensor] | None, counts: Tensor | None = None
-    ) -> Tensor:
-        """The terms of the loss beside the cross-entropy. With `counts`, only the graphs that have a 1 there count."""
-        if (alpha := trace.weights) is None:
-            return trace.logits.new_zeros(())
-        loss = self.config.beta * batch_mean((segment(alpha, ptr) + self.config.beta_offset).square(), counts)  # eq. 6
-        if opinions is None:
-            return loss
-        words, in_opinion = opinions
-        counted = ~words.in_aspect & (words.count(in_opinion) > 0)
-        counted = counted if counts is None else counted & (counts[words.graph] > 0)
-        return loss + self.config.opinion_weight * opinion_loss(alpha, in_opinion.to(alpha.dtype), counted)
-
     def loss(self, batch: Data) -> Tensor:
         """Eq. 7, as a mean over the batch. Its L2 term is the optimiser's weight decay."""
-        trace, opinions = self.trace(batch), None
-        if self.config.opinion_weight and "opinion_mask" in batch:
-            opinions = (graphs := self.read(batch)), graphs.of_words("opinion_mask").bool()
-        return self._cross_entropy(trace.logits, batch) + self._walk_loss(trace, word_ptr(batch), opinions)
+        config, trace = self.config, self.trace(batch)
+        loss, alpha = self._cross_entropy(trace.logits, batch), trace.weights
+        if alpha is None:
+            return loss
+        total_weight = segment(alpha, word_ptr(batch))
+        penalty = config.beta * batch_mean((total_weight + config.beta_offset).square(), batch)  # eq. 6
+        if config.opinion_weight and "opinion_mask" in batch:
+            in_opinion = (graphs := self.read(batch)).of_words("opinion_mask").bool()
+            counted = ~graphs.in_aspect & (graphs.count(in_opinion) > 0)
+            if isinstance(batch, PaddedBatch):
+                counted = counted & (batch.is_real[graphs.graph] > 0)
+            penalty = penalty + config.opinion_weight * opinion_loss(alpha, in_opinion.to(alpha.dtype), counted)
+        return loss + penalty

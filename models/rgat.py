@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.data import Data
 
 from aspectgraph.graphs.spanning import bfs_depth, bfs_parent_edge
 from aspectgraph.graphs.structures import word_edges
 from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
+from aspectgraph.models.base import Architecture, Trace, lists_settings
 from aspectgraph.models.config import LSTM, PLAIN_TRAINING, PRESETS, EncoderConfig
+from aspectgraph.models.encoders.encoded import Encoded
 from aspectgraph.models.encoders.resolver import encoder_class
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.lstm import Highway
@@ -39,7 +39,7 @@ class RGATConfig(EncoderConfig):
     dropout: Fraction = 0.8
 
 
-class RGAT(AspectClassifier):
+class RGAT(Architecture):
     """Attention over a star, in which each word's edge to the aspect is labelled by its path in the tree.
 
     This is not PyG's `RGATConv`, which is another paper's model.
@@ -62,14 +62,13 @@ class RGAT(AspectClassifier):
         )
         hidden = [nn.Linear(2 * self.channels, size), nn.ReLU(), nn.Linear(size, size), nn.ReLU()]
         self.classifier = nn.Sequential(Dropout(config.dropout), *hidden, nn.Linear(size, self.num_classes))
-        self._start()
+        self._redraw_weights()
 
     @classmethod
     def defaults(cls, encoder: str, preset: str | None, aspects: int) -> dict[str, object]:
         settings, is_transformer = super().defaults(encoder, preset, aspects), encoder_class(encoder).is_transformer
         return settings | _WITH_BERT | PRESETS.get(preset or "", {}) if is_transformer else settings
 
-    @torch.compiler.disable
     def transform(self, graphs: BatchView) -> Tensor:
         """`[words]`, the label of each word's edge in the star. A NULL target's are all `FAR`."""
         edge_index = graphs.edge_index()
@@ -83,13 +82,7 @@ class RGAT(AspectClassifier):
             label = label.masked_fill(relation == self.vocabulary.relations["punct"] // 2, BLANK)
         return label.masked_fill(distance > REACH, FAR)
 
-    def forward(self, batch: Data) -> Tensor:
-        return self.trace(batch).logits
-
-    def trace(self, batch: Data) -> Trace:
-        graphs = self.read(batch)
-        label = self.transform(graphs)
-        encoded = self.encode(graphs)
+    def _classify(self, encoded: Encoded, graphs: BatchView, label: Tensor) -> Trace:
         h = encoded.words
         # The relational heads. A score depends on the label alone, so it is computed once for each.
         rho = self.highway(self.labels.weight)
@@ -101,4 +94,4 @@ class RGAT(AspectClassifier):
             attentional, weights = graphs.sum(alpha[:, None] * h), (weights + alpha) / 2
         else:
             attentional = encoded.x.index_select(0, encoded.summary_rows)
-        return Trace(self.classifier(torch.cat([relational, attentional], dim=1)), weights, None, encoded.windowed)
+        return Trace(self.classifier(torch.cat([relational, attentional], dim=1)), weights)

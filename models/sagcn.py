@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
 from torch_geometric.nn import DenseGCNConv
 
 from aspectgraph.graphs.structures import Contracted, contracted_tree
 from aspectgraph.graphs.view import BatchView, Words
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.base import AspectClassifier, Trace, lists_settings
+from aspectgraph.models.base import Architecture, Trace, lists_settings
 from aspectgraph.models.conv.selective_conv import SelectiveAttentionConv, reset_summing, unnormalised
+from aspectgraph.models.encoders.encoded import Encoded
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.pair import PairConfig
 from aspectgraph.validators import NonNegativeInt, PositiveInt
@@ -28,7 +28,7 @@ class SAGCNConfig(PairConfig):
     tree_layers: NonNegativeInt = 1
 
 
-class SAGCN(AspectClassifier):
+class SAGCN(Architecture):
     """A GCN on the dependency tree, then blocks in which each node selects k others by attention."""
 
     config_class = SAGCNConfig
@@ -48,23 +48,13 @@ class SAGCN(AspectClassifier):
         )
         self.classifier = nn.Sequential(nn.Linear(size, size), nn.Tanh(), nn.Linear(size, self.num_classes))
         self.dropout = Dropout(config.dropout)
-        self._start()
+        self._redraw_weights()
 
-    @torch.compiler.disable
     def transform(self, graphs: BatchView) -> Contracted:
         return contracted_tree(graphs)
 
-    def forward(self, batch: Data) -> Tensor:
-        return self.trace(batch).logits
-
-    def trace(self, batch: Data) -> Trace:
-        graphs = self.read(batch)
-        tree, encoded = self.transform(graphs), self.encode(graphs)
-        term_x, term = encoded.term(graphs)
-        return self._classify(encoded.words, term_x, term, tree)._replace(windowed=encoded.windowed)
-
-    def _classify(self, words: Tensor, term_x: Tensor, term: Words, tree: Contracted) -> Trace:
-        """From the features of the words and of the aspect term."""
+    def _classify(self, encoded: Encoded, graphs: BatchView, tree: Contracted) -> Trace:
+        (term_x, term), words = encoded.term(graphs), encoded.words
         adjacency, mask, cells = tree
         h = words.new_zeros(mask.numel(), self.channels).index_copy(0, cells, words).unflatten(0, mask.shape)
         h[:, 0] = self._aspect_node(term_x, term)

@@ -57,7 +57,7 @@ def _settings_of(shared: Mapping[str, Any], own: Mapping[str, Any]) -> set[str]:
     kind, given = module_class(own.get("arch", "repwalk")), {**shared, **own}
     if not issubclass(kind, AspectClassifier):
         return set(setting_names(kind))
-    return set(setting_names(kind)) - set(kind._idle(with_defaults(kind, given.get("preset"), given)))
+    return set(setting_names(kind)) - set(kind._unused_settings(with_defaults(kind, given.get("preset"), given)))
 
 
 def _contenders(archs: Archs, shared: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

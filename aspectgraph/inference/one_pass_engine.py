@@ -24,7 +24,7 @@ from aspectgraph.graphs.samplers import plan_bounded_batches
 from aspectgraph.inference.chunk import ASKED, FOUND, IMPLICIT, TARGET, Chunk
 from aspectgraph.models.encoders.pieces import TokenIds
 from aspectgraph.models.execution import autocast, evaluating, inference_batch_size, inference_precision
-from aspectgraph.models.one_pass.model import Reading
+from aspectgraph.models.one_pass import HeadOutputs
 from aspectgraph.pipeline.pipeline import OnePassPipeline
 from aspectgraph.text.splitter import split
 
@@ -131,7 +131,7 @@ class OnePassEngine:
 
     def run(self, chunk: Chunk, batch_size: int | None = None) -> None:
         """Fill in the trees, and every target with its logits and weights. Running out of memory halves all batches."""
-        size = batch_size or inference_batch_size(self.model.walker, self.model.device)
+        size = batch_size or inference_batch_size(self.model.repwalk, self.model.device)
         while True:
             try:
                 return self._run(chunk, max(size // self._halved_by, 1))
@@ -153,18 +153,18 @@ class OnePassEngine:
         chunk.heads, chunk.relations, chunk.tags = np.full(count, -1), *np.full((2, count), "", object)
         has_implicit, has_opinion = np.zeros(len(blocks), bool), np.zeros(count, bool)
         results: list[BatchResult] = []
-        walker, device = self.model.walker, self.model.device
-        with evaluating(self.model), autocast(walker, device, inference_precision(walker, device)):
-            for batch, reading, trees in self._parsed(chunk, blocks, needed, size):
-                implicit = self.model.implicit(reading).cpu().numpy()
+        repwalk, device = self.model.repwalk, self.model.device
+        with evaluating(self.model), autocast(repwalk, device, inference_precision(repwalk, device)):
+            for batch, outputs, trees in self._parsed(chunk, blocks, needed, size):
+                implicit = self.model.implicit(outputs).cpu().numpy()
                 has_implicit[batch[implicit[:, 0]]] = True
                 has_opinion[ranges(blocks[batch], np.diff(blocks)[batch])] = (
-                    self.model.has_opinion(reading).cpu().numpy()
+                    self.model.has_opinion(outputs).cpu().numpy()
                 )
-                found = self._found(chunk, reading, implicit, blocks, batch, texts[batch])
+                found = self._found(chunk, outputs, implicit, blocks, batch, texts[batch])
                 targets = np.concatenate([asked[in_one_block & np.isin(asked_block, batch)], found])
                 sentences = _positions(targets["context_first"], blocks[batch])
-                results += self._walked(chunk, reading, trees, targets, sentences, size)
+                results += self._walked(chunk, outputs, trees, targets, sentences, size)
 
             for words in _without_opinion_words(results):
                 has_opinion[words] = False
@@ -179,7 +179,7 @@ class OnePassEngine:
 
     def _encoded(
         self, chunk: Chunk, firsts: np.ndarray, lasts: np.ndarray, size: int
-    ) -> Iterator[tuple[np.ndarray, Reading]]:
+    ) -> Iterator[tuple[np.ndarray, HeadOutputs]]:
         """Run the encoder on ranges of words. Yields the numbers of each batch's ranges, and their encoding."""
         token_ids = TokenIds(*chunk.token_ids)
         for batch in plan_bounded_batches(lasts - firsts, size):
@@ -187,22 +187,22 @@ class OnePassEngine:
 
     def _parsed(
         self, chunk: Chunk, blocks: np.ndarray, needed: np.ndarray, size: int
-    ) -> Iterator[tuple[np.ndarray, Reading, Tensor]]:
+    ) -> Iterator[tuple[np.ndarray, HeadOutputs, Tensor]]:
         """Write the needed blocks' trees into the chunk. Yields each batch's blocks, their encoding and their trees."""
         numbers = np.flatnonzero(needed)
-        for batch, reading in self._encoded(chunk, blocks[numbers], blocks[numbers + 1], size):
-            firsts, lengths, trees = blocks[numbers[batch]], np.diff(blocks)[numbers[batch]], self.model.trees(reading)
-            heads, relations, tags = torch.cat([trees, reading.tags.argmax(1)[None]]).cpu().numpy()
+        for batch, outputs in self._encoded(chunk, blocks[numbers], blocks[numbers + 1], size):
+            firsts, lengths, trees = blocks[numbers[batch]], np.diff(blocks)[numbers[batch]], self.model.trees(outputs)
+            heads, relations, tags = torch.cat([trees, outputs.tags.argmax(1)[None]]).cpu().numpy()
             words = ranges(firsts, lengths)
             chunk.heads[words] = np.where(heads < 0, -1, heads + firsts.repeat(lengths))
             chunk.relations[words], chunk.tags[words] = self._relations[relations], self._tags[tags]
             chunk.relations[words[heads < 0]] = "ROOT"
-            yield numbers[batch], reading, trees
+            yield numbers[batch], outputs, trees
 
     def _found(
         self,
         chunk: Chunk,
-        reading: Reading,
+        outputs: HeadOutputs,
         implicit: np.ndarray,
         blocks: np.ndarray,
         batch: np.ndarray,
@@ -212,7 +212,7 @@ class OnePassEngine:
         needs_targets = np.array(chunk.needs_targets, bool)[texts]
         rows = np.zeros((0, 3), int)
         if needs_targets.any():
-            rows = self.model.targets(reading, chunk.convention).cpu().numpy()
+            rows = self.model.targets(outputs, chunk.convention).cpu().numpy()
             rows = rows[needs_targets[rows[:, 0]]]
         if chunk.implicit:
             rows = np.concatenate([rows, implicit])
@@ -225,14 +225,14 @@ class OnePassEngine:
         return found
 
     def _walked(
-        self, chunk: Chunk, reading: Reading, trees: Tensor, targets: np.ndarray, sentences: np.ndarray, size: int
+        self, chunk: Chunk, outputs: HeadOutputs, trees: Tensor, targets: np.ndarray, sentences: np.ndarray, size: int
     ) -> Iterator[BatchResult]:
         """Classify targets, each on its sentence of the batch, in parts of a bounded number of words."""
         shift = targets["context_first"]
         rows = np.stack([sentences, targets["first"] - shift, targets["last"] - shift], axis=1)
-        step = max(size * _WALKED_WORDS // reading.mask.size(1), 1)
+        step = max(size * _WALKED_WORDS // outputs.mask.size(1), 1)
         for start in range(0, len(targets), step):
-            trace = self.model.walk(reading, trees, to_device(rows[start : start + step], trees.device))
+            trace = self.model.walk(outputs, trees, to_device(rows[start : start + step], trees.device))
             assert trace.weights is not None and trace.edge_probabilities is not None, "a one-pass model walks"
             weights = torch.cat([trace.weights, trace.edge_probabilities]) if chunk.pictures else trace.weights
             weights = weights.float().view(-1, len(trace.weights)).t()
@@ -243,11 +243,11 @@ class OnePassEngine:
         contexts, context_of = np.unique(
             np.stack([targets["context_first"], targets["context_last"]], axis=1), axis=0, return_inverse=True
         )
-        for batch, reading in self._encoded(chunk, contexts[:, 0], contexts[:, 1], size):
+        for batch, outputs in self._encoded(chunk, contexts[:, 0], contexts[:, 1], size):
             parses = [chunk.parse("", first, last) for first, last in contexts[batch].tolist()]
             own = np.isin(context_of, batch)
             sentences = _positions(context_of[own], batch)
-            yield from self._walked(chunk, reading, self.model.given_trees(parses), targets[own], sentences, size)
+            yield from self._walked(chunk, outputs, self.model.given_trees(parses), targets[own], sentences, size)
 
     @property
     def identity(self) -> None:

@@ -24,7 +24,7 @@ from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.encoded import Encoder
 from aspectgraph.models.encoders.pieces import PieceEncoder
 from aspectgraph.models.encoders.recurrent import word_embedding
-from aspectgraph.models.one_pass.heads import Heads
+from aspectgraph.models.one_pass import Heads
 from aspectgraph.models.registry import ARCHITECTURES, module_class
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger

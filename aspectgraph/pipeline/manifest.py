@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
-from aspectgraph.models.one_pass.heads import HeadsConfig
+from aspectgraph.models.one_pass import HeadsConfig
 
 FORMAT = 2
 _MOST_PARTS = 1000

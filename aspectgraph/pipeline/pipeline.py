@@ -10,14 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.contexts import WHOLE_WORDS
+from aspectgraph.graphs.contexts import MAX_UNSPLIT_WORDS
 from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform, TransformedGraphs
-from aspectgraph.graphs.store import GraphStore
+from aspectgraph.graphs.store import Graphs, GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
-from aspectgraph.models.execution import Graphs
-from aspectgraph.models.one_pass.heads import Heads
-from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.one_pass import Heads, OnePass
 from aspectgraph.models.registry import arch_name
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
@@ -55,7 +53,7 @@ class Pipeline:
     vocabulary: Vocabulary
     parser: dict[str, Any]
     settings: dict[str, Any] = field(default_factory=dict)
-    whole_words: int = WHOLE_WORDS
+    whole_words: int = MAX_UNSPLIT_WORDS
     placeholder: bool = False
     temperature: float = 1.0
     tagger: AspectTagger | None = None

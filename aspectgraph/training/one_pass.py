@@ -13,8 +13,7 @@ from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.layout import to_device
 from aspectgraph.graphs.parsers.parser import AnyParser
-from aspectgraph.models.one_pass.heads import CONVENTIONS, Reading
-from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.one_pass import CONVENTIONS, HeadOutputs, OnePass
 from aspectgraph.models.repwalk import opinion_loss
 from aspectgraph.training.sentence_labels import SentenceLabels, rows_of, self_labels, sentence_labels
 from aspectgraph.training.tasks import by_text, span_f1
@@ -29,65 +28,65 @@ def _mean(losses: Tensor, known: Tensor) -> Tensor:
     return (losses * known).sum() / known.sum().clamp_min(1)
 
 
-def _syntax_loss(model: OnePass, reading: Reading, sentences: Sequence[SentenceLabels], trees: Tensor) -> Tensor:
+def _syntax_loss(model: OnePass, outputs: HeadOutputs, sentences: Sequence[SentenceLabels], trees: Tensor) -> Tensor:
     is_root = trees[0] < 0
-    heads = torch.where(is_root, reading.place, trees[0])
-    relations = functional.cross_entropy(model.heads.relations(reading, heads), trees[1] // 2, reduction="none")
-    tags = model.walker.vocabulary.tags.ids(tag for sentence in sentences for tag in sentence.parse.tags)
+    heads = torch.where(is_root, outputs.place, trees[0])
+    relations = functional.cross_entropy(model.heads.relations(outputs, heads), trees[1] // 2, reduction="none")
+    tags = model.repwalk.vocabulary.tags.ids(tag for sentence in sentences for tag in sentence.parse.tags)
     return (
-        _WEIGHTS["arcs"] * -reading.arcs[reading.sentence, reading.place, heads].mean()
+        _WEIGHTS["arcs"] * -outputs.arcs[outputs.sentence, outputs.place, heads].mean()
         + _WEIGHTS["relations"] * _mean(relations, ~is_root)
-        + _WEIGHTS["tags"] * functional.cross_entropy(reading.tags, to_device(np.array(tags), heads.device))
+        + _WEIGHTS["tags"] * functional.cross_entropy(outputs.tags, to_device(np.array(tags), heads.device))
     )
 
 
-def _finding_loss(reading: Reading, sentences: Sequence[SentenceLabels]) -> Tensor:
-    marks = to_device(np.concatenate([sentence.marks for sentence in sentences]), reading.x.device)
-    implicit = to_device(np.array([sentence.implicit for sentence in sentences], np.float32), reading.x.device)
-    missed = functional.binary_cross_entropy_with_logits(reading.implicit, implicit.nan_to_num(), reduction="none")
-    marking = _mean(-(marks * reading.marks.log_softmax(2)).sum(2), marks.sum(2) > 0)
+def _finding_loss(outputs: HeadOutputs, sentences: Sequence[SentenceLabels]) -> Tensor:
+    marks = to_device(np.concatenate([sentence.marks for sentence in sentences]), outputs.x.device)
+    implicit = to_device(np.array([sentence.implicit for sentence in sentences], np.float32), outputs.x.device)
+    missed = functional.binary_cross_entropy_with_logits(outputs.implicit, implicit.nan_to_num(), reduction="none")
+    marking = _mean(-(marks * outputs.marks.log_softmax(2)).sum(2), marks.sum(2) > 0)
     return _WEIGHTS["marks"] * marking + _WEIGHTS["implicit"] * _mean(missed, ~implicit.isnan())
 
 
 def _walk_loss(
-    model: OnePass, reading: Reading, sentences: Sequence[SentenceLabels], trees: Tensor, weight: float
+    model: OnePass, outputs: HeadOutputs, sentences: Sequence[SentenceLabels], trees: Tensor, weight: float
 ) -> Tensor:
-    device, opinions = reading.x.device, []
+    device, opinions = outputs.x.device, []
     for sentence in sentences:
         for target in sentence.targets:
             opinions.append(np.full(len(sentence.parse), np.nan) if target.opinion is None else target.opinion.copy())
             opinions[-1][slice(*target.words)] = np.nan  # The walk can't stop on the aspect.
     if not opinions:
-        return reading.x.new_zeros(())
-    trace = model.walk(reading, trees, rows_of(sentences, device))
+        return outputs.x.new_zeros(())
+    trace = model.walk(outputs, trees, rows_of(sentences, device))
     assert trace.weights is not None, "a one-pass model walks"
     labels = to_device(np.stack([target.label for sentence in sentences for target in sentence.targets]), device)
     wanted = to_device(np.concatenate(opinions, dtype=np.float32), device)
-    quoting = model.walker.config.opinion_weight * opinion_loss(
+    quoting = model.repwalk.config.opinion_weight * opinion_loss(
         trace.weights.float(), wanted.nan_to_num(), ~wanted.isnan()
     )
     return weight * functional.cross_entropy(trace.logits.float(), labels) + quoting
 
 
-def heads_loss(model: OnePass, reading: Reading, sentences: Sequence[SentenceLabels]) -> Tensor:
+def heads_loss(model: OnePass, outputs: HeadOutputs, sentences: Sequence[SentenceLabels]) -> Tensor:
     """The loss of the parser and the taggers alone."""
     trees = model.given_trees([sentence.parse for sentence in sentences])
-    return _syntax_loss(model, reading, sentences, trees) + _finding_loss(reading, sentences)
+    return _syntax_loss(model, outputs, sentences, trees) + _finding_loss(outputs, sentences)
 
 
 def loss_of(model: OnePass, sentences: Sequence[SentenceLabels], *, syntax: float = 1.0, labels: float = 1.0) -> Tensor:
     """The whole loss. The walk runs on the given trees. The keywords scale the parser's share and the classifier's."""
-    reading = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in sentences]))
+    outputs = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in sentences]))
     trees = model.given_trees([sentence.parse for sentence in sentences])
     parsing, walking = (
-        _syntax_loss(model, reading, sentences, trees),
-        _walk_loss(model, reading, sentences, trees, labels),
+        _syntax_loss(model, outputs, sentences, trees),
+        _walk_loss(model, outputs, sentences, trees, labels),
     )
-    return syntax * parsing + _finding_loss(reading, sentences) + walking
+    return syntax * parsing + _finding_loss(outputs, sentences) + walking
 
 
 def _labelled_sentences(model: OnePass, examples: Sequence[Example]) -> list[SentenceLabels]:
-    labels = model.walker.vocabulary.label_names
+    labels = model.repwalk.vocabulary.label_names
     bounded = ((example, passages_of(parse_of(example))) for example in by_text(examples))
     return [
         x for example, bounds in bounded for x in sentence_labels(example, bounds, labels, CONVENTIONS, implicit=False)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -132,7 +132,10 @@ class DatasetGraphs:
             if not torch.equal(ids, torch.arange(len(ids))):
                 self._id_maps[key] = ids.to(device)
 
-    def batch(self, graphs: np.ndarray) -> Batch:
+    def batches(self, plan: Sequence[np.ndarray]) -> Iterator[Batch]:
+        return map(self._batch, plan)
+
+    def _batch(self, graphs: np.ndarray) -> Batch:
         positions = self._positions[graphs].tolist()
         if hasattr(type(self._dataset), "batches"):
             batch = next(self._dataset[positions].batches(len(positions), by_length=False))

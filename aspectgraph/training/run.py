@@ -17,7 +17,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import languages_of
 from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform, name_of
-from aspectgraph.models.kernels.compiled import compiled_layers
+from aspectgraph.models.execution import compiled_layers
 from aspectgraph.models.registry import arch_name
 from aspectgraph.pipeline.folder import RUN, check_destination, is_model, is_unfinished, load_pipeline, save_pipeline
 from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline

@@ -14,10 +14,9 @@ from aspectgraph.graphs.contexts import NULL
 from aspectgraph.graphs.examples import Example, Opinion, Parse, Span
 from aspectgraph.graphs.layout import to_device
 from aspectgraph.graphs.samplers import plan_batches
-from aspectgraph.models.bio import bio_tags
 from aspectgraph.models.execution import evaluating
-from aspectgraph.models.one_pass.heads import CONVENTIONS
-from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.one_pass import CONVENTIONS, OnePass
+from aspectgraph.models.tagger import bio_tags
 
 
 class TargetLabels(NamedTuple):
@@ -117,18 +116,18 @@ def self_labels(
     with evaluating(model):
         for numbers in plan_batches(lengths, np.arange(len(sentences)), batch_size):
             batch = [sentences[number] for number in numbers]
-            reading = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in batch]))
-            device, implicit = reading.x.device, reading.implicit.sigmoid().tolist()
+            outputs = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in batch]))
+            device, implicit = outputs.x.device, outputs.implicit.sigmoid().tolist()
             asked = [dict.fromkeys(target.words for target in sentence.targets) for sentence in batch]
-            for row, first, last in torch.cat([model.targets(reading, c) for c in CONVENTIONS]).tolist():
+            for row, first, last in torch.cat([model.targets(outputs, c) for c in CONVENTIONS]).tolist():
                 asked[row][first, last] = None
             for words, probability in zip(asked, implicit, strict=True):
                 words |= {NULL: None} if probability > least else {}
-            marks = np.split(reading.marks.softmax(2).cpu().numpy(), lengths[numbers].cumsum())
+            marks = np.split(outputs.marks.softmax(2).cpu().numpy(), lengths[numbers].cumsum())
             rows = np.array([(number, *words) for number, all_ in enumerate(asked) for words in all_], np.int64)
             targets: list[list[TargetLabels]] = [[] for _ in batch]
             if len(rows):
-                trace = model.walk(reading, model.given_trees([one.parse for one in batch]), to_device(rows, device))
+                trace = model.walk(outputs, model.given_trees([one.parse for one in batch]), to_device(rows, device))
                 assert trace.weights is not None, "a one-pass model walks"
                 weights = np.split(trace.weights.float().cpu().numpy(), lengths[numbers][rows[:, 0]].cumsum())
                 labels = trace.logits.float().softmax(1).cpu().numpy()

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from torch import nn
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.contexts import WHOLE_WORDS
+from aspectgraph.graphs.contexts import MAX_UNSPLIT_WORDS
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.registry import with_defaults
 from aspectgraph.pipeline.pipeline import own_keywords
@@ -34,7 +34,7 @@ class TrainConfig:
     calibrate: bool = True
     tagger: bool = False
     common_words: NonNegativeInt = 50_000
-    whole_words: NonNegativeInt = WHOLE_WORDS
+    whole_words: NonNegativeInt = MAX_UNSPLIT_WORDS
     placeholder: bool = False
     release: str | None = None
     optimizer: Literal["adam", "adamw", "adamax"] = "adam"

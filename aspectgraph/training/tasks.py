@@ -16,12 +16,11 @@ from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform
-from aspectgraph.graphs.store import GraphStore
+from aspectgraph.graphs.store import Graphs
 from aspectgraph.inference.graph_engine import find_targets
 from aspectgraph.models.base import AspectClassifier
-from aspectgraph.models.bio import bio_tags
-from aspectgraph.models.execution import Graphs, logits_of
-from aspectgraph.models.tagger import AspectTagger
+from aspectgraph.models.execution import logits_of
+from aspectgraph.models.tagger import AspectTagger, bio_tags
 from aspectgraph.pipeline.pipeline import Pipeline, TargetFinder
 from aspectgraph.training.distributed import World
 from aspectgraph.training.prebuilt import DatasetGraphs, GraphExample
@@ -78,7 +77,7 @@ def classifier_task(
     """`watch` adds figures to each epoch's record. They select nothing."""
 
     def batches(plan: Sequence[np.ndarray]) -> Iterator[Batch]:
-        return map(prepared, fit.batches(plan) if isinstance(fit, GraphStore) else map(fit.batch, plan))
+        return map(prepared, fit.batches(plan))
 
     def prepared(batch: Batch) -> Batch:
         if transform is not None:

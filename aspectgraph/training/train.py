@@ -97,7 +97,7 @@ def plan_run(
         # The data gives the features' width later.
         config, settings = resolve(kind, preset, {"in_channels": 1} | given if _reads_x(given) else given)
         if issubclass(kind, AspectClassifier):
-            kind._refuse_idle(settings)
+            kind._refuse_unused_settings(settings)
     else:
         base = load_pipeline(locate(from_), None if arch in (None, *ARCHITECTURES) else arch, pre_transform)
         kind = type(base.module)

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.samplers import plan_batches
-from aspectgraph.models.execution import Graphs, autocast, has_transformer
+from aspectgraph.graphs.store import Graphs
+from aspectgraph.models.execution import autocast, has_transformer
 from aspectgraph.models.fixed_shapes import FixedShapeLoss, UnsupportedError
 from aspectgraph.pipeline.folder import METRICS
 from aspectgraph.progress import notice, progress_bar

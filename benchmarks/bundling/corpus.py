@@ -20,8 +20,8 @@ from aspectgraph.graphs.examples import Aspect, Example, Span
 from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.inference.one_pass_engine import PRONOUNS
-from aspectgraph.models.bio import OUTSIDE
-from aspectgraph.models.one_pass.heads import CONVENTIONS
+from aspectgraph.models.one_pass import CONVENTIONS
+from aspectgraph.models.tagger import OUTSIDE
 from aspectgraph.text.splitter import Words, split
 from aspectgraph.training.sentence_labels import SentenceLabels, sentence_labels
 from bundling.reviews import HOME, credits, rated_reviews

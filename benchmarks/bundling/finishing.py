@@ -5,7 +5,7 @@ import torch
 
 from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.models.execution import evaluating
-from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.one_pass import OnePass
 from aspectgraph.pipeline.folder import save_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.pipeline.pipeline import OnePassPipeline
@@ -37,7 +37,7 @@ def calibrate(model: OnePass, validation: Validation) -> float:
 
 def save_if_better(name: str, model: OnePass, validation: Validation) -> None:
     """Replace the stored model, unless that validates as well as this one."""
-    pipeline = OnePassPipeline(model.walker, model.walker.vocabulary, Parser().description, heads=model.heads)
+    pipeline = OnePassPipeline(model.repwalk, model.repwalk.vocabulary, Parser().description, heads=model.heads)
     pipeline.whole_words, pipeline.temperature = 0, calibrate(model, validation)
     scores, stored = validation(model), validation(stored_model(name))
     for key, score in scores.items():

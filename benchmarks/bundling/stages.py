@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from aspectgraph.devices import choose_device
 from aspectgraph.graphs.vocabulary import SENTIMENTS, Vocabulary
 from aspectgraph.models import RepWalk
-from aspectgraph.models.one_pass.heads import Heads, HeadsConfig
-from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.one_pass import Heads, HeadsConfig, OnePass
 from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.training.distributed import World
@@ -68,21 +67,23 @@ def mixed(sources: Sources, rounds: float) -> list[SentenceLabels]:
 def stored_model(name: str) -> OnePass:
     """A bundled model as it is stored. Its encoder reads wordpieces, so its vocabulary needs no words."""
     model = load_pipeline(BUNDLED_MODELS[name]).finder
-    ids = model.walker.vocabulary
-    model.walker.vocabulary = Vocabulary((), ids.tags, ids.relations)
+    ids = model.repwalk.vocabulary
+    model.repwalk.vocabulary = Vocabulary((), ids.tags, ids.relations)
     return model.to(choose_device())
 
 
 def new_model(name: str) -> OnePass:
     """An untrained model of the shape of a stored one, or the teacher."""
     torch.manual_seed(0)
-    like = stored_model("bundled" if name == "teacher" else name).walker
+    like = stored_model("bundled" if name == "teacher" else name).repwalk
     settings = asdict(like.config) | ({"encoder": TEACHER} if name == "teacher" else {})
-    walker = RepWalk(like.vocabulary, **{key: settings[key] for key in settings.keys() - RepWalk._idle(settings)})
+    repwalk = RepWalk(
+        like.vocabulary, **{key: settings[key] for key in settings.keys() - RepWalk._unused_settings(settings)}
+    )
     # Every edge starts well open, or a far word would get no gradient.
-    nn.init.constant_(walker.conv.bias, 1.0)
-    nn.init.normal_(walker.conv.relation, std=0.03)
-    return OnePass(walker, Heads(walker.vocabulary, walker.channels, HeadsConfig())).to(choose_device())
+    nn.init.constant_(repwalk.conv.bias, 1.0)
+    nn.init.normal_(repwalk.conv.relation, std=0.03)
+    return OnePass(repwalk, Heads(repwalk.vocabulary, repwalk.channels, HeadsConfig())).to(choose_device())
 
 
 def fit(

@@ -11,10 +11,9 @@ from aspectgraph.cache import cached, entry_for
 from aspectgraph.devices import choose_device
 from aspectgraph.graphs.contexts import NULL
 from aspectgraph.graphs.vocabulary import SENTIMENTS
-from aspectgraph.models.bio import OUTSIDE
 from aspectgraph.models.execution import autocast
-from aspectgraph.models.one_pass.heads import CONVENTIONS
-from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.one_pass import CONVENTIONS, OnePass
+from aspectgraph.models.tagger import OUTSIDE
 from aspectgraph.progress import notice
 from aspectgraph.training.sentence_labels import SentenceLabels, TargetLabels, self_labels
 from bundling.corpus import MENTIONS, OATS
@@ -34,7 +33,7 @@ _CHUNK = 3000
 
 def _asked(teacher: OnePass, sentences: Sequence[SentenceLabels], least: float) -> list[SentenceLabels]:
     def write(folder: object) -> None:
-        with autocast(teacher.walker, choose_device(), "auto"):
+        with autocast(teacher.repwalk, choose_device(), "auto"):
             (folder / "answers").write_bytes(pickle.dumps(self_labels(teacher, sentences, least=least)))
 
     asked = [(sentence.parse.words, [target.words for target in sentence.targets]) for sentence in sentences]

@@ -11,8 +11,7 @@ from aspectgraph.graphs.contexts import NULL
 from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.models.execution import evaluating
-from aspectgraph.models.one_pass.heads import Reading
-from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.one_pass import HeadOutputs, OnePass
 from aspectgraph.training.sentence_labels import SentenceLabels, rows_of
 from bundling.corpus import MEMD, MENTIONS, Corpus
 
@@ -20,7 +19,7 @@ from bundling.corpus import MEMD, MENTIONS, Corpus
 OTHER = ["dmaste-book", "dmaste-grocery"]
 # A missed complaint costs a user more than a missed praise, so the share that is found counts so much beside the F1.
 COMPLAINTS = 0.15
-Batch = tuple[list[SentenceLabels], Reading, Tensor]
+Batch = tuple[list[SentenceLabels], HeadOutputs, Tensor]
 
 
 class Validation:
@@ -33,9 +32,9 @@ class Validation:
             np.array([len(sentence.parse) for sentence in sentences]), np.arange(len(sentences)), 64
         ):
             batch = [sentences[number] for number in numbers]
-            reading = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in batch]))
+            outputs = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in batch]))
             given = model.given_trees([sentence.parse for sentence in batch])
-            yield batch, reading, model.trees(reading) if own_trees else given
+            yield batch, outputs, model.trees(outputs) if own_trees else given
 
     @staticmethod
     def logits(model: OnePass, batches: Sequence[Batch]) -> tuple[Tensor, Tensor]:
@@ -54,9 +53,9 @@ class Validation:
         """The F1 of the positive and negative targets that the model finds, and the share of complaints among them."""
         said: list[list[Judged]] = []
         true: list[list[Judged]] = []
-        for sentences, reading, trees in batches:
-            rows = model.implicit(reading) if implicit else model.targets(reading)
-            labels = model.walk(reading, trees, rows).logits.argmax(1).tolist() if len(rows) else []
+        for sentences, outputs, trees in batches:
+            rows = model.implicit(outputs) if implicit else model.targets(outputs)
+            labels = model.walk(outputs, trees, rows).logits.argmax(1).tolist() if len(rows) else []
             own: list[list[Judged]] = [[] for _ in sentences]
             for (row, first, last), label in zip(rows.tolist(), labels, strict=True):
                 own[row].append(((first, last or 1), SENTIMENTS[label]))  # NULL targets overlap each other.

@@ -22,20 +22,21 @@ from torch_geometric.utils import to_dense_batch
 from aspectgraph.benchmarks.baselines import PaddedRepWalk, padded_batch, padded_dataset, padded_sagcn
 from aspectgraph.benchmarks.timing import Pass, spread
 from aspectgraph.benchmarks.workload import Workload
+from aspectgraph.devices import has_bfloat16
 from aspectgraph.errors import ModelError
 from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.models import SAGCN, AspectClassifier, RepWalkConv, SelectiveAttentionConv
 from aspectgraph.models.execution import (
     autocast,
+    compiled_layers,
     evaluating,
     inference_batch_size,
     inference_precision,
     logits_of,
     traces,
 )
-from aspectgraph.models.kernels.compiled import compiled_layers
-from aspectgraph.models.kernels.matmul import has_bfloat16, has_int8
+from aspectgraph.models.kernels.matmul import has_int8
 from aspectgraph.training.distributed import World
 from aspectgraph.training.settings import resolve
 from aspectgraph.training.tasks import Labelled, classifier_task

@@ -14,7 +14,7 @@ from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.layout import to_device
 from aspectgraph.graphs.samplers import plan_bounded_batches
 from aspectgraph.models.execution import evaluating, inference_batch_size, inference_precision
-from aspectgraph.models.one_pass.model import OnePass
+from aspectgraph.models.one_pass import OnePass
 from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 
@@ -51,20 +51,20 @@ def from_ids(work: Workload, name: str) -> Case:
     assert isinstance(model, OnePass), "the bundled models have heads"
     sentences, batches = _sentences(work, model), []
     lengths = np.array([len(words) for words, _ in sentences])
-    for batch in plan_bounded_batches(lengths, inference_batch_size(model.walker, device)):
+    for batch in plan_bounded_batches(lengths, inference_batch_size(model.repwalk, device)):
         rows = np.array([(row, *target) for row, number in enumerate(batch) for target in sentences[number][1]])
         batches.append((model.encoder.tokenize([sentences[number][0] for number in batch]), rows))
     batches = spread(batches, 5 * work.scale)
 
     def run(form: str) -> int:
-        with evaluating(model), in_form(model.walker, form, device):
+        with evaluating(model), in_form(model.repwalk, form, device):
             for ids, rows in batches:
-                model.targets(reading := model.encode(ids))
-                model.walk(reading, model.trees(reading), to_device(rows, device))
+                model.targets(outputs := model.encode(ids))
+                model.walk(outputs, model.trees(outputs), to_device(rows, device))
         return sum(len(rows) for _, rows in batches)
 
     baseline = {16 * work.scale: _baseline(work, sentences, 16 * work.scale)}
-    return Case(lambda form: partial(run, form), baseline, inference_precision(model.walker, device), slow=True)
+    return Case(lambda form: partial(run, form), baseline, inference_precision(model.repwalk, device), slow=True)
 
 
 ONE_PASS_CASES: dict[str, Callable[[Workload], Case]] = {

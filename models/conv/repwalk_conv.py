@@ -13,8 +13,6 @@ from torch_geometric.nn import MessagePassing
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.spanning import check_ids, check_shapes
-from aspectgraph.models.kernels.dropout import Dropout
-from aspectgraph.models.kernels.matmul import project
 
 _COMPILED_NODES = 2**16  # Compiled code takes the rounds for so many nodes, so that all smaller batches can share it.
 _REMEDY = "Give each edge once, from parent to child, with no self-loops; spanning_tree makes any graph so."
@@ -69,7 +67,7 @@ class RepWalkConv(MessagePassing):
     ) -> None:
         super().__init__(aggr="add", flow=flow, node_dim=0)
         self.in_channels, self.num_relations, self.check = in_channels, num_relations, check
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         # The halves of W_p that meet q_u and q_v, side by side.
         shape = (in_channels, 2, relation_channels)
         self.weight = nn.Parameter(torch.empty(shape)) if in_channels >= 0 else UninitializedParameter()
@@ -141,7 +139,7 @@ class RepWalkConv(MessagePassing):
         # very many, they fold into W_p as well, and an edge then gathers two numbers rather than two vectors.
         folded = not (self.training and self.dropout.p) and self.num_relations <= 2 * self.relation.size(1)
         weight = self.weight @ self.relation.t() if folded else self.weight
-        halves = project(x, weight.flatten(1).t()).unflatten(1, weight.shape[1:])
+        halves = (x @ weight.flatten(1)).unflatten(1, weight.shape[1:])
         if rows is not None:
             halves = functional.pad(halves, (0, 0, 0, 0, 0, 1))
         # edge_updater_type: (halves: Tensor, edge_type: Tensor, rows: Optional[Tensor], folded: bool)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 
 import torch
 from torch import Tensor, nn
@@ -12,38 +11,8 @@ from torch_geometric.nn import DenseGCNConv
 from torch_geometric.utils import to_dense_batch
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.layout import places
 
 SELECTIONS = ("head-independent", "head-dependent")
-# A table that is wider than this starts no row with a graph of under half its width.
-_NARROW = 64
-
-
-def _is_mostly_padding(mask: Tensor) -> bool:
-    """Whether most pairs of nodes are padding. Only on a CPU is the answer free, and worth acting on."""
-    if not mask.is_cpu or torch.compiler.is_compiling():
-        return False
-    return 0 < 3 * int(mask.sum(1).square().sum()) < mask.numel() * mask.size(1)
-
-
-def _pack(sizes: list[int]) -> tuple[list[int], list[list[int]]]:
-    """Lay graphs side by side in the rows of a few tables. A row takes the largest graph left, and then the smallest.
-
-    Returns each graph's first cell, counted through all the tables, and each table's rows and width.
-    """
-    left, cells = deque(sorted(range(len(sizes)), key=sizes.__getitem__)), 0
-    firsts, shapes = [0] * len(sizes), list[list[int]]()
-    while left:
-        largest = left.pop()
-        if not shapes or shapes[-1][1] > max(2 * sizes[largest], _NARROW):
-            shapes.append([0, sizes[largest]])
-        shapes[-1][0] += 1
-        firsts[largest], filled = cells, cells + sizes[largest]
-        cells += shapes[-1][1]
-        while left and filled + sizes[left[0]] <= cells:
-            firsts[left[0]] = filled
-            filled += sizes[left.popleft()]
-    return firsts, shapes
 
 
 def unnormalised(conv: DenseGCNConv, x: Tensor, adjacency: Tensor) -> Tensor:
@@ -82,7 +51,7 @@ class SelectiveAttentionConv(nn.Module):
         - input: `x` ``[batch, nodes, channels]`` with `mask` ``[batch, nodes]``; or flat, `x`
           ``[nodes, channels]`` with `batch` ``[nodes]``
         - output: as `x`, with zeros at padding; and ``[batch, heads, nodes, nodes]`` with
-          `return_attention`, where row p holds the weights that node p gives. Asking for it pads all graphs alike
+          `return_attention`, where row p holds the weights that node p gives
     """
 
     def __init__(self, channels: int, heads: int = 4, k: int = 3, selection: str = "head-independent") -> None:
@@ -116,43 +85,20 @@ class SelectiveAttentionConv(nn.Module):
             raise InputError("Flat x takes `batch=`, not a mask. With a mask, give x as [batch, nodes, channels].")
         if batch is not None and x.dim() != 2:
             raise InputError("Dense x takes `mask=`, not a batch vector. With `batch=`, give x as [nodes, channels].")
-        if batch is not None and len(x) and not return_attention:
-            return self._packed(x, torch.arange(len(x), device=x.device), batch)
         if batch is not None and len(x):
             batch, order = batch.long().sort(stable=True)
             dense, mask = to_dense_batch(x[order], batch)
             out, attention = self._dense(dense, mask)
-            return out[mask][order.argsort()], attention
+            out = out[mask][order.argsort()]
+            return (out, attention) if return_attention else out
         dense = x[None] if x.dim() == 2 else x
         mask = torch.ones_like(dense[..., 0], dtype=torch.bool) if mask is None else mask.bool()
-        if not return_attention and _is_mostly_padding(mask):
-            rows = mask.flatten().nonzero().flatten()
-            return self._packed(x.flatten(0, 1), rows, rows // x.size(1)).view(x.shape)
         out, attention = self._dense(dense, mask)
         return (out.view(x.shape), attention) if return_attention else out.view(x.shape)
 
-    def _packed(self, x: Tensor, rows: Tensor, batch: Tensor) -> Tensor:
-        """Run on these rows of x, whose graphs `batch` names, with hardly any padding."""
-        batch, order = batch.sort(stable=True)
-        sizes = batch.unique_consecutive(return_counts=True)[1]
-        graph, position = places(sizes, len(batch))
-        firsts, shapes = _pack(sizes.tolist())
-        counts = [height * width for height, width in shapes]
-        cells = sizes.new_tensor(firsts)[graph] + position
-        row_in = rows.new_zeros(sum(counts)).index_copy_(0, cells, rows[order])
-        graph_in = torch.zeros_like(row_in).index_copy_(0, cells, graph + 1)
-        outputs = [
-            self._dense(part.view(*shape, -1), graphs.view(shape))[0].flatten(0, 1)
-            for part, graphs, shape in zip(
-                x.index_select(0, row_in).split(counts), graph_in.split(counts), shapes, strict=True
-            )
-        ]
-        return outputs[0].new_zeros(x.shape).index_add_(0, row_in, torch.cat(outputs))  # The padding adds zeros.
-
-    def _dense(self, x: Tensor, graphs: Tensor) -> tuple[Tensor, Tensor]:
-        """`graphs` is 0 at padding. The nodes of a row that have the same value there are one graph."""
-        x = x.masked_fill(graphs[..., None] == 0, 0)
-        attention = self._attend(x, graphs)
+    def _dense(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        x = x.masked_fill(~mask[..., None], 0)
+        attention = self._attend(x, mask)
         # Eqs. 10 and 11. An attention's rows sum to 1, so `DenseGCNConv` has no degrees to divide by, and gives A·H·W.
         heads = list(zip(self.convs, attention.unbind(1), strict=True))
         gathered = torch.cat([conv(x, adjacency, add_loop=False) for conv, adjacency in heads], dim=-1)
@@ -163,14 +109,13 @@ class SelectiveAttentionConv(nn.Module):
     def _split(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.heads, self.channels // self.heads)).transpose(1, 2)
 
-    def _attend(self, x: Tensor, graphs: Tensor) -> Tensor:
+    def _attend(self, x: Tensor, mask: Tensor) -> Tensor:
         split, nodes = self._split(x).contiguous(), x.size(1)
         form = self.key.weight.t() @ self.query.weight / math.sqrt(split.size(-1))
         scores = split @ form @ split.mT  # eq. 4
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         votes = scores.sum(dim=1, keepdim=True) if self.selection == SELECTIONS[0] else scores  # eq. 6
-        allowed = (graphs[:, :, None] == graphs[:, None, :]) & (graphs[:, :, None] != 0)
-        allowed = allowed & ~torch.eye(nodes, dtype=torch.bool, device=x.device)
+        allowed = mask[:, :, None] & mask[:, None, :] & ~torch.eye(nodes, dtype=torch.bool, device=x.device)
         # Eq. 7. The k extra columns let a graph with fewer nodes take the same path.
         votes = votes.detach().where(allowed[:, None], -math.inf)
         top = functional.pad(votes, (0, self.k), value=-math.inf).topk(self.k)

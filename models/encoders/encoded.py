@@ -17,7 +17,7 @@ class Encoded(NamedTuple):
     Attributes:
         x: `[rows, channels]`. Graphs over one sentence may share rows.
         word_rows: The row of each word of each graph.
-        term_rows: The rows of the aspect terms, if the encoder read each apart from its sentence.
+        term_rows: The rows of the aspect terms, if the encoder read each apart from its sentence. -1 is padding.
         term_ptr: `[graphs + 1]`, where each term starts among `term_rows`. Each has at least one.
         summary_rows: Per graph, a row that stands for the sentence and term together, if there is one.
         windowed: Per graph, whether the text was too long and only its part round the aspect was read.
@@ -39,7 +39,7 @@ class Encoded(NamedTuple):
         """Features, of which those `in_term` make up each aspect term: as it was read apart, or else in place."""
         if self.term_rows is None or self.term_ptr is None:
             return self.words, words
-        return self.x.index_select(0, self.term_rows), Words.of(self.term_ptr, self.term_rows >= 0)
+        return self.x.index_select(0, self.term_rows.clamp_min(0)), Words.of(self.term_ptr, self.term_rows >= 0)
 
     def term_mean(self, words: Words) -> Tensor:
         """`[graphs, channels]`."""

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectgraph.graphs.layout import first_of_each, pointers, ranges, to_device
+from aspectgraph.graphs.layout import bucket, first_of_each, pointers, ranges, to_device
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
@@ -21,7 +21,6 @@ from aspectgraph.models.encoders.transformer import TransformerEncoder
 from aspectgraph.models.encoders.wordpieces import Pieces
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.gru import BiGRU
-from aspectgraph.models.kernels.matmul import bucket
 from aspectgraph.text.preparation import spelling
 
 if TYPE_CHECKING:

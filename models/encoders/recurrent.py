@@ -7,16 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectgraph.graphs.layout import places
+from aspectgraph.graphs.layout import bucket, places
 from aspectgraph.graphs.vectors import WordVectors
-from aspectgraph.graphs.view import BatchView
+from aspectgraph.graphs.view import BatchView, PaddedView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import ENCODER_SETTINGS, EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.gru import BiGRU
 from aspectgraph.models.kernels.lstm import BiLSTM, Highway
-from aspectgraph.models.kernels.matmul import bucket
 
 MAX_DISTANCE = 80
 
@@ -79,14 +78,17 @@ class GRUEncoder(Encoder):
     def forward(self, graphs: BatchView) -> Encoded:
         lengths, sizes = graphs.lengths, graphs.sizes
         tokens = word_rows = torch.arange(len(graphs.words), device=graphs.device)
+        if isinstance(graphs, PaddedView):
+            x = self._embed(graphs, tokens)[0].unflatten(0, (len(lengths), -1))
+            return Encoded((self.gru.padded(x, sizes) if isinstance(self.gru, BiGRU) else x).flatten(0, 1), word_rows)
         if self.shares_sentences:
             # Only the first graph over each sentence is read. The others become sequences of no tokens.
-            sentence, leaders = graphs.leaders()
+            sentence, sentence_on_device = graphs.first_graphs()
             lengths = lengths * (sentence == np.arange(len(lengths)))
-            sizes = sizes * (leaders == tokens[: len(lengths)])
+            sizes = sizes * (sentence_on_device == tokens[: len(lengths)])
             graph, step = places(sizes, int(lengths.sum()))
             tokens = graphs.ptr.index_select(0, graph) + step
-            first = (sizes.cumsum(0) - sizes).index_select(0, leaders)
+            first = (sizes.cumsum(0) - sizes).index_select(0, sentence_on_device)
             word_rows = first.index_select(0, graphs.graph) + graphs.position
         x, rows = self._embed(graphs, tokens)
         if self.markers is not None:
@@ -108,7 +110,7 @@ class GRUEncoder(Encoder):
         """Inputs, and the row among them of each of these words."""
         nodes, data = graphs.words.index_select(0, tokens), graphs.data
         rows = torch.arange(len(nodes), device=nodes.device)
-        if self.gru is not None and self.positions is None and not self.training and nodes.is_cpu:
+        if self.gru is not None and self.positions is None and not self.training and nodes.is_cpu and graphs.may_sync:
             # Without dropout, tokens with the same word and tag have the same input.
             kinds = (data.word.numpy()[nodes.numpy()].astype(np.int64) << 20) + data.tag.numpy()[nodes.numpy()]
             _, distinct, inverse = np.unique(kinds, return_index=True, return_inverse=True)

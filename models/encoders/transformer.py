@@ -2,26 +2,69 @@
 
 import inspect
 import json
+import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch_geometric.utils import segment
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.layout import all_to_device, pointers, ranges
+from aspectgraph.graphs.layout import all_to_device, bucket, pointers, ranges
 from aspectgraph.graphs.pretrained import load_transformer
-from aspectgraph.graphs.view import BatchView
+from aspectgraph.graphs.view import BatchView, PaddedBatch, PaddedView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import EncoderConfig
-from aspectgraph.models.encoders import unpadded
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
 from aspectgraph.models.encoders.wordpieces import PairTokenizer, Pieces
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.matmul import int8_linear, linear
+
+# In these, pieces meet only in a plain attention. They also take a ready four-dimensional mask, which
+# spares the look at its values that transformers would take, a read from the device.
+_UNPADDED_FAMILIES = ("bert", "roberta", "xlm-roberta", "distilbert")
+
+
+def _any_shape_attention(device: torch.device) -> AbstractContextManager[None]:
+    """Leave out cuDNN's attention, which plans anew for each shape, and nearly every batch has its own."""
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(kernels) if device.type == "cuda" else nullcontext()
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scaling: float, dropout: float = 0) -> Tensor:
+    if not (query.is_cpu and (dropout or query.requires_grad)):
+        return functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scaling)
+    # On a CPU, torch's fused kernel has no dropout, and its backward pass is slow for short sentences.
+    with torch.autocast("cpu", enabled=False):
+        precise = torch.promote_types(query.dtype, torch.float32)
+        scores = (query * scaling).to(precise) @ key.to(precise).transpose(-1, -2)
+        weights = Dropout(dropout)(scores.masked_fill(~mask, -math.inf).softmax(dim=-1))
+        return (weights @ value.to(precise)).to(value.dtype)
+
+
+def _attention(
+    _: nn.Module, *inputs: Tensor, scaling: float, dropout: float = 0, rows: Tensor, cells: Tensor, **__: Any
+) -> tuple[Tensor, None]:
+    *parts, mask = inputs
+    shape = (len(mask), mask.size(-1))
+    query, key, value = (
+        part[0].transpose(0, 1).index_select(0, rows).unflatten(0, shape).transpose(1, 2) for part in parts
+    )
+    out = attend(query, key, value, mask, scaling, dropout)
+    return out.transpose(1, 2).flatten(0, 1).index_select(0, cells)[None], None
+
+
+def _register_attention(transformer: Any) -> None:
+    from transformers import AttentionInterface
+
+    AttentionInterface.register("aspectgraph", _attention)
+    transformer.config._attn_implementation = "aspectgraph"
 
 
 class _TunedLinear(nn.Linear):
@@ -66,9 +109,9 @@ class TransformerEncoder(Encoder):
         self.channels: int = self.transformer.config.hidden_size
         takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         self.has_types = takes_types and getattr(self.transformer.config, "type_vocab_size", 2) > 1
-        self.unpadded = self.transformer.config.model_type in unpadded.FAMILIES
+        self.unpadded = self.transformer.config.model_type in _UNPADDED_FAMILIES
         if self.unpadded:
-            unpadded.prepare(self.transformer)
+            _register_attention(self.transformer)
         for module in self.transformer.modules():
             # The same parameters under the same names, with our forward passes.
             if tuned := {nn.Linear: _TunedLinear, nn.Dropout: Dropout}.get(type(module)):
@@ -96,17 +139,53 @@ class TransformerEncoder(Encoder):
             if isinstance(module, _TunedLinear):
                 module.int8 = int8_linear(module.weight, module.bias)
 
+    def _end_to_end(self, ids: Tensor, types: Tensor, mask: Tensor, rows: Tensor, cells: Tensor) -> Tensor:
+        """The features of pieces that lie end to end. Only the attention sees any padding.
+
+        `mask` is that of the padded batch, `cells` has each piece's cell in it, and `rows` each cell's piece.
+        """
+        transformer, mask = self.transformer, mask.bool()[:, None, None]
+        _register_attention(transformer)  # A model that was unpickled in a new process has not been registered there.
+        first = getattr(transformer.embeddings, "padding_idx", -1) + 1  # RoBERTa counts on from its padding id.
+        inputs = {"input_ids": ids[None], "position_ids": (cells % mask.size(-1) + first)[None]}
+        inputs |= {"token_type_ids": types[None]} if self.has_types else {}
+        with _any_shape_attention(ids.device):
+            return transformer(**inputs, attention_mask=mask, rows=rows, cells=cells).last_hidden_state[0]
+
     def _hidden(self, pieces: Pieces, device: torch.device) -> tuple[Tensor, np.ndarray]:
         """The pieces' features, and the row among them of each cell of the padded batch."""
         if self.unpadded:
-            return unpadded.run(self.transformer, pieces, self.has_types, device)
+            cells, rows = np.flatnonzero(pieces.mask), np.zeros(pieces.mask.size, np.int64)
+            rows[cells] = np.arange(len(cells))
+            cells = np.pad(cells, (0, bucket(len(cells)) - len(cells)))
+            arrays = [pieces.ids.ravel()[cells], pieces.types.ravel()[cells], pieces.mask, rows, cells]
+            return self._end_to_end(*all_to_device(arrays, device)), rows
         inputs = {"input_ids": pieces.ids, "attention_mask": pieces.mask}
         inputs |= {"token_type_ids": pieces.types} if self.has_types else {}
-        with unpadded.any_shape_attention(device):
+        with _any_shape_attention(device):
             output = self.transformer(**dict(zip(inputs, all_to_device([*inputs.values()], device), strict=True)))
         return output.last_hidden_state.flatten(0, 1), np.arange(pieces.ids.size)
 
+    def _padded(self, batch: PaddedBatch) -> Encoded:
+        """A padded batch brings its pieces, and the range among them of each word and each term."""
+        count, width = batch.is_piece.shape
+        cells = torch.arange(count * width, device=batch.is_piece.device)
+        hidden = self._end_to_end(batch.piece_id.flatten(), batch.piece_type.flatten(), batch.is_piece, cells, cells)
+        in_word, in_term = (
+            (bounds[..., :1] <= cells[:width]) & (cells[:width] < bounds[..., 1:])
+            for bounds in (batch.word_range, batch.term_range)
+        )
+        sums = (in_word.to(hidden.dtype) @ hidden.unflatten(0, (count, width))).to(hidden.dtype)
+        x = torch.cat([hidden, (sums / in_word.sum(2, keepdim=True).clamp_min(1)).flatten(0, 1)])
+        word_rows, term_ptr = (
+            torch.arange(len(cells), len(x), device=x.device),
+            torch.arange(count + 1, device=x.device),
+        )
+        return Encoded(x, word_rows, cells.where(in_term.flatten(), -1), term_ptr * width)
+
     def forward(self, graphs: BatchView) -> Encoded:
+        if isinstance(graphs, PaddedView):
+            return self._padded(graphs.data)
         pieces = self.pairs(graphs)
         hidden, rows = self._hidden(pieces, graphs.device)
         counts, term_lengths = np.diff(pieces.words).ravel(), np.diff(pieces.terms).ravel()

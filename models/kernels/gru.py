@@ -19,9 +19,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
-from aspectgraph.graphs.layout import places, pointers, to_device
+from aspectgraph.graphs.layout import bucket, places, pointers, to_device
 from aspectgraph.models.kernels.dropout import Dropout
-from aspectgraph.models.kernels.matmul import bucket, int8_linear, product
+from aspectgraph.models.kernels.matmul import int8_linear, product
 
 Map = Callable[[Tensor], Tensor]
 

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from aspectgraph.devices import has_bfloat16
 from aspectgraph.graphs.layout import places
 from aspectgraph.models.kernels.gru import for_cudnn
-from aspectgraph.models.kernels.matmul import has_bfloat16
 
 
 class BiLSTM(nn.Module):

@@ -1,11 +1,10 @@
 """Matrix products through oneDNN, which torch ships but doesn't use for float32.
 
-torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. On Intel's it is the faster,
-and stays. oneDNN compiles a kernel for each new shape, which takes milliseconds, so callers round their row counts
-with `bucket`.
+torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. Only there is oneDNN the faster,
+and used. It compiles a kernel for each new shape, which takes milliseconds, so callers round their row counts with
+`bucket`.
 """
 
-import platform
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -14,11 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-
-def bucket(count: int) -> int:
-    """Round up, by an eighth at most, to one of a few sizes."""
-    step = 1 << max(count.bit_length() - 4, 0)
-    return -(-count // step) * step
+from aspectgraph.devices import onednn_is_faster, processor_has
+from aspectgraph.graphs.layout import bucket
 
 
 def _works(operation: Callable[[], Tensor], expected: float) -> bool:
@@ -30,18 +26,11 @@ def _works(operation: Callable[[], Tensor], expected: float) -> bool:
         return False
 
 
-def _mkl_is_faster() -> bool:
-    processor = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return torch.backends.mkl.is_available() and "Intel" in processor.get("cpu_name", "")
-
-
 @cache
 def has_onednn() -> bool:
     """Whether `product` goes through oneDNN on this processor."""
-    if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
-        return False
     a = torch.ones(4, 4, dtype=torch.float32, device="cpu")
-    return not _mkl_is_faster() and _works(lambda: torch.ops.mkldnn._linear_pointwise(a, a, a[0], "none", [], ""), 5)
+    return onednn_is_faster() and _works(lambda: torch.ops.mkldnn._linear_pointwise(a, a, a[0], "none", [], ""), 5)
 
 
 @cache
@@ -50,20 +39,9 @@ def _has_int_mm() -> bool:
     return _works(lambda: torch._int_mm(a, a), 32)
 
 
-def _processor_has(probe: str) -> bool:
-    return torch.backends.mkldnn.is_available() and getattr(torch.cpu, probe, bool)()
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the device multiplies bfloat16 in hardware. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and _processor_has("_is_avx512_bf16_supported")
-
-
 def has_int8(device: torch.device) -> bool:
     """Whether int8 products are fast here. Without AVX-512 VNNI, torch falls back on a plain loop."""
-    return device.type == "cpu" and _processor_has("_is_vnni_supported") and _has_int_mm()
+    return device.type == "cpu" and processor_has("_is_vnni_supported") and _has_int_mm()
 
 
 def _suits_onednn(x: Tensor) -> bool:

@@ -151,9 +151,9 @@ def test_a_verdict_after_a_pronoun_goes_to_an_aspect_that_has_none_of_its_own(sh
 
 
 def test_a_line_without_a_stop_is_read_in_batches_of_bounded_size(fast, monkeypatch):
-    walker, walked = fast.module, []
+    repwalk, walked = fast.module, []
     monkeypatch.setattr(
-        walker, "walk", lambda x, heads, *a, walk=walker.walk: walked.append(len(heads)) or walk(x, heads, *a)
+        repwalk, "walk", lambda x, heads, *a, walk=repwalk.walk: walked.append(len(heads)) or walk(x, heads, *a)
     )
     [found] = fast.pipe(["good tea " * 400], ["tea"], batch_size=2)
     assert len(found) == 400

@@ -185,7 +185,7 @@ def test_an_edit_gives_the_right_result_or_our_error(name, models):
 def test_an_edit_of_a_cut_batch_counts_as_it_would_in_any_other(name, models):
     batch = EDITS[name](STORE.batch(ALL))
     unknown = copy.copy(batch)
-    unknown._known = None
+    unknown._host_index = None
     for model in models.values():
         ours, expected = outcome(model, batch), outcome(model, unknown)
         assert ours == expected if isinstance(expected, str) else torch.allclose(ours, expected)
@@ -235,6 +235,6 @@ def test_a_check_that_may_not_wait_for_the_device_gives_nan(models):
     model = models["repwalk"]
     for name, faulty in (("coalesce()", True), ("flip", True), ("dropout_edge", False)):
         graphs = BatchView(Batch.from_data_list(edited(name)))
-        graphs.reads = False
+        graphs.may_sync = False
         model.transform(graphs)
         assert model.encode(graphs).x.isnan().all() == faulty

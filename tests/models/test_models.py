@@ -17,7 +17,7 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import Parse, SyntaxGraphBuilder
 from aspectgraph.models import ASGCN, CDT, RGAT, SAGCN, PairClassifier, RepWalk
-from aspectgraph.models.kernels.compiled import compiled_layers
+from aspectgraph.models.execution import compiled_layers
 from aspectgraph.models.registry import ARCHITECTURES, with_defaults
 
 ABLATIONS = ["use_words", "use_tags", "use_relations", "use_graph", "use_gru"]

@@ -12,7 +12,7 @@ import aspectgraph
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs import Parse, SyntaxGraphBuilder, Vocabulary
 from aspectgraph.models import SAGCN, RepWalk
-from aspectgraph.models.encoders.unpadded import attend
+from aspectgraph.models.encoders.transformer import attend
 
 LIMIT = 40
 FAMILIES = {

@@ -2,21 +2,35 @@ import pytest
 import torch
 from torch.nn import functional
 
+from aspectgraph import devices
+from aspectgraph.graphs.layout import bucket
+from aspectgraph.graphs.parsers import spacy_ops
 from aspectgraph.models.kernels import matmul
 
 
-@pytest.fixture(params=["AMD EPYC 9R14", "Intel Xeon 2.60GHz"])
+@pytest.fixture(params=[("AMD EPYC 9R14", True), ("AMD EPYC 7R13", False), ("Intel Xeon 2.60GHz", True)])
 def processor(request, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": request.param}, raising=False)
+    name, avx512 = request.param
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name}, raising=False)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_supported", lambda: avx512)
     monkeypatch.setattr(matmul, "has_onednn", matmul.has_onednn.__wrapped__)
-    return request.param
+    for module in (matmul, spacy_ops):
+        monkeypatch.setattr(module, "onednn_is_faster", devices.onednn_is_faster.__wrapped__)
+    return name
 
 
 @pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 processor")
-def test_intel_keeps_mkl_and_its_low_precisions(processor, monkeypatch):
+def test_onednn_is_used_only_where_mkl_would_leave_avx512_idle(processor, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    assert matmul.has_onednn() == ("AMD" in processor)
-    assert matmul.has_bfloat16(torch.device("cpu"))
+    assert matmul.has_onednn() == (processor == "AMD EPYC 9R14")
+    assert devices.has_bfloat16(torch.device("cpu"))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_spacys_products_are_right(processor, transposed):
+    x, y = torch.randn(300, 8), torch.randn(8, 5)
+    found = spacy_ops.TorchProductOps().gemm(x.numpy(), (y.t() if transposed else y).numpy(), trans2=transposed)
+    torch.testing.assert_close(torch.from_numpy(found), x @ y)
 
 
 def test_linear_equals_torchs_with_its_gradients(processor):
@@ -27,18 +41,17 @@ def test_linear_equals_torchs_with_its_gradients(processor):
 
 
 def test_buckets_are_few_and_tight():
-    sizes = [matmul.bucket(count) for count in range(1, 5000)]
+    sizes = [bucket(count) for count in range(1, 5000)]
     assert all(count <= size <= count * 1.125 for count, size in enumerate(sizes, 1))
     assert len(set(sizes)) < 90
 
 
-def test_without_torchs_private_operators_the_public_ones_give_the_same(monkeypatch):
+def test_without_torchs_private_operators_the_public_ones_give_the_same(processor, monkeypatch):
     x, weight = torch.randn(7, 8), torch.randn(5, 8)
     fast = matmul.linear(x, weight), matmul.int8_linear(weight, None)(x)
     monkeypatch.delattr(torch, "_int_mm")
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", None, raising=False)
-    for probe in ("has_onednn", "_has_int_mm"):
-        monkeypatch.setattr(matmul, probe, getattr(matmul, probe).__wrapped__)
+    monkeypatch.setattr(matmul, "_has_int_mm", matmul._has_int_mm.__wrapped__)
     assert not matmul.has_onednn()
     assert not matmul.has_int8(x.device)
     torch.testing.assert_close((matmul.linear(x, weight), matmul.int8_linear(weight, None)(x)), fast)

@@ -1,6 +1,7 @@
-"""The output layers that share RepWalk's encoder: a parser, two taggers and a test for implicit opinions."""
+"""The one-pass model: RepWalk, and heads on its encoder that parse, find the targets and find implicit opinions."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,9 +10,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aspectgraph.graphs.layout import all_to_device, pointers, ranges
+from aspectgraph.graphs.examples import Parse
+from aspectgraph.graphs.layout import all_to_device, pointers, ranges, to_device
+from aspectgraph.graphs.spanning import reroot_forest
+from aspectgraph.graphs.trees import join_roots
 from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.base import Trace
+from aspectgraph.models.encoders.pieces import PieceEncoder, TokenIds
 from aspectgraph.models.kernels.matmul import project
+from aspectgraph.models.repwalk import RepWalk
+from aspectgraph.models.tagger import OUTSIDE, bio_spans
 from aspectgraph.validators import Fraction, PositiveInt
 
 # The conventions of what a target is: every term that is mentioned, or only what an opinion is about.
@@ -29,7 +37,7 @@ class HeadsConfig:
     implicit_threshold: Fraction = 0.5
 
 
-class Reading(NamedTuple):
+class HeadOutputs(NamedTuple):
     """One pass over a batch of sentences: the encoder's features, and the heads' scores before any choice is made.
 
     Attributes:
@@ -73,7 +81,7 @@ class Heads(nn.Module):
         self.mark = nn.Linear(2 * size, 3 * len(CONVENTIONS))
         self.implicit = nn.Linear(size, 1)
 
-    def forward(self, x: Tensor, lengths: np.ndarray) -> Reading:
+    def forward(self, x: Tensor, lengths: np.ndarray) -> HeadOutputs:
         """`x` has the features of sentences of these lengths, end to end."""
         starts, columns = pointers(lengths), np.arange(lengths.max())
         sentence, place = np.repeat(np.arange(len(lengths)), lengths), ranges(np.zeros_like(lengths), lengths)
@@ -89,7 +97,7 @@ class Heads(nn.Module):
         dependent, head, ends, tag, mark, implicit = hidden.split(self.widths, 1)
         arcs = padded(self.arc(dependent)) @ padded(head).transpose(1, 2)
         arcs = arcs.float() + self.distance[(column - column[:, None]).clamp(-_FAR, _FAR) + _FAR]
-        return Reading(
+        return HeadOutputs(
             x,
             layout[0],
             layout[1],
@@ -102,10 +110,10 @@ class Heads(nn.Module):
             self.implicit(padded(implicit).amax(1)).float().flatten(),
         )
 
-    def relations(self, reading: Reading, heads: Tensor) -> Tensor:
+    def relations(self, outputs: HeadOutputs, heads: Tensor) -> Tensor:
         """The logits of the relation to each word's head, given by its place. A relation's id is twice its column."""
-        rows = heads + reading.ptr[reading.sentence]
-        return self.relation((reading.ends[:, 0] + reading.ends[:, 1].index_select(0, rows)).tanh()).float()
+        rows = heads + outputs.ptr[outputs.sentence]
+        return self.relation((outputs.ends[:, 0] + outputs.ends[:, 1].index_select(0, rows)).tanh()).float()
 
 
 def best_trees(scores: Tensor, mask: Tensor) -> Tensor:
@@ -137,3 +145,83 @@ def best_trees(scores: Tensor, mask: Tensor) -> Tensor:
         gains = (scores[rows] - best[rows, :, None]).nan_to_num().masked_fill(~allowed, -math.inf)
         choice = gains.flatten(1).argmax(1)
         heads[rows, choice // len(place)] = choice % len(place)
+
+
+class OnePass(nn.Module):
+    """Parses sentences, finds their targets and classifies those, from one encoder pass.
+
+    A target is a row `(sentence, first word, word after the last)`; a NULL target's words are `(0, 0)`.
+    Trees are ``[2, words]``: each word's head, as a place in its sentence or -1, and the id of its relation.
+    """
+
+    def __init__(self, repwalk: RepWalk, heads: Heads) -> None:
+        super().__init__()
+        self.repwalk, self.heads, self.training = repwalk, heads, repwalk.training
+
+    @property
+    def encoder(self) -> PieceEncoder:
+        assert isinstance(self.repwalk.encoder, PieceEncoder), "only such an encoder gets heads"
+        return self.repwalk.encoder
+
+    @property
+    def device(self) -> torch.device:
+        return self.heads.distance.device
+
+    def encode(self, sentences: TokenIds) -> HeadOutputs:
+        return self.heads(self.encoder.encode(sentences), sentences.lengths)
+
+    def trees(self, outputs: HeadOutputs) -> Tensor:
+        """The likeliest trees."""
+        heads = best_trees(outputs.arcs, outputs.mask)[outputs.sentence, outputs.place]
+        relations = self.heads.relations(outputs, heads).argmax(1)
+        return torch.stack([heads.masked_fill(heads == outputs.place, -1), 2 * relations])
+
+    def given_trees(self, parses: Sequence[Parse]) -> Tensor:
+        """Another parser's trees. A parse with several roots is joined into one tree."""
+        joined = [join_roots(parse.heads, parse.relations) for parse in parses]
+        relations = self.repwalk.vocabulary.relations.ids(name for _, names in joined for name in names)
+        return to_device(np.array([[head for heads, _ in joined for head in heads], relations]), self.device)
+
+    def targets(self, outputs: HeadOutputs, convention: str = "both") -> Tensor:
+        """The terms that one convention's tagger finds, or the mean of both."""
+        place, marks = outputs.place, outputs.marks.softmax(2)
+        if convention in CONVENTIONS:
+            first, last = bio_spans(marks[:, CONVENTIONS.index(convention)], place == 0)
+        else:
+            first, last = bio_spans(marks.mean(1), place == 0, self.heads.config.threshold)
+        return torch.stack([outputs.sentence[first], place[first], place[first] + last - first], 1)
+
+    def implicit(self, outputs: HeadOutputs) -> Tensor:
+        """A NULL target for each sentence that holds an opinion on something that it doesn't name."""
+        found = (outputs.implicit.sigmoid() > self.heads.config.implicit_threshold).nonzero()
+        return torch.cat([found, found.new_zeros(len(found), 2)], 1)
+
+    def has_opinion(self, outputs: HeadOutputs) -> Tensor:
+        """For each word, whether an opinion in its own sentence is about it."""
+        return outputs.marks[:, CONVENTIONS.index("opinions")].softmax(1)[:, OUTSIDE] < 0.5
+
+    def find(self, parses: Sequence[Parse], convention: str = "both") -> tuple[Tensor, Tensor]:
+        """The terms among another parser's words, and the NULL targets."""
+        outputs = self.encode(self.encoder.tokenize([parse.words for parse in parses]))
+        return self.targets(outputs, convention), self.implicit(outputs)
+
+    def walk(self, outputs: HeadOutputs, trees: Tensor, targets: Tensor) -> Trace:
+        """Classify each target on a copy of its sentence's tree, rerooted there. The weights follow copy after copy."""
+        sentence, first, last = targets.unbind(1)
+        lengths = outputs.ptr.diff()[sentence]
+        ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+        graph = torch.repeat_interleave(lengths)
+        words, base = torch.arange(len(graph), device=ptr.device), ptr[graph]
+        place = words - base
+        rows = outputs.ptr[sentence][graph] + place
+        in_aspect = (first[graph] <= place) & (place < last[graph])
+        heads, relations = trees[:, rows]
+        heads, child, _ = reroot_forest(torch.where(heads < 0, -1, heads + base), in_aspect & (place == first[graph]))
+        relations = relations[child] ^ (child != words)  # A relation's id and its reverse's differ in the last bit.
+        return self.repwalk.walk(outputs.x, heads, relations, in_aspect, ptr, outputs.mask.size(1), rows)
+
+    def forward(self, sentences: TokenIds) -> tuple[Tensor, Trace]:
+        """Every target of the sentences, implicit ones last, and the walks from them."""
+        outputs = self.encode(sentences)
+        targets = torch.cat([self.targets(outputs), self.implicit(outputs)])
+        return targets, self.walk(outputs, self.trees(outputs), targets)

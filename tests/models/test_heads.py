@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from aspectgraph.graphs.trees import check_heads
-from aspectgraph.models.bio import bio_spans
-from aspectgraph.models.one_pass.heads import best_trees
+from aspectgraph.models.one_pass import best_trees
+from aspectgraph.models.tagger import bio_spans
 
 
 def as_heads(row, length):
