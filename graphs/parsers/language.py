@@ -16,9 +16,19 @@ if TYPE_CHECKING:
 
 # Common in English reviews, and no everyday word in its neighbours, as "was", "is", "in" and "a" are.
 _ENGLISH = frozenset(
-    "the and this that it it's its with very not but you they my our are were have has would be been "  # noqa: SIM905
-    "from there their what when which too really just don't didn't doesn't can't good great bad nice love loved "
-    "best worst works food".split()
+    "the and this that it it's its with very not but you they my our are were have has would be "  # noqa: SIM905
+    "been from there their what when which too really just don't didn't doesn't can't good great "
+    "bad nice love loved best worst works food amazing awesome awful wonderful beautiful lovely "
+    "delicious tasty yummy outstanding enjoyed liked favorite favourite highly friendly helpful "
+    "clean quiet cheap quick easy dirty noisy poor slow cold bland stale soggy greasy salty "
+    "overcooked overpriced expensive disgusting disappointing disappointed useless broken avoid "
+    "breakfast waiter".split()
+)
+# Other languages have these too, but English puts them first, as in "Terrible pollo alla cacciatora".
+_ENGLISH_OPENING = re.compile(r"(?:excellent|fantastic|fresh|horrible|mediocre|perfect|rude|terrible)(?: \S+){1,3}")
+# The name of a place after an English preposition, as in "at Hotel Puerta del Sol", or of a dish: "gnocchi al pesto".
+_NAME = re.compile(
+    r"\b(?:at|near|of|to|by) [A-Z]\w+(?: (?:[a-z]{1,5} ){0,2}[A-Z]\w+)+|\b\w+ (?:al|all[ae]|ai|aux?|[aà] la|con) \w+"
 )
 _WORDS_PER_SIGN = 10
 _LATIN = re.compile("[A-Za-z\xc0-\u024f\u1e00-\u1eff]")
@@ -47,7 +57,10 @@ def _is_doubtful(text: str, known: Collection[str]) -> bool:
         return True
     if len(words := text.lower().split()) < _LEAST_WORDS:
         return False
-    return "en" not in known or _WORDS_PER_SIGN * sum(map(_ENGLISH.__contains__, words)) < len(words)
+    if "en" not in known:
+        return True
+    signs = sum(map(_ENGLISH.__contains__, words))
+    return _WORDS_PER_SIGN * signs < len(words) and not _ENGLISH_OPENING.fullmatch(" ".join(words))
 
 
 def other_language(text: str, known: Collection[str]) -> str | None:
@@ -56,6 +69,7 @@ def other_language(text: str, known: Collection[str]) -> str | None:
     if not _is_doubtful(text, known):
         return None
     prose = _NOT_PROSE.sub("", prepare(text[:_READ], "xx").text)
+    prose = _NAME.sub("", prose) if "en" in known else prose
     letters = "".join(c for c in prose if c.isalpha() or c == " ")
     if not letters.strip() or not _is_doubtful(letters, known):
         return None
