@@ -25,22 +25,20 @@ THINGS = ["food", "service", "screen", "wine list", "battery", "pizza", "keyboar
 OPINIONS = {"positive": ["good", "great", "lovely"], "negative": ["bad", "awful", "slow"], "neutral": ["average"]}
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--gpu", default="cuda", help="The `gpu` fixture's device. `cpu` rehearses the tests that take it."
-    )
-
-
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     for item in items:
-        rehearsed = config.getoption("--gpu") == "cpu" and "gpu" in item.fixturenames
-        if item.get_closest_marker("cuda") and not (rehearsed or torch.cuda.is_available()):
-            item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))
+        if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU, or `-p pretend_gpu`"))
 
 
-@pytest.fixture(scope="session")
-def gpu(request):
-    return torch.device(request.config.getoption("--gpu"))
+@pytest.fixture
+def pretend():
+    """The pretend GPU, with its counts at zero."""
+    if (module := sys.modules.get("pretend_gpu")) is None:
+        pytest.skip("needs `-p pretend_gpu`")
+    module.syncs.clear()
+    module.launches.clear()
+    return module
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,6 +7,8 @@ place: the graphs' numbers, which of them count, and the rates.
 
 from __future__ import annotations
 
+import gc
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -31,20 +33,40 @@ _WARM_UP_STEPS = 3
 _TOLERANCES = {"loss": 0.01, "gradient": 0.03, "change of the weights": 0.3}
 
 
-def capture(step: Step, device: torch.device, pool: Any) -> Step:
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """A CUDA graph that the garbage collector frees during a capture would spoil that capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def capture(step: Step, device: torch.device, stream: Any, pool: Any = None) -> Step:
     """`step` as a CUDA graph, after some real steps to warm up. On a CPU it is `step` itself."""
     if device.type != "cuda":
         return step
     with torch.cuda.device(device):
-        side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(_WARM_UP_STEPS):
+        stream.wait_stream(torch.cuda.current_stream())
+        try:
+            with torch.cuda.stream(stream):
+                for _ in range(_WARM_UP_STEPS):
+                    step()
+        finally:
+            torch.cuda.current_stream().wait_stream(stream)
+        graph, generator = torch.cuda.CUDAGraph(), torch.cuda.default_generators[torch.cuda.current_device()]
+        random_state = generator.clone_state()
+        try:
+            # The outer block puts the stream back, which a failed capture doesn't.
+            with _no_collections(), torch.cuda.stream(stream), torch.cuda.graph(graph, pool=pool, stream=stream):
                 step()
-        torch.cuda.current_stream().wait_stream(side)
-        # The outer block puts the stream back, which a failed capture doesn't.
-        with torch.cuda.stream(side), torch.cuda.graph(graph, pool=pool, stream=side):
-            step()
+        except BaseException:
+            # Before torch 2.13, a failed capture leaves the generator's state unable to give numbers outside one.
+            generator.graphsafe_set_state(random_state)
+            raise
     return graph.replay
 
 
@@ -52,13 +74,17 @@ class Replayer:
     """Takes a trainer's steps on fixed shapes. If that fails or proves wrong, it says so and sets `failed`."""
 
     def __init__(self, trainer: Trainer, loss: FixedShapeLoss) -> None:
-        self.trainer, self.loss, self.device, self.failed = trainer, loss, trainer.world.device, False
+        # The trainer holds us. Were that mutual, a finished one would keep its GPU memory until it was collected.
+        self.trainer: Trainer = weakref.proxy(trainer)
+        self.loss, self.device, self.failed = loss, trainer.world.device, False
         size = trainer.config.batch_size
         self._graphs = torch.zeros(size, dtype=torch.long, device=self.device)
         self._values = torch.zeros(size + len(trainer.rates(0)), device=self.device)  # What counts, and the rates.
         self._total = torch.zeros((), device=self.device)
         self._steps: dict[tuple[int, str], Step] = {}
-        # No two of the CUDA graphs run at once, and none leaves anything behind, so they share their memory.
+        # No two of the CUDA graphs run at once, and none leaves anything behind, so they share their memory. For that
+        # they need one stream as well as one pool.
+        self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
         self._pool = torch.cuda.graph_pool_handle() if self.device.type == "cuda" else None
 
     def _step(self, width: int, precision: str) -> None:
@@ -140,7 +166,7 @@ class Replayer:
             expected = self._outcome(eager)
             next(self._inputs([batch[-1:]], [[0.0] * len(rates)]))
             with self._undone():
-                step = capture(partial(self._step, self.loss.width(batch), "float32"), self.device, None)
+                step = capture(partial(self._step, self.loss.width(batch), "float32"), self.device, self._stream)
             next(self._inputs([batch], [rates]))
             for (name, tolerance), ours, theirs in zip(
                 _TOLERANCES.items(), self._outcome(replayed), expected, strict=True
@@ -160,7 +186,7 @@ class Replayer:
                 next(self._inputs([batch], [self.trainer.rates(0)]))
                 with self._undone():
                     self._steps[width, precision] = capture(
-                        partial(self._step, width, precision), self.device, self._pool
+                        partial(self._step, width, precision), self.device, self._stream, self._pool
                     )
 
     def run(self, plan: Sequence[np.ndarray], advance: Callable[[int], None]) -> Tensor | None:

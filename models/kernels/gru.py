@@ -8,8 +8,9 @@ in bfloat16; inference stays in float32.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,7 @@ from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.matmul import int8_linear, product
 
 Map = Callable[[Tensor], Tensor]
+_CUDNN_SETTINGS = threading.Lock()
 
 
 def _active(lengths: np.ndarray) -> list[int]:
@@ -32,15 +34,30 @@ def _active(lengths: np.ndarray) -> list[int]:
 
 
 @contextmanager
+def _tf32_only_if_asked() -> Iterator[None]:
+    """By default cuDNN rounds float32 to TF32, and no other product does. Have it follow the others' setting."""
+    settings: Any = torch.backends.cudnn.rnn
+    with _CUDNN_SETTINGS:
+        before = settings.fp32_precision
+        settings.fp32_precision = "tf32" if torch.backends.cuda.matmul.fp32_precision == "tf32" else "ieee"
+        try:
+            yield
+        finally:
+            settings.fp32_precision = before
+
+
+@contextmanager
 def for_cudnn(layer: nn.RNNBase) -> Iterator[None]:
     """Run a recurrent layer that has no dropout of its own.
 
     cuDNN has a backward pass only in training mode, which `Explainer` needs in eval mode. And autocast
-    may give it float16 whatever was asked for, which without loss scaling underflows.
+    may give it float16 whatever was asked for, which without loss scaling underflows. Inference is in
+    true float32. Training keeps torch's setting, since the backward pass runs outside this block and must match.
     """
     was_training, layer.training = layer.training, torch.is_grad_enabled()
     try:
-        with torch.autocast("cuda", enabled=False):
+        is_gpu_inference = not layer.training and layer.weight_hh_l0.is_cuda
+        with torch.autocast("cuda", enabled=False), _tf32_only_if_asked() if is_gpu_inference else nullcontext():
             yield
     finally:
         layer.training = was_training

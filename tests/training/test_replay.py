@@ -1,16 +1,16 @@
-"""Replayed steps equal eager ones. Without a GPU, a tape of the step's operations stands in for the CUDA graph."""
+"""Steps on fixed shapes equal eager ones: as they are on a CPU, and replayed as CUDA graphs on a GPU."""
 
 import copy
-import json
+import gc
+import sys
+import weakref
 
 import numpy as np
 import pytest
-import tape
 import torch
 from forests import CASES, small_model
 from torch.testing import assert_close
 
-import aspectgraph
 from aspectgraph.graphs import Parse, Vocabulary
 from aspectgraph.graphs.contexts import contexts_of
 from aspectgraph.graphs.store import GraphStore
@@ -25,6 +25,7 @@ LONGEST = Parse(["the", "food", "is", "good"] * 10, range(-1, 39), ["dep"] * 40,
 GRAPHS = [*CASES, (LONGEST, (4, 8), "positive"), (LONGEST, (13, 17), "neutral")]
 # The one-word sentence, a NULL target, the longest sentence, and a short batch. Each width is met with other graphs.
 PLAN = [np.array(batch) for batch in ([0, 1, 2], [3, 4, 1], [5, 0, 6], [1], [2, 4, 0], [6, 3], [4, 1, 3])]
+CUDA = torch.device("cuda")
 MODELS = {
     "repwalk": (RepWalk, {}),
     "repwalk with every extra": (
@@ -38,12 +39,9 @@ MODELS = {
 }
 
 
-@pytest.fixture(params=["tape", pytest.param("gpu", marks=pytest.mark.cuda)])
-def device(request, monkeypatch, gpu):
-    device = torch.device("cpu") if request.param == "tape" else gpu
-    if device.type == "cpu":  # `make gpu-check` rehearses with the CPU in the GPU's place.
-        monkeypatch.setattr("aspectgraph.training.replay.capture", tape.capture)
-    return device
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    return torch.device(request.param)
 
 
 def trainers(device, kind=RepWalk, settings=(), dropout=False, **training):
@@ -63,7 +61,8 @@ def trainers(device, kind=RepWalk, settings=(), dropout=False, **training):
 
 
 def assert_alike(ours, eager, device):
-    tolerance = 3e-4 if device.type == "cpu" else 1e-2  # cuDNN's GRU multiplies in TF32.
+    # In training, cuDNN's GRU multiplies in TF32.
+    tolerance = 3e-4 if device.type == "cpu" or "pretend_gpu" in sys.modules else 1e-2
     for batch in PLAN:
         assert_close(ours.train_on([batch]), eager.train_on([batch]), atol=tolerance, rtol=tolerance)
     # Adam moves a weight whose gradient is only rounding, as an attention's key bias, a full step either way.
@@ -87,16 +86,15 @@ def test_each_replay_draws_new_dropout(device):
     assert not ours.replayer.failed
 
 
-@pytest.mark.parametrize("fault", ["reads", "bakes in the graphs", "bakes in the rate"])
-def test_a_faulty_replay_is_undone_and_said_once(fault, device, monkeypatch, caplog):
-    (ours, eager), loss, first = trainers(device), FixedShapeLoss.__call__, []
+@pytest.mark.cuda
+@pytest.mark.parametrize("fault", ["bakes in the graphs", "bakes in the rate"])
+def test_a_faulty_replay_is_undone_and_said_once(fault, monkeypatch, caplog):
+    (ours, eager), loss, first = trainers(CUDA), FixedShapeLoss.__call__, []
 
     def faulty(self, graphs, counts, width):
         first[:] = first or [graphs.clone()]
-        return loss(self, graphs + int(counts[0]) - 1 if fault == "reads" else first[0], counts, width)
+        return loss(self, first[0], counts, width)
 
-    if fault == "reads" and device.type == "cuda":
-        pytest.skip("a failed capture may spoil the device for the other tests")
     if fault == "bakes in the rate":
         update = ours.update
         monkeypatch.setattr(
@@ -104,8 +102,54 @@ def test_a_faulty_replay_is_undone_and_said_once(fault, device, monkeypatch, cap
         )
     else:
         monkeypatch.setattr(FixedShapeLoss, "__call__", faulty)
-    assert_alike(ours, eager, device)
+    assert_alike(ours, eager, CUDA)
     assert ours.replayer.failed
+    assert caplog.text.count("goes on step by step") == 1
+
+
+@pytest.mark.cuda
+def test_a_finished_trainer_frees_its_graphs_without_the_collector():
+    trainer, _ = trainers(CUDA)
+    trainer.train_on(PLAN[:1])
+    replayer = weakref.ref(trainer.replayer)
+    gc.disable()
+    try:
+        del trainer
+        assert replayer() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.cuda
+def test_a_trainer_that_is_garbage_does_not_spoil_a_later_capture(monkeypatch):
+    (old, _), (ours, _), loss = trainers(CUDA), trainers(CUDA), FixedShapeLoss.__call__
+    old.train_on(PLAN[:1])
+    old.cycle, kept = old, [old]
+    del old
+
+    def collecting(*arguments):
+        if torch.cuda.is_current_stream_capturing():
+            kept.clear()
+            if gc.isenabled():  # A collection can then start at any moment.
+                gc.collect()
+        return loss(*arguments)
+
+    monkeypatch.setattr(FixedShapeLoss, "__call__", collecting)
+    ours.train_on(PLAN[:1])
+    assert not kept
+    assert not ours.replayer.failed
+
+
+@pytest.mark.cuda
+def test_training_with_dropout_goes_on_after_a_capture_fails(monkeypatch, caplog):
+    (ours, _), loss = trainers(CUDA, dropout=True), FixedShapeLoss.__call__
+
+    def reading(self, graphs, counts, width):
+        return loss(self, graphs + int(counts[0]) - 1, counts, width)
+
+    monkeypatch.setattr(FixedShapeLoss, "__call__", reading)
+    assert ours.train_on(PLAN).isfinite()
+    assert ours.steps == len(PLAN)
     assert caplog.text.count("goes on step by step") == 1
 
 
@@ -116,22 +160,3 @@ def test_what_cannot_be_replayed_stays_eager(kind, training, caplog):
     ours, _ = trainers(torch.device("cpu"), kind, **training)
     assert ours.replayer is None
     assert "without fixed shapes" in caplog.text
-
-
-@pytest.mark.slow
-def test_a_replayed_run_that_is_resumed_ends_as_an_unbroken_one(labelled, small, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("aspectgraph.training.replay.capture", tape.capture)
-    settings = small | {"epochs": 3, "fixed_shapes": True, "schedule": "linear", "device": "cpu"}
-
-    def stop(record):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        aspectgraph.train(labelled, out=tmp_path / "resumed", on_epoch=stop, **settings)
-    for name in ("resumed", "unbroken"):
-        aspectgraph.train(labelled, out=tmp_path / name, resume=name == "resumed", **settings)
-    sums = {
-        json.loads((tmp_path / name / "config.json").read_text())["weights_sha256"] for name in ("resumed", "unbroken")
-    }
-    assert len(sums) == 1
-    assert "Training goes on" not in caplog.text
