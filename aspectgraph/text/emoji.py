@@ -2,13 +2,15 @@
 
 import re
 
+from aspectgraph.text.markup import Edit
+
 _PICTURE = "\U0001f000-\U0001faff\u2600-\u2604\u2607-\u27bf\u2b50\u2b55\u231a\u231b\u23e9-\u23fa"
 EMOJI = re.compile(f"([{_PICTURE}][{_PICTURE}\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]*)( ?)")
-# Only those that mean one thing. Laughing, crying and fire go with praise and with blame.
+# Only those that mean one thing. Laughing, crying, fire and ticks go with praise and with blame.
 VERDICTS = {
     emoji: word
     for word, some in {
-        "great": "👍👌💯👏🙌🤩😁😀😃😄😊☺✅",
+        "great": "👍👌💯👏🙌🤩😁😀😃😄😊☺",
         "lovely": "😍🥰",
         "love": "❤♥💕💖💙💚💛💜🧡",
         "delicious": "😋🤤",
@@ -18,8 +20,15 @@ VERDICTS = {
     }.items()
     for emoji in some
 }
+# Before a word in lower case, "<3" is a number.
+_SMILEY = re.compile(r"(?::-?[()D]|<3(?! ?[a-z\d%]|[.,]\d))(?![\w()])")
+_SMILEYS = {")": "great", "D": "great", "(": "bad", "3": "lovely"}
+# A smiley trails many a remark, so it is a verdict only after a verb or after a line's first few words.
+_SMILEY_SUBJECT = re.compile(
+    rf"(?:(?:\A|\n|{_SMILEY.pattern})\W*(?i:(?:the|my|our) )?(?:\w+:? ){{1,2}}|\b(?:is|are|was|were) )\Z"
+)
 _DETERMINERS = (" the ", " a ", " my ", " our ", " their ", " this ", " your ")
-_CLAUSE_END = re.compile(f"[.,;!?\n\u2029{_PICTURE}]|\\b(?:and|but) ", re.IGNORECASE)
+_CLAUSE_END = re.compile(f"[.,;!?\n\u2029{_PICTURE}]|{_SMILEY.pattern}|\\b(?:and|but) ", re.IGNORECASE)
 _LINK = re.compile(r"(?:\b(?:is|are|was|were)|:| -)\s*$", re.IGNORECASE)
 _BARE_NOUN = re.compile(r"[^\w]*(?:(?:the|my|our|their|this|your) )?((?:[\w'-]+ ){0,2})[\w'-]+\s*", re.IGNORECASE)
 # With one of these, a few words are a remark of their own, and the emoji only underlines it.
@@ -31,7 +40,8 @@ _REMARK = re.compile(
 )
 _ADJECTIVE = re.compile(r"(?:ly|[^r]y|ble|ing|ed|ive|est|ant|ent) ", re.IGNORECASE)
 _NEXT_CLAUSE = re.compile(
-    rf"\s*(?:$|[.,;!?\n\u2029A-Z]|(?:and|but) |(?!(?:is|are|was|were) )(?:[\w'-]+:? ?){{1,3}}+[{_PICTURE}])"
+    rf"\s*(?:$|[.,;!?\n\u2029A-Z]|(?:and|but) |(?!(?:is|are|was|were) )(?:[\w'-]+:? ?){{1,3}}+"
+    rf"(?:[{_PICTURE}]|{_SMILEY.pattern}))"
 )
 _LONGEST_CLAUSE = 60
 
@@ -47,7 +57,7 @@ def _is_verdict(text: str, start: int, end: int) -> bool:
     )
 
 
-def emoji_edits(text: str) -> list[tuple[int, int, str]]:
+def emoji_edits(text: str) -> list[Edit]:
     """The spans to replace, each with its new text. U+2029, a paragraph break, ends a sentence."""
     edits, has_words = [], any(map(str.isalnum, text))
     for match in EMOJI.finditer(text):
@@ -63,4 +73,16 @@ def emoji_edits(text: str) -> list[tuple[int, int, str]]:
         elif has_words and not is_word:
             ends_sentence = space and after.isupper() and before.strip()
             edits.append((*match.span(), "\u2029" if ends_sentence else "" if after in ".,!?" else " "))
+    return edits
+
+
+def smiley_edits(text: str) -> list[Edit]:
+    """A typed smiley becomes a word where it is the verdict, as in "The garden :)". Elsewhere models know it."""
+    edits = []
+    for match in _SMILEY.finditer(text):
+        start, end = match.span()
+        if _SMILEY_SUBJECT.search(text, max(start - _LONGEST_CLAUSE, 0), start) and _is_verdict(text, start, end):
+            edits.append((start, end, _SMILEYS[match[0][-1]]))
+            if text[end : end + 1] == " " and text[end + 1 : end + 2].isalnum() and _NEXT_CLAUSE.match(text, end):
+                edits.append((end, end + 1, "\u2029"))
     return edits

@@ -12,22 +12,15 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aspectgraph.text.asides import link_edits, markdown_link_edits, original_edits, quote_edits
-from aspectgraph.text.emoji import VERDICTS, emoji_edits
+from aspectgraph.text.emoji import VERDICTS, emoji_edits, smiley_edits
 from aspectgraph.text.lines import LINE_BREAK, between_lines
+from aspectgraph.text.markup import RULES, Edit
 
 # Caches of parses are keyed on this. Raise it when any text would be prepared differently.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
+_CUES = [(cue, rule) for rule in RULES for cue in rule.cues]
 _ENTITY = re.compile(r"&(?:amp;){0,3}(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,30});")
-# Only HTML's own tags, so that "<3" and "<name>" stay.
-_BLOCKS = "p|div|li|ul|ol|h[1-6]|hr|tr|td|th|table|tbody|thead|blockquote|pre|html|body|section|article"
-_INLINE = "a|b|i|u|s|em|strong|span|font|small|big|sub|sup|mark|code|del|ins|strike|center|img|wbr"
-_TAG = re.compile(
-    rf"</?(?:(?P<line>br)|(?P<block>{_BLOCKS})|{_INLINE})(?:\s[^<>=]{{0,80}}=[^<>]{{0,2000}})?\s?/?>"
-    r"|<!--[^<>]{0,2000}-->|<(script|style)\b[^<>]{0,200}>[^<]{0,20000}</\3>",
-    re.IGNORECASE,
-)
 _UNSEEN = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]+")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -38,19 +31,23 @@ _TREEBANK = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{
 _TREEBANK_WORD = re.compile(r"-[LR][RSC]B-|``(?<!\S..)(?!`)|''(?<!\S..)(?!\S)")
 _NEGATED = "(?:is|are|was|were|do|does|did|has|have|had|ca|could|wo|would|should|must|need|ai)"
 _ODD_NOT = rf"(?: ?(?:{_MARK}|['\"\ufffd;]) ?)?"
-_NOT = re.compile(rf"[nN]{_ODD_NOT}[tT]\b")
+# The lookahead only turns most words away sooner.
+_NOT = re.compile(rf"[nN](?![a-su-z]|t[a-z]| [a-su-z]){_ODD_NOT}[tT]\b")
 _NEGATION = re.compile(rf"\b({_NEGATED}) ?n({_ODD_NOT})t\b", re.IGNORECASE)
 _LOOSE_CLITIC = re.compile(rf" (?<=[A-Za-z] )(?:{_MARK} ?|' |'(?!s))(?=(?:s|m|d|ve|re|ll)\b(?!'| '(?: |$)))")
 _LOUD_CLITIC = re.compile(r"'(?<=[A-Za-z]')(?:S|M|D|VE|RE|LL)\b")
 
-_CAPITALS = re.compile("[A-ZÀ-ÖØ-ÞА-Я]{2}[^a-zß-öø-ÿа-я]*")
+# Written out twice, the first letter is looked for much faster than with {2}.
+_CAPITALS = re.compile("[A-ZÀ-ÖØ-ÞА-Я][A-ZÀ-ÖØ-ÞА-Я][^a-zß-öø-ÿа-я]*")
 _LOUD_WORD = re.compile(r"[^\W\d_]{2,}")
 _STAYS_CAPITAL = re.compile(r"[.!?\n]\s*[^\W\d_]|\bi\b")
 _LEAST_LOUD_WORDS = 3
 
 _TIGHT_STOP = re.compile(
-    r"[.!?,;](?:(?<=[^\W\d_]{2}.)|(?<=[!?)].)|(?<=\d[.!?])(?=[A-Z][a-z]))(?=[^\W\d_]{2}|[IAa][ '])"
+    r"[.!?,;](?=\w)(?:(?<=[^\W\d_]{2}.)|(?<=[!?)].)|(?<=\d[.!?])(?=[A-Z][a-z]))(?=[^\W\d_]{2}|[IAa][ '])"
 )
+# Where an export dropped a line break: "greatBattery". Names such as "YouTube", "iPhone" and "easyJet" are no match.
+_GLUED = re.compile(r"[A-Z](?<=[a-z]{4}.)(?=[a-z]{3}|(?<=T)he\b|(?<=A)nd\b|(?<=B)ut\b|(?<=N)ot?\b)")
 _ADDRESS = re.compile(
     r"://|www\.|@|\.(?:com|net|org|edu|gov|io|co|uk|de|fr|ca|ai|js|py|exe|pdf|txt|csv|docx?|xlsx?|jpe?g|png|zip|html?)\b",
     re.IGNORECASE,
@@ -93,7 +90,7 @@ class Prepared:
     def replace(self, pattern: re.Pattern[str], new: str | Callable[[re.Match[str]], str]) -> None:
         self.edit([(*m.span(), new if isinstance(new, str) else new(m)) for m in pattern.finditer(self.text)])
 
-    def edit(self, edits: list[tuple[int, int, str]]) -> None:
+    def edit(self, edits: list[Edit]) -> None:
         """Put new text in place of each span. At another length, each new character stands for the whole span."""
         if not edits:
             return
@@ -114,11 +111,14 @@ def _entity(match: re.Match[str]) -> str:
 def _read_markup(prepared: Prepared) -> None:
     if "&" in prepared.text:
         prepared.replace(_ENTITY, _entity)
-    if "<" in prepared.text:
-        prepared.replace(_TAG, lambda tag: "\u2029" if tag["block"] else "\n" if tag["line"] else "")
     if not prepared.text.isprintable():
         prepared.replace(_UNSEEN, "")
         prepared.replace(_SURROGATE, "\ufffd")
+    text, tried = prepared.text, None
+    for cue, rule in _CUES:
+        if cue in text and rule is not tried:
+            prepared.edit(rule.edits(text))
+            text, tried = prepared.text, rule
 
 
 def _quieten(match: re.Match[str]) -> str:
@@ -163,16 +163,26 @@ def _is_address(text: str, position: int) -> bool:
     return bool(_ADDRESS.search(before + after.split()[0]))
 
 
+def _ends_a_plain_word(text: str, position: int) -> bool:
+    word = text[max(position - 100, 0) : position].split()[-1]
+    return word.isalpha() and word.islower() and not _is_address(text, position)
+
+
+def _may_have_long_run(text: str) -> bool:
+    half = _LONGEST_RUN // 2
+    return any(" " not in text[start : start + half] for start in range(0, len(text) - half + 1, half))
+
+
 def prepare(text: str, language: str = "en") -> Prepared:
-    """Read HTML, links, apostrophes, emoji, capitals, lines and missing spaces. `docs/text.md` has the rules."""
+    """Read markup, links, apostrophes, emoji, capitals, lines and missing spaces. `docs/text.md` has the rules."""
     prepared = Prepared(text)
     _read_markup(prepared)
-    for edits in (original_edits, quote_edits, markdown_link_edits, link_edits):
-        prepared.edit(edits(prepared.text))
     if not prepared.text.isascii() or "`" in prepared.text or "\\'" in prepared.text or "''" in prepared.text:
         prepared.replace(_APOSTROPHE, "'")
     if not prepared.text.isascii():
         prepared.edit(emoji_edits(prepared.text))
+    if ":" in prepared.text or "<" in prepared.text:
+        prepared.edit(smiley_edits(prepared.text))
     prepared.replace(_CAPITALS, _quieten)
     if language == "en":
         _mend_english(prepared)
@@ -184,7 +194,10 @@ def prepare(text: str, language: str = "en") -> Prepared:
         prepared.replace(LINE_BREAK, between_lines)
     if not plain or "  " in prepared.text or prepared.text != prepared.text.strip():
         prepared.replace(_ODD_SPACE, _one_space)
-    if len(prepared.text) > _LONGEST_RUN and max(map(len, prepared.text.split())) > _LONGEST_RUN:
+    if language == "en":
+        glued = (found.start() for found in _GLUED.finditer(prepared.text))
+        prepared.edit([(start, start, "\n") for start in glued if _ends_a_plain_word(prepared.text, start)])
+    if _may_have_long_run(prepared.text):
         prepared.edit([(run.end(), run.end(), " ") for run in _LONG_RUN.finditer(prepared.text)])
     if "\n" in prepared.text:
         prepared.breaks = [line.end() for line in re.finditer("\n", prepared.text)]
@@ -197,7 +210,7 @@ def _one_space(match: re.Match[str]) -> str:
 
 
 def spelling(word: str) -> str:
-    """The prepared word for its slice of the given text, except that shouted capitals may stay."""
+    """The prepared word for its slice of the given text, except that shouted capitals and smileys may stay."""
     if word.isascii() and word.isalnum() and word.lower() != "nt":
         return word
     prepared = Prepared(word)

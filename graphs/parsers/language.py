@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from aspectgraph.text.asides import translation_span
 from aspectgraph.text.preparation import prepare
 
 if TYPE_CHECKING:
@@ -65,10 +64,10 @@ def _is_doubtful(text: str, known: Collection[str]) -> bool:
 
 def other_language(text: str, known: Collection[str]) -> str | None:
     """The code of the text's language, if that is clearly none of the `known` ones."""
-    text = text[slice(*translation_span(text))]
     if not _is_doubtful(text, known):
         return None
-    prose = _NOT_PROSE.sub("", prepare(text[:_READ], "xx").text)
+    # More is prepared than is read, since Google's translation may follow a long original.
+    prose = _NOT_PROSE.sub("", prepare(text[: 10 * _READ], "xx").text[:_READ])
     prose = _NAME.sub("", prose) if "en" in known else prose
     letters = "".join(c for c in prose if c.isalpha() or c == " ")
     if not letters.strip() or not _is_doubtful(letters, known):

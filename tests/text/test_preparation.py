@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.text.asides import is_non_answer
 from aspectgraph.text.emoji import VERDICTS
+from aspectgraph.text.markup import RULES
 from aspectgraph.text.preparation import prepare, spelling
 from aspectgraph.text.splitter import split
 
@@ -38,7 +39,20 @@ TYPED = {
     "😍": "lovely",
     "Buy it at https://shop.example/faq?item=ab,cd for less.": "Buy it at for less.",
     "Fine (see [this](https://a.example/best_(lid)), www.a.example/x or bit.ly/3x).": "Fine (see this, or ).",
-    "&gt; loud fan\n&gt; and hot\n\nMine is silent.": "Mine is silent.",
+    "&gt; the fan is loud\n&gt; and it is hot\n\nMine is silent.": "Mine is silent.",
+    "&gt; loud fan\n&gt; and hot\n\nMine is silent.": "loud fan. and hot. Mine is silent.",
+    "> Loud fan\n> Dim screen\n> Heavy lid\n\nAvoid it.": "Loud fan. Dim screen. Heavy lid. Avoid it.",
+    "Mine is silent.\n\n> The fan screams all day.": "Mine is silent.",
+    "> The fan is loud.\n> It is hot.": "The fan is loud. It is hot.",
+    "My reasons:\n> The fan is loud.\n\nAvoid it.": "My reasons: The fan is loud. Avoid it.",
+    "It leaks.\n\nOn 2 May at 09:14, Shop wrote:\nOur pumps are superb.": "It leaks.",
+    "See below\n--- Forwarded message ---\nFrom: Ann\nSubject: Leak\n\nIt drips": "See below. Leak . It drips",
+    "It leaks.\nThanks,\nAnn\n\nGet Outlook for iOS": "It leaks.",
+    "Kind host.\\nHard bed\\nNo view": "Kind host. Hard bed. No view",
+    "A bright lamp… Read more": "A bright lamp…",
+    "✅ Trip Verified | Kind crew": "Kind crew",
+    "Extra charges ✅ Lost bags ✅": "Extra charges. Lost bags",
+    "The host was kindBreakfast was cold": "The host was kind Breakfast was cold",
     "Mine is silent.\n\nOn Monday, Sam wrote:\n> loud fan": "Mine is silent.",
     "Pros:\n\n> quiet fan\n\nCons:\n> Heavy lid": "Pros: quiet fan. Cons: Heavy lid",
     "(Translated by Google) Kind host.\n\n(Original)\nNetter Wirt.": "Kind host.",
@@ -49,17 +63,33 @@ CLEAN = [
     "The USB port isn't GREAT, and I want an SSD.",
     "See amazon.com, node.js, a@b.info and/or ab@c.com for 3.5 stars, e.g. this.",
     "I <3 it, as a < b > c, at R&D; “good” and ‘bad’ ... so-so...really",
+    "YouTube, easyJet, my iPhone, PlayStation and annaSmith@example.com",
+    "It was slow :( and the wait was <3 hours (see a:)",
+    "Drop this class or transfer :)",
     "I had the 🍕",
     "- It was n't the chef 's fault, nor size 'm'.",
     "🍕",
 ]
-PIECES = [*TYPED, *CLEAN, *" \n\r\t.,!'’-•<>&;İß😍\ud800\u200b\u2029", "<p>", "&lt;", "nt", "DO", "n", "1.", "x" * 401]
+PIECES = [*TYPED, *CLEAN, *(rule.example[0] for rule in RULES)]
+PIECES += [*" \n\r\t.,!'’-•<>&;İß😍\ud800\u200b\u2029", "<p>", "&lt;", "nt", "DO", "n", "1.", "x" * 401]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=8).map("".join)
 
 
 @pytest.mark.parametrize(("typed", "clean"), [*TYPED.items(), *zip(CLEAN, CLEAN, strict=True)])
 def test_typed_text_becomes_clean_text(typed, clean):
     assert prepare(typed).text == clean
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [("The pool :)", "The pool great"), ("pool :-) gym :(", "pool great. gym bad"), ("Our host <3", "Our host lovely")],
+)
+def test_a_smiley_after_a_bare_noun_is_its_verdict(typed, clean):
+    assert prepare(typed).text == clean
+
+
+def test_glued_lines_are_sentences():
+    assert len(split(["The host was kindBreakfast was coldThe end"]).sentence_ptr) - 1 == 3
 
 
 def test_english_contractions_are_mended_only_in_english():
