@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from aspectgraph.datasets.formats.parsed import realigned
 from aspectgraph.datasets.formats.semeval import oats_reviews
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.datasets.readers import read_examples
@@ -42,6 +43,7 @@ class Entry:
         targets: What its annotators marked: every term (`mentions`), only what an opinion is about (`opinions`),
             or `None` if a text has one aspect and the others go unmarked.
         by_review: Whether the source is one file, which we split by review.
+        starts_early: Whether some of its aspects take in the punctuation before them, which we leave out.
     """
 
     credit: str
@@ -49,6 +51,7 @@ class Entry:
     releases: dict[str, str] = field(default_factory=dict)
     targets: Literal["mentions", "opinions"] | None = None
     by_review: bool = False
+    starts_early: bool = False
 
     @property
     def splits(self) -> list[str]:
@@ -69,7 +72,7 @@ def _semeval14(train: str, test: str, first_release: str) -> Entry:
 def _corenlp(folder: str) -> Entry:
     credit = f"{_SEMEVAL14}; parsed with CoreNLP by Li et al. (2021)"
     files = {split: f"corenlp/{folder}_corenlp/{split}.json" for split in ("train", "test")}
-    return Entry(credit, files, targets="mentions")
+    return Entry(credit, files, targets="mentions", starts_early=True)
 
 
 def _arts(domain: str) -> Entry:
@@ -172,7 +175,7 @@ def load_split(root: Path, name: str, split: str, release: str | None = None) ->
         reviews = oats_reviews(Source(path, ReadOptions()))
         wanted = "train" if split == "fit" else split
         return unify_labels(example for review in reviews if split_of(review) == wanted for example in review)
-    examples = read_examples(path)
+    examples = list(map(realigned, read_examples(path))) if entry.starts_early else read_examples(path)
     if split in entry.files or "val" in entry.files:
         return examples
     return hold_out(examples)[split == "val"]

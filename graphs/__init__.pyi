@@ -1,6 +1,7 @@
 from .builder import SyntaxGraphBuilder
 from .dense import DenseWords, to_dense_words
 from .examples import Aspect, Example, Parse
+from .merging import MergeTagsAndRelations
 from .spanning import spanning_tree
 from .transforms import AddStopNodes, ContractAspect, Reroot, SpanningTree
 from .trees import reroot
@@ -12,6 +13,7 @@ __all__ = [
     "ContractAspect",
     "DenseWords",
     "Example",
+    "MergeTagsAndRelations",
     "Parse",
     "Reroot",
     "SpanningTree",

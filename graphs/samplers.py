@@ -34,6 +34,11 @@ def plan_batches(
     return batches if rng is None else [batches[i] for i in rng.permutation(len(batches))]
 
 
+def plan_random_batches(count: int, batch_size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Batches of any of `count` graphs, as a shuffling `DataLoader` draws them."""
+    return np.split(rng.permutation(count), range(batch_size, count, batch_size))
+
+
 def plan_bounded_batches(lengths: np.ndarray, batch_size: int, sentence: np.ndarray | None = None) -> list[np.ndarray]:
     """Batches for inference, longest first. Padding included, each has as many words as `batch_size` usual sentences.
 

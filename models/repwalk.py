@@ -39,6 +39,8 @@ class RepWalkConfig(EncoderConfig):
     relation_dropout: Fraction = 0.0
     read_aspect: bool = False
     opinion_weight: NonNegativeFloat = 0.0
+    walk_on_tags: bool = False
+    bilinear_scale: NonNegativeFloat = 1.0
 
 
 def opinion_loss(alpha: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
@@ -52,7 +54,7 @@ def opinion_loss(alpha: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
 class RepWalk(Architecture):
     """Weighs each word by the chance that a random walk from the aspect stops on it.
 
-    The paper's five ablations are ``use_words``, ``use_tags``, ``use_relations``, ``use_graph`` and
+    The paper's five ablations are ``walk_on_tags=True``, and ``use_tags``, ``use_relations``, ``use_graph`` and
     ``use_gru``, each set to ``False``. With ``vectors=None`` the word embeddings are learned.
     """
 
@@ -63,12 +65,19 @@ class RepWalk(Architecture):
     def __init__(self, vocabulary: Vocabulary, **settings: object) -> None:
         super().__init__(vocabulary, **settings)
         config, self.conv = self.config, None
+        if config.walk_on_tags and not (config.use_graph and getattr(self.encoder, "tags", None)):
+            raise InputError(
+                "`walk_on_tags=` needs the graph, and the tag embeddings of a GRU or LSTM. Keep those, or leave it out."
+            )
         if config.use_graph:
+            channels = config.tag_size if config.walk_on_tags else self.channels
             relations = vocabulary.num_relations if config.use_relations else 1
-            self.conv = RepWalkConv(self.channels, relations, config.relation_size)
+            self.conv = RepWalkConv(channels, relations, config.relation_size)
             self.conv.dropout = Dropout(config.relation_dropout)
         self.classifier = nn.Linear(self.channels * (2 if config.read_aspect else 1), self.num_classes)
         self._redraw_weights()
+        if self.conv is not None:
+            self.conv.weight.detach().mul_(config.bilinear_scale)
 
     @classmethod
     def defaults(cls, encoder: str, preset: str | None, aspects: int) -> dict[str, object]:
@@ -100,6 +109,13 @@ class RepWalk(Architecture):
     def _classify(self, encoded: Encoded, graphs: BatchView, tree: Tree | None) -> Trace:
         return self._walk(encoded.x, encoded.word_rows, graphs, tree)  # The encoder is eq. 4.
 
+    def _tag_features(self, words: Words) -> tuple[Tensor, Tensor]:
+        """What eq. 1 reads under `walk_on_tags`, and each word's row there."""
+        if not isinstance(words, BatchView):
+            raise InputError("With `walk_on_tags=`, the walk needs the words' tags. Call the model on graphs.")
+        x = self.encoder.tags(words.of_words("tag"))
+        return x, torch.arange(len(x), device=x.device)
+
     def _walk(self, q: Tensor, rows: Tensor | None, words: Words, tree: Tree | None) -> Trace:
         """Word i has the features `q[rows[i]]`, and every stop node has zeros."""
         rows = torch.arange(len(q), device=q.device) if rows is None else rows
@@ -107,9 +123,10 @@ class RepWalk(Architecture):
         if self.conv is None or tree is None:
             alpha = words.shares(torch.ones_like(words.in_aspect), dtype)
         else:
-            nodes = rows.new_full(tree.root_mask.shape, len(q)).index_copy(0, tree.words, rows)
+            x, x_rows = self._tag_features(words) if self.config.walk_on_tags else (q, rows)
+            nodes = rows.new_full(tree.root_mask.shape, len(x)).index_copy(0, tree.words, x_rows)
             edges = tree.edge_index, tree.edge_type
-            reach, p = self.conv(q, *edges, tree.root_mask, tree.max_depth, return_edge_probabilities=True, rows=nodes)
+            reach, p = self.conv(x, *edges, tree.root_mask, tree.max_depth, return_edge_probabilities=True, rows=nodes)
             alpha = reach.index_select(0, tree.stops).masked_fill(words.in_aspect, 0)  # eq. 2
         parts = [alpha, words.shares(words.in_term, dtype)] if self.config.read_aspect else [alpha]
         # Eqs. 3 and 5. Both are linear, so W_o goes first and the sum runs over a few columns.

@@ -96,7 +96,7 @@ def _with_test(run: Run, data: DataSource, test: DataSource | None, loader: Load
         held = {sentence_key(example.text) for example in examples}
         fit, val = ([example for example in part if sentence_key(example.text) not in held] for part in (fit, val))
     title = title_of(sources[0])
-    if not all(map(has_grades, (fit, val, examples))):
+    if not all(map(has_grades, (fit, val, examples) if run.data.val else (fit, examples))):
         raise InputError(f"{title} leaves nothing to train, validate or test on. Add rows, or give another `test=`.")
     labels = labels_of(run.data)
     # A base model may know labels that the data lacks.

@@ -43,11 +43,12 @@ def _timed_logits(pipeline: Pipeline, test: Labelled) -> tuple[torch.Tensor, flo
 
 
 def _by_epoch(pipeline: Pipeline) -> Record:
-    epochs = [line for line in map(json.loads, pipeline.metrics.splitlines()) if line["stage"] == "classifier"]
+    lines = [line for line in map(json.loads, pipeline.metrics.splitlines()) if line["stage"] == "classifier"]
+    epochs = list({line["epoch"]: line for line in lines}.values())  # With `validate_every`, the last line of each.
     curves = [key for key in ("val_accuracy", "val_loss", "test_accuracy") if key in epochs[0]]
     record: Record = {"by_epoch": {key: [round(line[key], 5) for line in epochs] for key in curves}}
     if "test_accuracy" in curves:
-        best = max(epochs, key=lambda line: line["test_accuracy"])
+        best = max(lines, key=lambda line: line["test_accuracy"])
         scores = {key: best[f"test_{key}"] for key in ("accuracy", "macro_f1")}
         record["best_on_test"] = {"epoch": best["epoch"], **scores}
     return record

@@ -11,6 +11,7 @@ from torch import Tensor
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.training.checkpoint import Record
 from aspectgraph.training.tasks import ENOUGH_TO_TELL
 from aspectgraph.training.trainer import Trainer
 
@@ -44,7 +45,7 @@ def failures(trainer: Trainer, logits: Tensor, labels: Tensor) -> Iterator[str]:
             f"Training diverged: the loss was {first['loss']:.3g} in the first epoch and {last['loss']:.3g} in the "
             f"last, where guessing gives {guessing:.2f}. Epoch {trainer.selected['epoch']} was kept. {remedy}"
         )
-    predicted, commonest = logits.argmax(dim=1), int(labels.bincount().max())
+    predicted, commonest = logits.argmax(dim=1), int(labels.bincount(minlength=1).max())
     # A few aspects can show that it gives one answer to all, but not that it is merely poor.
     enough = len(labels) >= (10 if len(predicted.unique()) == 1 else ENOUGH_TO_TELL)
     if enough and int((predicted == labels).sum()) <= commonest < len(labels):
@@ -84,10 +85,21 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\|*_<\[`])", r"\\\1", " ".join(text.split()))
 
 
+def _scores(training: Record) -> str:
+    if not training["val_aspects"]:
+        return "All the data was fitted, so the last epoch was kept. `aspectgraph evaluate` scores a test set."
+    rows = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())
+    return f"""Epoch {training["epoch"]} was selected on {training["val_aspects"]:,} validation aspects, so these
+figures are a little hopeful. `aspectgraph evaluate` scores a test set.
+
+| Score | Value |
+|---|---|
+{rows}"""
+
+
 def model_card(pipeline: Pipeline, warnings: list[str]) -> str:
     training = pipeline.training
     sources = "\n".join(f"- {markdown_text(name)}: {credit}" for name, credit in training["data"].items())
-    scores = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())
     started = "\nIt was fine-tuned from another model, whose data and terms apply too.\n" * training["fine_tuned"]
     warned = "".join(f"\n{markdown_text(warning)}\n" for warning in warnings)
     return f"""# An aspectgraph model: {pipeline.arch}
@@ -103,10 +115,5 @@ It learned from {training["fit_aspects"]:,} aspects, with seed {training["seed"]
 
 ## Scores
 
-Epoch {training["epoch"]} was selected on {training["val_aspects"]:,} validation aspects, so these figures are a
-little hopeful. `aspectgraph evaluate` scores a test set.
-
-| Score | Value |
-|---|---|
-{scores}
+{_scores(training)}
 {warned}"""

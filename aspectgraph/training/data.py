@@ -109,10 +109,10 @@ class Loader:
         examples = self.read(source, split)
         return examples if is_dataset(source) else with_parses(examples, self.parser, folder)
 
-    def held_out(self, names: Iterable[str]) -> list[Example]:
+    def held_out(self, names: Iterable[str], splits: Sequence[str] = ("val", "test")) -> list[Example]:
         """These datasets' validation and test splits."""
-        splits = [(name, split) for name in names for split in ("val", "test") if split in CATALOG[name].splits]
-        return [example for name, split in splits for example in self.read(name, split)]
+        found = [(name, split) for name in names for split in splits if split in CATALOG[name].splits]
+        return [example for name, split in found for example in self.read(name, split)]
 
 
 @dataclass
@@ -161,9 +161,16 @@ def _split(source: Given, examples: list[Example]) -> tuple[list[Example], list[
 
 
 def training_data(
-    loader: Loader, data: DataSource, validation: DataSource | None = None, labels: Iterable[str] = ()
+    loader: Loader,
+    data: DataSource,
+    validation: DataSource | None = None,
+    labels: Iterable[str] = (),
+    fit_all: bool = False,
 ) -> TrainingData:
-    """With several sources, a sentence that validates or tests any of them is not fitted in any."""
+    """With several sources, a sentence that validates or tests any of them is not fitted in any.
+
+    With `fit_all`, the sources' own validation rows are fitted too, so only `validation` validates.
+    """
     sources = sources_of(data)
     given = (
         []
@@ -175,14 +182,17 @@ def training_data(
     for source in sources:
         if not is_named(source):
             examples = loader.parsed(source, "train")
-            own_fit, own_val = (examples, []) if given else _split(source, examples)
+            own_fit, own_val = (examples, []) if given or fit_all else _split(source, examples)
         elif "fit" not in CATALOG[source].splits:
             raise InputError(f"{source} has no training split. Train on another set, and evaluate on this one.")
+        elif fit_all:
+            own_fit, own_val = loader.parsed(source, "fit") + loader.parsed(source, "val"), []
         else:
             own_fit, own_val = loader.parsed(source, "fit"), [] if given else loader.parsed(source, "val")
         fit, val = fit + own_fit, val + own_val
     if len(sources) > 1 or given:
-        held = {sentence_key(example.text) for example in loader.held_out(filter(is_named, sources)) + val}
+        held_out = loader.held_out(filter(is_named, sources), ("test",) if fit_all else ("val", "test"))
+        held = {sentence_key(example.text) for example in held_out + val}
         kept = [example for example in fit if sentence_key(example.text) not in held]
         if len(kept) < len(fit):
             notice(f"Left out {len(fit) - len(kept)} training sentences that are in a validation or test split.")

@@ -164,8 +164,9 @@ def distill(
     options, settings = split_options(settings)
     # The student learns on the trees of the spaCy pipeline that it will use, even if its teacher parses by itself.
     parser, sources = Parser(model.pipeline.parser["name"]), model.pipeline.training.get("data", {})
-    loader = Loader(parser, options, resolve(RepWalk, None, settings)[0].release)
-    labelled = training_data(loader, data, validation, model.labels)
+    config = resolve(RepWalk, None, settings)[0]
+    loader = Loader(parser, options, config.release)
+    labelled = training_data(loader, data, validation, model.labels, config.fit_all)
     if unknown := [name for name in label_names(labelled.fit + labelled.val) if name not in model.labels]:
         raise InputError(
             f"The data has the label {unknown[0]!r}, which the teacher lacks. Train a teacher on this data."

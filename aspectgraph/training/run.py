@@ -132,6 +132,8 @@ class Run:
         # Small data gets small batches, so that an epoch has enough steps to be scored by.
         size = min(max(len(task.lengths) // 25, 4), TAGGER_CONFIG.batch_size)
         config = replace(TAGGER_CONFIG, epochs=min(TAGGER_CONFIG.epochs, 5 * self.config.epochs), batch_size=size)
+        if not spans.val:
+            return Trainer(replace(task, validate=dict), config, world, self.seed)
         return Trainer(task, config, world, self.seed, self.base is not None and self.base.finder is not None)
 
     def execute(
@@ -155,10 +157,13 @@ class Run:
 
             task = classifier_task(module, fit, val, world, partial(watch, pipeline), self.transform, config.precision)
             task = _TASKS[type(pipeline)].classifier(task, pipeline.finder, data.fit, self.parser)
-            stages = [Trainer(task, config, world, self.seed, self.base is not None)]
+            task = task if held else replace(task, validate=partial(watch, pipeline))
+            stages = [Trainer(task, config, world, self.seed, self.base is not None and held > 0)]
             with compiled_layers(module, enabled=config.compile):
                 history = stages[0].fit(folder, (), on_epoch)
-            logits, labels = shared_logits(module, val, world, config.precision)
+            logits, labels = torch.empty(0, len(pipeline.vocabulary.labels)), val.labels
+            if held:
+                logits, labels = shared_logits(module, val, world, config.precision)
             # With too few aspects to tell, a fine-tuned model keeps the temperature that it came with.
             if not config.calibrate or held >= ENOUGH_TO_TELL:
                 pipeline.temperature = best_temperature(logits, labels) if config.calibrate else 1.0
@@ -207,6 +212,7 @@ class Run:
             pipeline = self.execute(world, out and out / RUN, on_epoch=on_epoch)
             if out is not None and world.is_main:
                 save_pipeline(pipeline, out)
-                notice(f"Saved epoch {pipeline.training['epoch']}, the best on validation data, in {out}")
+                which = "the best on validation data" if self.data.val else "the last"
+                notice(f"Saved epoch {pipeline.training['epoch']}, {which}, in {out}")
             world.gather(None)
         return pipeline

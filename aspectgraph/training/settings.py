@@ -38,6 +38,9 @@ class TrainConfig:
     placeholder: bool = False
     release: str | None = None
     optimizer: Literal["adam", "adamw", "adamax"] = "adam"
+    batching: Literal["length", "random"] = "length"
+    fit_all: bool = False
+    validate_every: NonNegativeInt = 0
     fixed_shapes: bool | None = None
 
 

@@ -61,9 +61,9 @@ def parser_of(data: DataSource) -> Parser | None:
 
 def _feature_size(data: TrainingData) -> int:
     """The width of `x`, which the training and the validation graphs must both have."""
-    graphs = [first.dataset[first.position] for first in (data.fit[0], data.val[0]) if isinstance(first, GraphExample)]
-    sizes = [graph.num_node_features for graph in graphs]
-    if len(sizes) < 2 or not sizes[0] or sizes[0] != sizes[1]:
+    firsts = data.fit[:1] + data.val[:1]
+    sizes = [one.dataset[one.position].num_node_features if isinstance(one, GraphExample) else 0 for one in firsts]
+    if not sizes[0] or sizes[0] != sizes[-1]:
         raise InputError(
             '`encoder="features"` reads data.x, so it needs PyG datasets with x of one width, for training and for '
             "validation. Make them in Python, as in AspectSentiment(root, name, vectors=...)."
@@ -111,7 +111,7 @@ def plan_run(
     ids = vocabulary or attribute_of(data, "vocabulary") if is_dataset(data) else vocabulary
     labels = base.vocabulary.label_names if base else ids.label_names if ids else []
     loader = Loader(reader, options, config.release, ids or (base.vocabulary if base else None))
-    examples = training_data(loader, data, validation, labels)
+    examples = training_data(loader, data, validation, labels, config.fit_all)
     for typo in likely_typos(examples.fit + examples.val, labels if base else ()):
         notice(typo)
     if base is None:

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.samplers import plan_batches
+from aspectgraph.graphs.samplers import plan_batches, plan_random_batches
 from aspectgraph.graphs.store import Graphs
 from aspectgraph.models.execution import autocast, has_transformer
 from aspectgraph.models.fixed_shapes import FixedShapeLoss, UnsupportedError
@@ -39,7 +41,7 @@ class Task:
         lengths: The length of each item, for batching.
         sentence: For each item, a number that it shares with those that should be in its batch.
         loss: The mean loss of a batch.
-        validate: Scores the module, with a `val_loss` if it has one.
+        validate: Scores the module, with a `val_loss` if it has one. Without a `score`, the last weights are kept.
         score: The key of the main score among those.
         batches: Makes the batches of an epoch from their items' numbers. By default a batch is those numbers.
         graphs: The items, if they are graphs whose loss is the module's own. Only then can shapes be fixed.
@@ -87,7 +89,7 @@ def _optimizer(module: nn.Module, config: TrainConfig, device: torch.device) -> 
 
 
 class Trainer:
-    """Steps on batches of similar length, keeping the weights that validate best.
+    """Steps on batches, keeping the weights that validate best. `history` has a record of each validation.
 
     With `fine_tuning`, the starting weights are scored first, as `start`, and are kept if the best epoch is worse.
     """
@@ -165,15 +167,26 @@ class Trainer:
             advance(len(items))
         return total
 
-    def epoch(self, epoch: int) -> float:
-        """One pass over the data; returns the mean loss."""
+    def _plan(self, rng: np.random.Generator) -> list[np.ndarray]:
+        task, size = self.task, self.config.batch_size
+        if self.config.batching == "random":
+            return plan_random_batches(len(task.lengths), size, rng)
+        return plan_batches(task.lengths, task.sentence, size, rng)
+
+    def epoch(self, epoch: int, on_pause: Callable[[float], None] = lambda _: None) -> float:
+        """One pass over the data; returns the mean loss. With `validate_every`, `on_pause` gets the mean so far."""
         rng = np.random.default_rng([self.seed, epoch])
         torch.manual_seed(int(rng.integers(2**60)) + self.world.rank)
-        plan = plan_batches(self.task.lengths, self.task.sentence, self.config.batch_size, rng)
+        plan, every, total = self._plan(rng), self.config.validate_every, 0.0
+        pauses = range(every - self.steps % every, len(plan), every) if every else ()
         title = f"Epoch {epoch + 1}/{self.config.epochs}"
         with progress_bar(title, len(self.task.lengths), "examples", shown=self.world.is_main) as advance:
-            total = self.train_on(plan, advance)
-        return float(np.mean(self.world.gather(total.item() / len(plan))))
+            for start, end in pairwise([0, *pauses, len(plan)]):
+                total += self.train_on(plan[start:end], advance).item()
+                loss = float(np.mean(self.world.gather(total / end)))
+                if end in pauses:
+                    on_pause(loss)
+        return loss
 
     def _validate(self) -> dict[str, float]:
         # Only a transformer is slow enough to validate in anything but the precision that it predicts in.
@@ -210,9 +223,15 @@ class Trainer:
         self.best, self.history = checkpoint.group("best"), checkpoint.history
         moments = {i: found for i in range(len(self.learned)) if (found := checkpoint.group(str(i)))}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-        self.steps = len(self.history) * self.steps_per_epoch
+        self.steps = self.epochs_done * self.steps_per_epoch
+
+    @property
+    def epochs_done(self) -> int:
+        return self.history[-1]["epoch"] if self.history else 0
 
     def _merit(self, record: Record) -> tuple[float, ...]:
+        if self.task.score not in record:
+            return record["epoch"], record.get("step", 0)
         score, loss = record[self.task.score], record.get("val_loss")
         return (score,) if loss is None else (-loss,) if self.config.select == "loss" else (score, -loss)
 
@@ -227,13 +246,12 @@ class Trainer:
         return start if start and start[score] >= best[score] and self._merit(start) > self._merit(best) else best
 
     def _is_finished(self) -> bool:
-        done = len(self.history)
+        done = self.epochs_done
         return done > 0 and (done >= self.config.epochs or done - self.best_epoch["epoch"] >= self.config.patience)
 
-    def _next_record(self) -> Record:
-        """Train and validate one more epoch."""
-        started, number = time.perf_counter(), len(self.history) + 1
-        scores = {"loss": self.epoch(number - 1)}
+    def _add_record(self, number: int, started: float, loss: float) -> None:
+        """Validate in this epoch, and keep the weights if they are the best so far."""
+        scores = {"loss": loss}
         with self._with_averaged_weights():
             scores |= self._validate() if math.isfinite(scores["loss"]) else {}
             if spoilt := [key for key in ("loss", "val_loss") if not math.isfinite(scores.get(key, 0))]:
@@ -242,13 +260,14 @@ class Trainer:
                     "saved. Give a lower `lr=`, or set `clip=1`."
                 )
             seconds = round(time.perf_counter() - started, 2)
-            self.history.append(record := {"stage": self.task.name, "epoch": number, **scores, "seconds": seconds})
+            when = {"epoch": number} | ({"step": self.steps} if self.config.validate_every else {})
+            self.history.append(record := {"stage": self.task.name, **when, **scores, "seconds": seconds})
             if is_best := self.best_epoch is record:
                 self.best = self._snapshot()
         if self.world.is_main:
             shown = "  ".join(f"{name} {value:.4f}" for name, value in scores.items())
-            notice(f"{self.task.name} epoch {number:>2}/{self.config.epochs}  {shown}{'  *' * is_best}")
-        return record
+            step = f"  step {self.steps}" if "step" in record else ""
+            notice(f"{self.task.name} epoch {number:>2}/{self.config.epochs}{step}  {shown}{'  *' * is_best}")
 
     def fit(self, folder: Path | None, earlier: Sequence[Record] = (), on_epoch: OnEpoch | None = None) -> list[Record]:
         """Train, going on from a checkpoint in `folder` if there is one, and leave the best weights in place.
@@ -258,15 +277,16 @@ class Trainer:
         path = folder and folder / f"{self.task.name}.safetensors"
         if (checkpoint := Checkpoint.load(path, self.world)).history:
             self._restore(checkpoint)
-            notice(f"Resuming the {self.task.name} after epoch {len(self.history)}")
+            notice(f"Resuming the {self.task.name} after epoch {self.epochs_done}")
         del checkpoint
         while not self._is_finished():
-            record = self._next_record()
+            add_record = partial(self._add_record, self.epochs_done + 1, time.perf_counter())
+            add_record(self.epoch(self.epochs_done, add_record))
             if self.world.is_main and path:
                 self._checkpoint().save(path)
                 path.with_name(METRICS).write_text(metrics_log([*earlier, *self.history]))
             if self.world.is_main and on_epoch:
-                on_epoch(dict(record))
+                on_epoch(dict(self.history[-1]))
         self._assign(self.initial if self.selected is self.start else self.best)
         self.task.module.eval()
         return self.history

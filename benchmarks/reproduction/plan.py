@@ -67,7 +67,9 @@ class Setup:
     With `reparse`, spaCy parses the words of a dataset that brings its own parses. With `all_data`, the validation
     rows are fitted too, which leaves only a best-on-test figure. With `shuffled`, batches are drawn at random.
     With `folded`, the seed picks a third of the training sentences to validate, and the test set is not scored.
-    With `often`, the test set is scored every five updates as well as after each epoch.
+    With `often`, the test set is scored every five updates as well as after each epoch. With `merged`, the graphs go
+    through `MergeTagsAndRelations`. With `unaligned`, CoreNLP's files are read as they stand, so that some aspects
+    start on punctuation.
     """
 
     dataset: str
@@ -79,18 +81,22 @@ class Setup:
     shuffled: bool = False
     folded: bool = False
     often: bool = False
+    merged: bool = False
+    unaligned: bool = False
 
     @property
     def name(self) -> str:
         parts = [f"{key}={value}" for key, value in sorted(self.settings.items())]
         flags = {"reparsed": self.reparse, "all": self.all_data, "shuffled": self.shuffled}
-        flags |= {"folded": self.folded, "often": self.often}
+        flags |= {"folded": self.folded, "often": self.often, "merged": self.merged, "unaligned": self.unaligned}
         return "_".join([self.dataset, self.arch, *parts, *(flag for flag, on in flags.items() if on)])
 
     @property
     def keywords(self) -> dict[str, Any]:
         """For `train`."""
         own = {key: value for key, value in self.settings.items() if key not in SHORT}
+        own |= {"fit_all": self.all_data, "batching": "random" if self.shuffled else "length"}
+        own |= {"validate_every": 5 * self.often}
         return (_SHORT if SHORT.items() <= self.settings.items() else {}) | own
 
     def key(self, seed: int) -> str:
@@ -153,7 +159,18 @@ def tuned(dataset: str, seeds: int = 3, **settings: Any) -> Setup:
 
 
 def parser_pair(dataset: str) -> list[Setup]:
-    return [Setup(f"{dataset}-corenlp", "repwalk", SHORT, seeds=2, reparse=reparse) for reparse in (False, True)]
+    own = Setup(f"{dataset}-corenlp", "repwalk", SHORT, seeds=2, unaligned=True)
+    return [own, replace(own, reparse=True)]
+
+
+def readings() -> dict[str, Setup]:
+    """A control on CoreNLP's Laptop14 files, and two changes that bring it nearer to the paper."""
+    control = Setup("laptop14-corenlp", "repwalk", SHORT, seeds=3)
+    return {
+        "The control": control,
+        "with tags alone in eq. 1": replace(control, settings=SHORT | {"walk_on_tags": True}),
+        "with merged tags and relations": replace(control, merged=True),
+    }
 
 
 def authors_protocol(dataset: str) -> list[Setup]:
@@ -162,13 +179,13 @@ def authors_protocol(dataset: str) -> list[Setup]:
     if not unstopped.seeds:
         return [unstopped, unstopped]
     settings = {key: value for key, value in unstopped.settings.items() if key != "release"} | {"markers": True}
-    return [unstopped, Setup(f"{dataset}-corenlp", "repwalk", settings, seeds=2, all_data=True)]
+    return [unstopped, Setup(f"{dataset}-corenlp", "repwalk", settings, seeds=2, all_data=True, unaligned=True)]
 
 
 def as_published(dataset: str, **changes: Any) -> Setup:
     """RepWalk as its authors' code runs it: the whole recipe, markers, CoreNLP's parses and no validation."""
     settings = PAPER | {"markers": True} | changes
-    return Setup(f"{dataset}-corenlp", "repwalk", settings, all_data=True, shuffled=True)
+    return Setup(f"{dataset}-corenlp", "repwalk", settings, all_data=True, shuffled=True, unaligned=True)
 
 
 def transformer(dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds: int = 1, **settings: Any) -> Setup:
@@ -191,7 +208,7 @@ PAPERS_RATES = Setup("laptop14", "sagcn", {"epochs": BERT["epochs"]})
 
 def unselected_bert(dataset: str) -> Setup:
     """Table 2's model on all the training data and CoreNLP's parses, as in the paper, for one more epoch."""
-    return Setup(f"{dataset}-corenlp", "sagcn", BERT | {"epochs": 4}, all_data=True)
+    return Setup(f"{dataset}-corenlp", "sagcn", BERT | {"epochs": 4}, all_data=True, unaligned=True)
 
 
 def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
@@ -209,6 +226,7 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
         "repwalk-ablations",
         [tuned(d, 2, **{switch: False}) for d in SEMEVAL14 for switch in ABLATIONS.values()],
     )
+    yield "repwalk-readings", list(readings().values())
     yield "repwalk-markers", [tuned(dataset, 2, markers=True) for dataset in SEMEVAL14]
     yield "repwalk-parsers", [setup for dataset in SEMEVAL14 for setup in parser_pair(dataset)]
     yield "repwalk-protocol", [setup for dataset in SEMEVAL14 for setup in authors_protocol(dataset)]

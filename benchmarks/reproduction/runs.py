@@ -1,26 +1,24 @@
 """One run: a trial of `aspectgraph compare`, with what the papers measure besides."""
 
 import json
-import shutil
-from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
-
-import numpy as np
-from torch import Tensor
 
 from aspectgraph import Analyzer, evaluate
 from aspectgraph.benchmarks.machine import versions
-from aspectgraph.datasets.corpus import with_parses
-from aspectgraph.datasets.splits import sentence_hash
+from aspectgraph.datasets.catalog import CATALOG, fetch
+from aspectgraph.datasets.corpus import parse_of, with_parses
+from aspectgraph.datasets.readers import read_examples
+from aspectgraph.datasets.splits import hold_out, sentence_hash
 from aspectgraph.devices import choose_device
+from aspectgraph.environment import cache_root
 from aspectgraph.evaluation.comparison import plan_trial
 from aspectgraph.evaluation.scorer import evaluate_examples
+from aspectgraph.evaluation.trials import Trial
+from aspectgraph.graphs import MergeTagsAndRelations, Vocabulary
 from aspectgraph.models.kernels.matmul import has_int8
 from aspectgraph.training.data import digest_of, has_grades
-from aspectgraph.training.trainer import Trainer
 from reproduction.analyses import analyse
 from reproduction.plan import LEDGER, SEMEVAL14, Setup
 
@@ -28,57 +26,50 @@ ARTS = dict(zip(SEMEVAL14, ("arts-rest", "arts-laptop"), strict=True))
 _OF_A_WHOLE_MODEL = {"release", "beta", "weight_decay", "preset", "recipe", "epochs", "lr", "encoder_lr"}
 
 
-def _random_batches(lengths: np.ndarray, _: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    return np.split(rng.permutation(len(lengths)), range(size, len(lengths), size))
+def _as_the_files_stand(trial: Trial, dataset: str) -> None:
+    """Put back the aspects that the catalogue realigns."""
+    files, data = CATALOG[dataset].files, trial.run.data
+    raw = cache_root() / "datasets" / dataset / "raw"
+    train, trial.test = (read_examples(fetch(files[split], raw)) for split in ("train", "test"))
+    fit, val = hold_out(train)
+    data.fit, data.val = (fit, val) if data.val else (fit + val, [])
 
 
-def _watching(accuracies: list[float]) -> AbstractContextManager[object]:
-    """Collect the test accuracy after every fifth update."""
-    step = Trainer.step
-
-    def watched(trainer: Trainer, batch: object, weight: float) -> Tensor:
-        loss = step(trainer, batch, weight=weight)
-        if trainer.schedule.last_epoch % 5 == 0:
-            accuracies.append(trainer.task.validate()["test_accuracy"])
-            trainer.task.module.train()
-        return loss
-
-    return patch.object(Trainer, "step", watched)
-
-
-def run(setup: Setup, seed: int, device: str, folder: Path) -> dict[str, Any]:
+def trial_of(setup: Setup, seed: int) -> Trial:
     trial = plan_trial(setup.dataset, setup.arch, setup.dataset, best_on_test=True, arch=setup.arch, **setup.keywords)
-    data, parser = trial.run.data, trial.run.parser
-    if setup.all_data:
-        data.fit = data.fit + data.val
+    data = trial.run.data
+    if setup.unaligned:
+        _as_the_files_stand(trial, setup.dataset)
     if setup.folded:
         both = data.fit + data.val
         data.fit, data.val = ([e for e in both if (sentence_hash(e.text) % 3 == seed) == out] for out in (False, True))
         trial.test, trial.best_on_test = [next(e for e in data.val if has_grades([e]))], False
     if setup.reparse:
         data.fit, data.val, trial.test = (
-            with_parses([replace(example, parse=None) for example in part], parser, LEDGER.scratch)
+            with_parses([replace(example, parse=None) for example in part], trial.run.parser, LEDGER.scratch)
             for part in (data.fit, data.val, trial.test)
         )
-    accuracies: list[float] = []
-    with ExitStack() as changes:
-        if setup.shuffled:
-            changes.enter_context(patch("aspectgraph.training.trainer.plan_batches", _random_batches))
-        if setup.often:
-            shutil.rmtree(folder, ignore_errors=True)  # A checkpoint lacks the accuracies.
-            changes.enter_context(_watching(accuracies))
-        result, pipeline = trial.perform(seed, choose_device(device), folder)
-    if accuracies:
-        result["best_on_test"]["often"] = max(accuracies)
+    if setup.merged:  # A new model numbers its tags and relations in the same way.
+        merge = MergeTagsAndRelations(Vocabulary().add(map(parse_of, data.fit)))
+        trial.run = replace(trial.run, pre_transform=merge, inputs_hash="")
+    return trial
+
+
+def run(setup: Setup, seed: int, device: str, folder: Path) -> dict[str, Any]:
+    trial = trial_of(setup, seed)
+    data, parser = trial.run.data, trial.run.parser
+    result, pipeline = trial.perform(seed, choose_device(device), folder)
     result["data_hash"] = digest_of(data.fit + data.val + trial.test)
     result["versions"] = versions() | {parser.name: parser.meta["version"]}
+    if setup.often:
+        best = result["best_on_test"]["accuracy"]
+        result["best_on_test"] = {"accuracy": max(result["by_epoch"]["test_accuracy"]), "often": best}
     if setup.all_data:
-        # The validation rows were fitted, so nothing that they select is kept.
+        # The last epoch's scores would stand in the tables as if they had been selected.
         result = {key: result[key] for key in result if key not in ("epoch", "validation", "test", "right_by_sentence")}
-        result["by_epoch"] = {"test_accuracy": result["by_epoch"]["test_accuracy"]}
     elif setup.folded:
         result = {key: result[key] for key in result if key not in ("test", "right_by_sentence", "graphs_per_second")}
-    elif set(setup.settings) <= _OF_A_WHOLE_MODEL:
+    elif set(setup.settings) <= _OF_A_WHOLE_MODEL and not setup.merged:
         model = Analyzer(pipeline, device, parser)
         if setup.dataset in ARTS:
             arts = evaluate(model, ARTS[setup.dataset])

@@ -1,6 +1,7 @@
 """Files that bring their own parses: RepWalk's and DualGCN's JSON, and CoNLL-U."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from aspectgraph.errors import InputError
@@ -48,6 +49,23 @@ def read_parsed_json(source: Source) -> Iterator[Example]:
     if not source.head().lstrip().startswith("["):
         return source.each(json_lines(source), _example)
     return source.each(((f"record {number}", record) for number, record in enumerate(source.json, 1)), _example)
+
+
+def _without_leading_punctuation(aspect: Aspect, parse: Parse) -> Aspect:
+    if aspect.span is None:
+        return aspect
+    first, last = parse.cover(aspect.span)
+    for word in range(first, last):
+        opens_own_quote = parse.words[word] == "``" and "''" in parse.words[word:last]
+        if opens_own_quote or any(map(str.isalnum, parse.words[word])):
+            return replace(aspect, span=(parse.starts[word], aspect.span[1]))
+    return aspect
+
+
+def realigned(example: Example) -> Example:
+    """With each aspect starting at its first word, or at a quotation mark that it also closes."""
+    assert example.parse is not None
+    return replace(example, aspects=tuple(_without_leading_punctuation(a, example.parse) for a in example.aspects))
 
 
 def _sentence(block: str) -> Example | None:

@@ -30,3 +30,16 @@ def test_the_page_is_what_the_runs_give(plan):
     from reproduction.page import page_text
 
     assert page_text() == (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+
+
+def test_runs_from_before_the_realignment_say_so_and_can_be_repeated(plan, public_data):
+    from reproduction.runs import trial_of
+
+    from aspectgraph.training.data import digest_of
+
+    before, after = plan.parser_pair("laptop14")[0], plan.readings()["The control"]
+    trials = [trial_of(setup, 0) for setup in (before, after)]
+    hashes = [digest_of(trial.run.data.fit + trial.run.data.val + trial.test) for trial in trials]
+    assert before.name == f"{after.name}_unaligned"
+    assert {row["data_hash"] for row in before.results()} == {hashes[0]}
+    assert hashes[0] != hashes[1]

@@ -91,3 +91,12 @@ def test_each_test_set_has_the_three_sentiments_at_most(public_data, root, name)
     aspects = [aspect for example in load_split(root, name, "test") for aspect in example.aspects]
     labels = {part.label for aspect in aspects for part in (aspect, *aspect.opinions)}
     assert {"positive", "negative"} <= labels <= {"positive", "negative", "neutral", "conflict"}
+
+
+@pytest.mark.parametrize("name", ["laptop14", "rest14"])
+def test_corenlps_aspects_start_where_the_annotators_terms_do(public_data, tmp_path, name):
+    def on_punctuation(dataset):
+        terms = [e.text[slice(*a.span)] for e in load_split(tmp_path, dataset, "test") for a in e.aspects]
+        return [sentence_key(term) for term in terms if not term[0].isalnum()]
+
+    assert on_punctuation(f"{name}-corenlp") == on_punctuation(name)

@@ -20,7 +20,7 @@ from aspectgraph.training.trainer import Trainer
 def epochs(monkeypatch):
     """The seed and number of each epoch that is trained."""
     seen, epoch = [], Trainer.epoch
-    monkeypatch.setattr(Trainer, "epoch", lambda self, n: seen.append((self.seed, n)) or epoch(self, n))
+    monkeypatch.setattr(Trainer, "epoch", lambda self, n, *rest: seen.append((self.seed, n)) or epoch(self, n, *rest))
     return seen
 
 
@@ -43,10 +43,10 @@ def test_the_table_holds_what_train_and_evaluate_give(labelled_rows, small, tmp_
 def test_a_stopped_call_goes_on_from_its_last_epoch(labelled, tmp_path, epochs, monkeypatch):
     counted, options = Trainer.epoch, {"seeds": 2, "epochs": 2, "device": "cpu", "best_on_test": True}
 
-    def stopping(self, number):
+    def stopping(self, number, *rest):
         if (self.seed, number) == (1, 1):
             raise KeyboardInterrupt
-        return counted(self, number)
+        return counted(self, number, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "epoch", stopping)

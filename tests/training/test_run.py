@@ -60,10 +60,10 @@ def test_after_a_kill_resume_gives_the_unbroken_model(labelled, small, command, 
 def test_resume_in_the_taggers_stage(labelled, small, tmp_path, monkeypatch, damaged):
     options, epoch = small | {"epochs": 1, "tagger": True, "device": "cpu"}, Trainer.epoch
 
-    def interrupted(self, number):
+    def interrupted(self, number, *rest):
         if number == 2:
             raise KeyboardInterrupt
-        return epoch(self, number)
+        return epoch(self, number, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "epoch", interrupted)
