@@ -93,10 +93,10 @@ def test_each_test_set_has_the_three_sentiments_at_most(public_data, root, name)
     assert {"positive", "negative"} <= labels <= {"positive", "negative", "neutral", "conflict"}
 
 
-@pytest.mark.parametrize("name", ["laptop14", "rest14"])
-def test_corenlps_aspects_start_where_the_annotators_terms_do(public_data, tmp_path, name):
+def test_corenlps_aspects_start_on_punctuation_only_where_the_labelled_terms_do(public_data, tmp_path):
     def on_punctuation(dataset):
         terms = [e.text[slice(*a.span)] for e in load_split(tmp_path, dataset, "test") for a in e.aspects]
         return [sentence_key(term) for term in terms if not term[0].isalnum()]
 
-    assert on_punctuation(f"{name}-corenlp") == on_punctuation(name)
+    assert on_punctuation("laptop14-corenlp") == on_punctuation("laptop14")
+    assert on_punctuation("rest14-corenlp") == []

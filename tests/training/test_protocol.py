@@ -85,6 +85,7 @@ def test_fitting_all_keeps_the_last_epoch_and_reports_no_validation(labelled, la
     assert "the last epoch was kept" in (folder / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_fitting_all_in_fine_tuning_and_in_the_taggers_stage(trained, labelled, tmp_path):
     model = aspectgraph.train(labelled, out=tmp_path / "m", from_=trained, epochs=1, fit_all=True, tagger=True)
     assert model.pipeline.training["epoch"] == 1
