@@ -1,6 +1,7 @@
 """The reviews in a file that `predict` wrote. Its `prediction` column is counted as it stands, and no model runs."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -8,14 +9,18 @@ from typing import Any, NamedTuple
 from aspectgraph.datasets.labels import unify_labels
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, excerpt
-from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.reviews.inputs import InputFile
-from aspectgraph.tables.answers import sentence_spans
-from aspectgraph.tables.labelled import aspect_of, labelled_table
+from aspectgraph.tables.answers import OPINION_START, TEXT_COLUMN, labels_in, sentence_spans, shares_in
+from aspectgraph.tables.labelled import answer_of, labelled_table
 from aspectgraph.tables.marks import cell_text
+from aspectgraph.tables.table import Table
+
+__all__ = ["answered_rows", "labels_in"]
 
 _sentence_spans = lru_cache(4)(sentence_spans)
+# The columns that tell one answer of a review from another.
+_ANSWER = ("aspect", "start", OPINION_START, TEXT_COLUMN)
 
 
 class AnsweredRow(NamedTuple):
@@ -27,19 +32,9 @@ class AnsweredRow(NamedTuple):
     predictions: list[Prediction]
 
 
-def labels_in(columns: Sequence[str]) -> list[str]:
-    """The labels of the model that wrote the file, as its last run of `p_` columns names them."""
-    ours = columns[columns.index("prediction") :]
-    return [name.removeprefix("p_") for name in ours if name.startswith("p_")] or list(SENTIMENTS)
-
-
-def _confidence(cells: dict[str, Any], label: str, labels: Sequence[str]) -> float:
+def _confidence(shares: dict[str, float], label: str) -> float:
     """The model's own, unless a person changed the label, or the file no longer shows whether one did."""
-    try:
-        shares = {name: float(cell_text(cells[f"p_{name}"]).replace(",", ".")) for name in labels}
-    except (KeyError, ValueError):
-        return 1.0
-    return min(shares[label], 1.0) if shares[label] == max(shares.values()) else 1.0
+    return min(shares[label], 1.0) if shares and shares[label] == max(shares.values()) else 1.0
 
 
 def _prediction(text: str, aspect: Aspect, cells: dict[str, Any], labels: Sequence[str]) -> Prediction:
@@ -50,14 +45,26 @@ def _prediction(text: str, aspect: Aspect, cells: dict[str, Any], labels: Sequen
     if sentences and (place := aspect.span or phrase):
         context = sentences[max(bisect_right(sentences, (place[0], len(text))) - 1, 0)]
     start, end = aspect.span or (None, None)
-    found = Prediction(text[start:end], start, end, str(label), _confidence(cells, str(label), labels), {}, [], context)
+    confidence = _confidence(shares_in(cells, labels), str(label))
+    found = Prediction(text[start:end], start, end, str(label), confidence, {}, [], context)
     found.group = cell_text(cells.get("group")).strip() or None
     found.opinion = phrase and Evidence(text[slice(*phrase)], *phrase, 1.0)
     return found
 
 
+def _text_columns(table: Table, usual: int) -> list[int]:
+    """The positions of the columns that hold a review's texts."""
+    if TEXT_COLUMN not in table.columns:
+        return [usual]
+    named = {cell_text(row.cells[table.columns.index(TEXT_COLUMN)]) for row in table.rows()}
+    return [position for position, name in enumerate(table.columns) if name in named]
+
+
 def answered_rows(file: InputFile, labels: Sequence[str]) -> Iterator[AnsweredRow]:
     table, columns = labelled_table(file.source, file.table)
+    text_columns = _text_columns(table, columns.text)
+    seen: Counter[object] = Counter()
+    copies: dict[object, int] = {}
     for row in table.rows():
         cells, text, found = dict(zip(table.columns, row.cells, strict=True)), "", []
         with file.source.row(row.place):
@@ -65,7 +72,13 @@ def answered_rows(file: InputFile, labels: Sequence[str]) -> Iterator[AnsweredRo
                 raise InputError(row.problem)
             text = columns.text_of(row.cells)
             marks = [mark for mark in columns.marks_of(row.cells, text) if mark.label]
-            found = [_prediction(text, aspect_of(mark, text, set()), cells, labels) for mark in marks]
-        review = file.source.name, cell_text(cells.get("row")).strip() or text
-        yield AnsweredRow(review, text, cell_text(cells.get("status")), found)
+            found = [_prediction(text, answer_of(mark, text, cells, set()), cells, labels) for mark in marks]
+        # Files that are pasted together repeat the numbers in `row`, and may repeat a short text under one number.
+        # A review never has the same answer twice, so the second of a kind is another review's.
+        review = file.source.name, cell_text(cells.get("row")).strip(), *(cell_text(row.cells[i]) for i in text_columns)
+        aspect, *place, column = (cell_text(cells.get(name)) for name in _ANSWER)
+        if aspect != "NULL" or any(place):  # Two opinions with neither an aspect nor a place may look alike.
+            seen[answer := (review, aspect, *place, column)] += 1
+            copies[review] = seen[answer]
+        yield AnsweredRow((review, copies.get(review, 1)), text, cell_text(cells.get("status")), found)
     file.source.report_skipped()

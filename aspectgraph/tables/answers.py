@@ -1,11 +1,12 @@
 """A table that `predict` wrote, coming back after a person has corrected it, perhaps in a spreadsheet."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.examples import Span
+from aspectgraph.graphs.examples import Example, Span
+from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.tables.marks import cell_text
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import whole_number
@@ -14,9 +15,16 @@ from aspectgraph.tables.writers import unguarded
 from aspectgraph.text.splitter import split
 from aspectgraph.text.terms import find_term
 
-LABEL, TEXT_COLUMN = "prediction", "text_column"
+LABEL, TEXT_COLUMN, OPINION_START = "prediction", "text_column", "opinion_start"
 # Where several columns held texts, each row's own is copied to a new last column of this name.
 _OWN_TEXT = "text of this row"
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerExample(Example):
+    """A row of a model's answers. `model_label` is what the model said, or `None` in a row that a person added."""
+
+    model_label: str | None = None
 
 
 def our_names(table: Table) -> list[str]:
@@ -28,6 +36,20 @@ def is_answers(table: Table) -> bool:
     """Whether `predict` wrote the table. A person may have deleted some of our columns."""
     names = set(our_names(table))
     return {"aspect", LABEL} <= names and len(names & {"row", "start", "confidence", "status", "evidence"}) > 1
+
+
+def labels_in(columns: Sequence[str]) -> list[str]:
+    """The labels of the model that wrote the file, as its last run of `p_` columns names them."""
+    ours = columns[columns.index(LABEL) :]
+    return [name.removeprefix("p_") for name in ours if name.startswith("p_")] or list(SENTIMENTS)
+
+
+def shares_in(cells: dict[str, Any], labels: Sequence[str]) -> dict[str, float]:
+    """The model's probability of each label, or nothing if the row's `p_` cells no longer show them all."""
+    try:
+        return {name: float(cell_text(cells[f"p_{name}"]).replace(",", ".")) for name in labels}
+    except (KeyError, ValueError):
+        return {}
 
 
 def _relocated(text: str, term: str, start: Any, end: Any) -> Sequence[Any]:

@@ -3,14 +3,26 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Opinion, excerpt
-from aspectgraph.tables.answers import TEXT_COLUMN, is_answers, our_names, restored, sentence_spans
+from aspectgraph.tables.answers import (
+    LABEL,
+    OPINION_START,
+    TEXT_COLUMN,
+    AnswerExample,
+    is_answers,
+    labels_in,
+    our_names,
+    restored,
+    sentence_spans,
+    shares_in,
+)
 from aspectgraph.tables.columns import Columns
 from aspectgraph.tables.marks import Mark, cell_text, unpacked_cell
 from aspectgraph.tables.readers import find_columns
-from aspectgraph.tables.source import Origin
+from aspectgraph.tables.source import Origin, whole_number
 from aspectgraph.tables.table import Table
 from aspectgraph.text.terms import find_term, nearest, occurrences
 
@@ -53,6 +65,15 @@ def aspect_of(mark: Mark, text: str, doubts: set[str]) -> Aspect:
     return Aspect(spans[0] if spans else None, mark.label, opinions=tuple(opinions))
 
 
+def answer_of(mark: Mark, text: str, cells: dict[str, Any], doubts: set[str]) -> Aspect:
+    """`aspect_of` for a row that `predict` wrote, which says where its opinion stands. Older files don't."""
+    aspect, start = aspect_of(mark, text, doubts), cell_text(cells.get(OPINION_START)).strip()
+    if not start or not (found := occurrences(text, cell_text(mark.opinion).strip())):
+        return aspect
+    wanted = whole_number(start, OPINION_START)  # A spreadsheet may have changed the line breaks before it.
+    return replace(aspect, opinions=(Opinion(min(found, key=lambda span: abs(span[0] - wanted)), mark.label),))
+
+
 def _in_its_sentence(example: Example) -> Example:
     """An answer that names no aspect is about the sentence of its opinion, not about the whole review."""
     match example.aspects:
@@ -76,6 +97,9 @@ def examples_in(origin: Origin, table: Table) -> Iterator[Example]:
     table, columns = labelled_table(origin, table)
     places: dict[str, list[str]] = {}
     ours = is_answers(table)
+    labels = labels_in(table.columns) if ours else []
+    # A label that differs from the likeliest of the `p_` columns is a person's.
+    shows_edits = ours and columns.label == table.columns.index(LABEL) and f"p_{labels[0]}" in table.columns
     for row in table.rows():
         doubts: set[str] = set()
         with origin.row(row.place):
@@ -89,8 +113,12 @@ def examples_in(origin: Origin, table: Table) -> Iterator[Example]:
                 if columns.names_aspects and "noaspectterm" not in row.cells:
                     raise InputError("It has a label but no aspect. Fill that in, or write NULL for the whole text.")
             if ours:  # There, a person strikes out an answer by emptying its prediction.
-                kept = (aspect_of(mark, text, doubts) for mark in marks if mark.label)
-                yield _in_its_sentence(Example(text, tuple(kept)))
+                cells = dict(zip(table.columns, row.cells, strict=True))
+                kept = (answer_of(mark, text, cells, doubts) for mark in marks if mark.label)
+                example = _in_its_sentence(Example(text, tuple(kept)))
+                shares = shares_in(cells, labels)
+                said = max(shares, key=shares.__getitem__, default=None)
+                yield AnswerExample(example.text, example.aspects, model_label=said) if shows_edits else example
             else:
                 yield Example(text, tuple(aspect_of(mark, text, doubts) for mark in marks))
         for doubt in doubts:
