@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+from aspectgraph.environment import cache_root
 from aspectgraph.storage import atomic_folder
 
 T = TypeVar("T")
@@ -18,6 +19,14 @@ _UNREADABLE = (OSError, ValueError, KeyError, TypeError)
 def digest(key: object) -> str:
     """A short name for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:24]
+
+
+def private_cache() -> Path:
+    """The part of the cache that its owner alone can open, for all that is computed from a user's own texts."""
+    folder = cache_root() / "private"
+    with suppress(OSError):  # `cached` does without a folder that can't be written.
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
 
 
 def entry_for(folder: Path, key: object) -> Path:

@@ -1,34 +1,70 @@
-"""Downloading one file whose SHA-256 is known."""
+"""Downloading: what is tried again, what a failure is called, and one file whose SHA-256 is known."""
 
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from aspectgraph.environment import require_online
 from aspectgraph.errors import ResourceError
 from aspectgraph.progress import notice
-from aspectgraph.storage import sha256_of
+from aspectgraph.storage import atomic_file, sha256_of
 
 TIMEOUT = 30  # Seconds of silence.
 DIFFERS = "is not the published file: its SHA-256 differs"
-_RETRIES = 2
+_PAUSES = (2, 8)  # Seconds before each further try.
+T = TypeVar("T")
+
+
+def http_status(error: BaseException | None) -> int | None:
+    """The status of the server's reply that caused an error, if there was a reply."""
+    if error is None:
+        return None
+    return getattr(getattr(error, "response", None), "status_code", None) or http_status(error.__cause__)
+
+
+def is_busy(error: Exception) -> bool:
+    """Whether the server asked for patience or failed, so that the same request may work later."""
+    status = http_status(error) or 0
+    return status == 429 or status >= 500
+
+
+def retried(fetch: Callable[[], T], may_pass: Callable[[Exception], bool]) -> T:
+    """The result of `fetch`, which gets up to three tries while its errors are of a kind that may pass."""
+    for pause in _PAUSES:
+        try:
+            return fetch()
+        except Exception as error:
+            if not may_pass(error):
+                raise
+        time.sleep(pause)
+    return fetch()
+
+
+def _failure(error: Exception) -> str:
+    """The cause and a remedy. A network error's own words are left out, since they may quote a proxy's password."""
+    if status := http_status(error):
+        return f"(HTTP {status}). Try again"
+    return f"({getattr(error, 'strerror', None) or type(error).__name__}). Check the connection and any proxy"
 
 
 def download(url: str, sha256: str, target: Path, remedy: str) -> Path:
-    """`target`, which is downloaded unless it has that SHA-256. A dropped connection is tried again."""
+    """`target`, which is downloaded unless it has that SHA-256. A failed download is tried again."""
     if target.is_file() and sha256_of(target) == sha256:
         return target
     require_online(f"The file {target.name}", remedy)
-    import pooch
+    from pooch import HTTPDownloader
+
+    def fetch() -> None:
+        with atomic_file(target) as temporary:
+            try:
+                HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT)(url, str(temporary), None)
+            except Exception as error:  # A malformed proxy address surfaces as one of several types.
+                raise ResourceError(f"The download of {target.name} failed {_failure(error)}, or {remedy}.") from error
+            if sha256_of(temporary) != sha256:
+                raise ResourceError(f"{url} {DIFFERS}. Try again, or {remedy}.")
 
     notice(f"Downloading {url}")
-    pooch.get_logger().setLevel("ERROR")
-    # pooch writes to a temporary file, and moves that into place only once it has the right hash.
-    files = pooch.Pooch(target.parent, "", {target.name: sha256}, {target.name: url}, retry_if_failed=_RETRIES)
-    try:
-        files.fetch(target.name, downloader=pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT))
-    except ValueError as error:
-        raise ResourceError(f"{url} {DIFFERS}. Try again, or {remedy}.") from error
-    except OSError as error:
-        cause = type(error).__name__
-        raise ResourceError(f"The download of {target.name} failed ({cause}). Try again, or {remedy}.") from error
+    retried(fetch, lambda error: isinstance(error, ResourceError))
     return target

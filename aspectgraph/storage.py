@@ -21,6 +21,7 @@ from typing import IO, Any
 from aspectgraph.errors import InputError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_STAGE = ".aspectgraph-writing-"
 
 
 def sha256_of(path: Path) -> str:
@@ -120,15 +121,35 @@ def _flush(path: Path) -> None:
 
 
 @contextmanager
-def _staged(path: Path) -> Iterator[Path]:
-    """Yield a place to write the new `path`, in a private folder beside it that is deleted afterwards."""
-    with _naming_full_disk(path):
-        stage = _beside(path)
-        stage.mkdir(0o700)
+def _owning(stage: Path) -> Iterator[None]:
+    """Hold a stage's lock, which a kill frees, and delete the stage afterwards. If it is held, raise an `OSError`."""
+    from filelock import FileLock
+
+    lock = stage.with_suffix(".lock")
+    with FileLock(lock, timeout=0):
         try:
-            yield stage / path.name
+            yield
         finally:
             shutil.rmtree(stage, ignore_errors=True)
+            with suppress(OSError):
+                lock.unlink()
+
+
+@contextmanager
+def _staged(path: Path) -> Iterator[Path]:
+    """Yield a place to write the new `path`, in a private folder beside it that is deleted afterwards.
+
+    Such folders that killed writers have left there are deleted first.
+    """
+    for left in list(path.parent.glob(f"{_STAGE}*.tmp")):
+        with suppress(OSError), _owning(left):
+            pass
+    stage = path.with_name(f"{_STAGE}{uuid.uuid4().hex[:8]}.tmp")
+    with _naming_full_disk(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _owning(stage):
+            stage.mkdir(0o700)
+            yield stage / path.name
 
 
 def _finish(new: Path, old: Path) -> None:

@@ -1,5 +1,7 @@
 import errno
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -94,3 +96,15 @@ def test_a_lock_of_another_program_is_left(tmp_path):
     with reserved(fill(tmp_path, ".a.csv.lock") / "a.csv"):
         pass
     assert listed(tmp_path) == [".a.csv.lock"]
+
+
+def test_a_killed_write_is_cleared_by_the_next_and_a_running_one_is_not(tmp_path):
+    killed = "with atomic_file(Path('a.csv')) as new:\n new.write_text('half'); os._exit(9)"
+    imports = "import os; from pathlib import Path; from aspectgraph.storage import atomic_file\n"
+    assert subprocess.run([sys.executable, "-c", imports + killed], cwd=tmp_path).returncode == 9
+    assert list(tmp_path.rglob("a.csv"))
+    with atomic_file(tmp_path / "b.csv") as running:
+        running.write_text("b")
+        with atomic_file(tmp_path / "c.csv") as other:
+            other.write_text("c")
+    assert listed(tmp_path) == ["b.csv", "c.csv"]

@@ -85,8 +85,12 @@ def with_flags(message: str, flags: Mapping[str, Set[str]], command: str | None)
     return _KEYWORD.sub(typed, message)
 
 
+def _command() -> str:
+    return next((word for word in sys.argv[1:] if not word.startswith("-")), "")
+
+
 def _tell(message: str) -> None:
-    command = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    command = _command()
     # Standard error is looked up each time, since a live progress bar stands in for it.
     print(printable(with_flags(message, _flags(), command) if "`" in message else message), file=sys.stderr, flush=True)
 
@@ -115,7 +119,9 @@ def main() -> None:
         _fail(str(error), 1 if isinstance(error, WorkerError) else 2)
     except OSError as error:
         place = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes | os.PathLike) else ""
-        _fail(f"{error.strerror or error}{place}. Mend that; --resume then goes on from where it stopped.", 1)
+        resumes = "--resume" in _flags().get(_command(), ())
+        then = "; --resume then goes on from where it stopped" if resumes else ", and run the command again"
+        _fail(f"{error.strerror or error}{place}. Mend that{then}.", 1)
     finally:
         # Spare the half second of a last collection. Triton needs that one, or it prints a list of leaks.
         if "triton" not in sys.modules:

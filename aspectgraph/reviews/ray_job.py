@@ -23,6 +23,8 @@ from aspectgraph.tables.source import Source
 _CHUNK = "chunk"
 _ACTORS_PER_GPU = 4
 _CHUNKS_PER_GPU_CALL = 16  # One chunk would not fill a GPU's batch.
+# By default Ray tries for ever, so a chunk that kills its worker would hang the job.
+_RETRIES = 2
 
 
 class Pool(NamedTuple):
@@ -127,7 +129,11 @@ class RayRunner(Runner):
             # Blocks of about one chunk, so that a single file keeps every actor busy.
             context.target_max_block_size, context.target_min_block_size = CHUNK_CHARACTERS // 2, 1
             chunks = files.map_batches(
-                _read, batch_size=1, fn_args=(sources, data.text_columns, self.query), num_cpus=0.1
+                _read,
+                batch_size=1,
+                fn_args=(sources, data.text_columns, self.query),
+                num_cpus=0.1,
+                max_retries=_RETRIES,
             )
             answered = chunks.map_batches(
                 RunnerActor,
@@ -136,6 +142,8 @@ class RayRunner(Runner):
                 compute=ray.data.ActorPoolStrategy(size=pool.actors),
                 num_cpus=pool.cpus,
                 num_gpus=pool.gpus,
+                max_restarts=_RETRIES,
+                max_task_retries=_RETRIES,
             )
             try:
                 for batch in answered.iter_batches(batch_size=None):

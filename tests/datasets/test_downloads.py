@@ -1,4 +1,5 @@
 import hashlib
+import os
 import socket
 import sys
 import threading
@@ -32,7 +33,7 @@ def server(monkeypatch):
     pinned = {"repository": "a/b", "commit": "c0ffee", "path": "t.raw", "sha256": hashlib.sha256(BODY).hexdigest()}
     monkeypatch.setattr(catalog, "HOST", f"http://127.0.0.1:{local.server_port}")
     monkeypatch.setattr(catalog, "sources", lambda: {"twitter/test.raw": pinned})
-    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
+    monkeypatch.setattr("aspectgraph.download._PAUSES", (0, 0))
     monkeypatch.delenv("ASPECTGRAPH_DATA", raising=False)
     yield local
     local.shutdown()
@@ -40,7 +41,8 @@ def server(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("reply", "message"), [((200, BODY[:99]), "failed"), ((200, BODY.upper()), "SHA-256"), ((404, BODY), "failed")]
+    ("reply", "message"),
+    [((200, BODY[:99]), "failed"), ((200, BODY.upper()), "SHA-256"), ((404, BODY), r"failed \(HTTP 404")],
 )
 def test_a_bad_download_leaves_nothing_and_the_next_works(server, tmp_path, reply, message):
     server.replies += [reply] * 3 + [
@@ -81,3 +83,23 @@ def test_a_local_copy_needs_no_writable_root(server, tmp_path, monkeypatch):
     monkeypatch.setenv("ASPECTGRAPH_DATA", str(tmp_path))
     assert len(load_split(local / "no folder can be here", "twitter", "test")) == 200
     assert not server.paths
+
+
+def test_a_download_follows_the_umask(server, tmp_path):
+    server.replies.append((200, BODY))
+    before = os.umask(0o027)
+    try:
+        load_split(tmp_path, "twitter", "test")
+    finally:
+        os.umask(before)
+    assert (tmp_path / "twitter" / "raw" / "test.raw").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("proxy", ["http://jo:secret@", "http://", "http://jo:secret@127.0.0.1:port"])
+def test_a_malformed_proxy_is_no_wrong_checksum_and_its_password_is_not_shown(server, tmp_path, monkeypatch, proxy):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", proxy)
+    with pytest.raises(ResourceError, match="failed.*any proxy") as raised:
+        load_split(tmp_path, "twitter", "test")
+    assert "secret" not in str(raised.value)

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import aspectgraph
-from aspectgraph.errors import InputError
+from aspectgraph.errors import InputError, WorkerError
 from aspectgraph.reviews.inputs import opened
 from aspectgraph.reviews.journal import Journal
 from aspectgraph.reviews.ray_job import place_actors
@@ -71,6 +71,22 @@ def test_rays_rows_equal_the_local_ones_though_an_actor_is_killed(
     assert outcome.status == 0, outcome.err
     assert killed, outcome.err
     same_rows(tmp_path / "out.csv", unbroken)
+
+
+@pytest.mark.slow
+def test_a_chunk_that_always_kills_its_worker_ends_the_job(ray, trained, labelled, monkeypatch):
+    from aspectgraph.reviews import ray_job
+
+    class Dying:
+        def __init__(self, runner):
+            pass
+
+        def __call__(self, batch):
+            os._exit(1)
+
+    monkeypatch.setattr(ray_job, "RunnerActor", Dying)
+    with opened(str(labelled), ReadOptions()) as data, pytest.raises(WorkerError, match="resume=True"):
+        list(ray_job.RayRunner({"source": trained}, TableQuery(), 1).answer(data, 0))
 
 
 @pytest.mark.slow
