@@ -30,6 +30,7 @@ _FILES = {
     "arts": semeval.read_arts,
     "three-line": tagged.read_three_lines,
     "atepc": tagged.read_atepc,
+    "hu-liu": tagged.read_hu_liu,
     "memd": opinions.read_memd,
     "parsed-json": parsed.read_parsed_json,
     "conllu": parsed.read_conllu,
@@ -72,6 +73,8 @@ def detect_format(source: Source) -> str:
         return "word-tags"
     if most(rf"\t{opinions.ACOS_QUAD}\s*$", lines):
         return "acos"
+    if most(r"##|^\[t\]|^\*", lines) and re.search(r"\[[-+]\d\](?:\[\w+\])* ?##", head):
+        return "hu-liu"
     if most(tagged.ATEPC_WORD, lines) and re.search(r"\sB-ASP\b", head):
         return "atepc"
     if most(r"\[(B-)?ASP\]|\$LABEL\$|!sent!", lines):

@@ -20,10 +20,12 @@ from aspectgraph.tables.marks import (
 )
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import whole_number
+from aspectgraph.text.terms import find_term
 
 NO_COLUMN = "none"
-_TEXT_LIKE = re.compile("review|comment|feedback|text|message|sentence|tweet|verbatim", re.IGNORECASE)
-_FIGURE = re.compile(r"[-+−$€£]?\d[\d .,:/+-]{0,30}+(T[\d:.+-]+)?(%|Z|UTC|[AP]M)?")
+_MONTH = r"(?:\d\d?[ -])?(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?[ -]"
+_FIGURE = re.compile(rf"(?:[-+−$€£]|{_MONTH})?\d[\d .,:/+-]{{0,30}}+(T[\d:.+-]+)?(%|Z|UTC|[AP]M)?")
+TEXT_LIKE = re.compile("review|comment|feedback|text|message|sentence|tweet|verbatim", re.IGNORECASE)
 
 
 def has_role(name: str, role: str) -> bool:
@@ -58,7 +60,7 @@ def is_figure(cell: object) -> bool:
     return bool(_FIGURE.fullmatch(cell.strip())) if isinstance(cell, str) else cell is not None and cell == cell
 
 
-def _is_prose(cells: Sequence[Any]) -> bool:
+def is_prose(cells: Sequence[Any]) -> bool:
     return 2 * sum(isinstance(c, str) and len(c.split(None, 2)) > 2 and not is_figure(c) for c in cells) > len(cells)
 
 
@@ -71,11 +73,14 @@ def _is_code(cells: Sequence[Any]) -> bool:
 def _find_text(columns: Sequence[str], sample: Sequence[Sequence[Any]], empty: Collection[int]) -> int:
     """By its name, unless it holds codes or is `empty` while another column holds sentences."""
     filled = [[cell for cell in column if cell_text(cell).strip()] for column in zip(*sample, strict=False)]
-    prose = [i for i, cells in enumerate(filled) if _is_prose(cells)]
+    prose = [i for i, cells in enumerate(filled) if is_prose(cells)]
     codes = [i for i, cells in enumerate(filled) if prose and (_is_code(cells) or i in empty)]
     if (found := _find("text", columns, None, codes)) is not None:
         return found
-    if len(prose) == 1 and _TEXT_LIKE.search(columns[prose[0]]) and len(columns[prose[0]].split()) <= 3:
+    inner = [name.rpartition(".")[2] for name in columns]  # Nested JSON gives names such as "node.body".
+    if (found := _find("text", inner, None, codes)) is not None:
+        return found
+    if len(prose) == 1 and TEXT_LIKE.search(columns[prose[0]]) and len(columns[prose[0]].split()) <= 3:
         return prose[0]
     hint = f" Sentences are in {' and '.join(repr(columns[i]) for i in prose[:8])}." if prose else ""
     raise InputError(
@@ -92,6 +97,15 @@ def _are_offsets(sample: Sequence[Sequence[Any]], text: int, start: int, end: in
             span = whole_number(cells[start], "start"), whole_number(cells[end], "end")
             fitting += is_whole_words(words := cell_text(cells[text]), check_term_at(words, span, ""))
     return 0 < 4 * len(rows) <= 5 * fitting
+
+
+def _are_terms(sample: Sequence[Sequence[Any]], text: int, aspect: int) -> bool:
+    """Whether a column quotes the texts, or nests its values, in half the rows that fill both."""
+    pairs = [(cell_text(cells[aspect]).strip(), cell_text(cells[text])) for cells in sample]
+    fitting = [
+        term == "NULL" or term[0] in "[{" or bool(find_term(words, term)) for term, words in pairs if term and words
+    ]
+    return 0 < len(fitting) <= 2 * sum(fitting)
 
 
 @dataclass(frozen=True)
@@ -124,6 +138,10 @@ class Columns:
         named = options.start_column or options.end_column
         if (found["start"] is None) != (found["end"] is None) and named not in (None, NO_COLUMN):
             raise InputError("Offsets need two columns. Name both `start_column=` and `end_column=`.")
+        # A survey's "term" may be a semester, and its "target" a sales figure. Their values tell.
+        if (aspect := found["aspect"]) is not None and not labelled and not options.aspect_column:
+            is_meant = "aspect" in plain(columns[aspect]) or _are_terms(sample, found["text"], aspect)
+            found["aspect"] = aspect if is_meant else None
         # Without an aspect column, "from" and "to" may be people, dates or hours. Their values tell.
         unsure, offsets = found["aspect"] is None and not named and not labelled, (found["start"], found["end"])
         if None in offsets or (unsure and not _are_offsets(sample, found["text"], *offsets)):

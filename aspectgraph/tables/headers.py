@@ -1,18 +1,24 @@
 """Which rows of a sheet are its header. A mistake here loses rows, so the first is, unless the rest show otherwise."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any
 
-from aspectgraph.tables.columns import has_role, is_figure
+from aspectgraph.tables.columns import is_figure
 from aspectgraph.tables.marks import NAMES, cell_text, plain
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Source
 from aspectgraph.tables.table import SAMPLE_ROWS, Row, Table, is_blank, unique_names
+from aspectgraph.text.asides import is_non_answer
 
 _MAX_TITLE_ROWS = 20
-_TOTALS = re.compile(r"\s*(?:(?:grand |sub-?)?totals?(?: result)?|sum|count|average|mean)\s*:?\s*", re.IGNORECASE)
+# "Average" may be a rating, so it needs its colon.
+_TOTALS = re.compile(r"(?:grand |sub-?)?totals?(?: result)? ?:?|(?:sum|count|average|mean) ?:", re.IGNORECASE)
+_WORDING = re.compile(r"(?i):$|(?:\S+ ){4}|^(?:\w+ )?(?:id|date|time|timestamp|score|rating|response|answer)$")
+_FIGURE_IN_WORDS = re.compile(
+    r"(?i)(?:\d+|zero|one|two|three|four|five|six|seven|eight|nine|ten|not?|last)\b.{0,12}|unknown|today|yesterday"
+)
 Cells = Sequence[Any]
 
 
@@ -74,34 +80,37 @@ def _extra_headers(rows: Sequence[Cells]) -> int:
     for count, cells in enumerate(rows[1:3], 1):
         if any(cell.startswith('{"ImportId"') for cell in _filled(cells)):  # Qualtrics
             return count
-    if len(rows) < 2 or not (cells := _filled(rows[1])) or len(rows[0]) < 2:
+    if len(rows) < 2 or len(rows[0]) < 2 or any(map(is_figure, cells := _filled(rows[1]))):
         return 0
     if "Open-Ended Response" in cells:  # SurveyMonkey
         return 1
-    if any(map(is_figure, cells)):
-        return 0
-    echoes = sum(
-        plain(name).replace(" ", "") == plain(cell).replace(" ", "") != ""
-        for name, cell in zip(map(cell_text, rows[0]), map(cell_text, rows[1]), strict=False)
-    )
-    over = [cell_text(cell).strip() for cell in _over_figures(rows[1], rows[2:])]
-    titled = over and all(re.search(r"[^\W\d]{3}|^ID$", cell) for cell in over)
-    questions = [cell for cell in cells if cell.endswith("?")]
-    if titled and (echoes or len(set(over)) > 2 or any(cell.endswith("?") for cell in over)):
-        return 1
-    return int(echoes > 1 or len(questions) == len(cells) > 1 or (echoes > 0 and len(questions) > 0))
+    pairs = zip(map(cell_text, rows[0]), map(cell_text, rows[1]), strict=False)
+    echoes = [cell for name, cell in pairs if plain(name).replace(" ", "") == plain(cell).replace(" ", "") != ""]
+    # Its own words stand where the other rows have figures. One such sign needs a second.
+    over = _filled(_over_figures(rows[1], rows[2:]))
+    words = {cell for cell in over if not is_non_answer(cell) and not _FIGURE_IN_WORDS.fullmatch(cell)}
+    is_worded = any(map(_WORDING.search, words)) or any(cell.endswith("?") for cell in cells)
+    return int(len(echoes) + len(words) + is_worded > 1)
 
 
-def _is_totals(cells: Sequence[Any], names: Sequence[str]) -> bool:
-    """Whether a row has one word such as "Total", and otherwise figures. As a text, "Average" is a review."""
-    if len(cells) < 2 or not any(isinstance(cell, str) and _TOTALS.fullmatch(cell) for cell in cells):
+def _is_totals(cells: Cells) -> bool:
+    """Whether a row is a word such as "Total", and then figures."""
+    if not any(isinstance(cell, str) and _TOTALS.fullmatch(cell.strip()) for cell in cells):
         return False
-    filled = [(name, cell) for name, cell in zip(names, cells, strict=False) if cell_text(cell).strip()]
-    words = [(name, cell) for name, cell in filled if not is_figure(cell)]
-    if len(words) != 1 or len(filled) < 2:
-        return False
-    other_text = any(has_role(name, "text") for name in names if name != words[0][0])
-    return other_text or "total" in str(words[0][1]).lower()
+    label, *figures = _filled(cells)
+    return bool(_TOTALS.fullmatch(label) and figures) and all(map(is_figure, figures))
+
+
+def _without_totals(rows: Iterable[Row], source: Source) -> Iterator[Row]:
+    """Only rows at the very end are totals. Further up, "Total" may be the name of a shop."""
+    held: list[Row] = []
+    for row in rows:
+        held.append(row)
+        if not _is_totals(row.cells) or len(held) > _MAX_TITLE_ROWS:
+            yield from held
+            held.clear()
+    for row in held:
+        source.tell(f"{row.place} holds totals, not a text, and is skipped.")
 
 
 def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, separator: str = " ") -> Table:
@@ -121,12 +130,9 @@ def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, 
     repeated = sample[header].cells if len(kept) > 1 else None
 
     def rows() -> Iterator[Row]:
-        for place, cells, problem, number in islice(grid(), header + 1 + further, None):
+        for place, cells, problem, number in _without_totals(islice(grid(), header + 1 + further, None), source):
             if cells == repeated:
                 source.tell("rows that repeat the header are skipped.")
-                continue
-            if _is_totals(cells, names):
-                source.tell(f"{place} holds totals, not a text, and is skipped.")
                 continue
             if len(cells) == len(names) and not dropped:
                 yield Row(place, cells, problem, number)
@@ -140,4 +146,6 @@ def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, 
                     problem = "It has more cells than the header. Quote cells that hold the separator."
             yield Row(place, values, problem, number)
 
-    return Table(unique_names(names[i] or f"column_{i + 1}" for i in kept), rows)
+    wording = dict(enumerate(map(cell_text, sample[header + 1].cells))) if further else {}
+    questions = {column: wording.get(i, "") for column, i in enumerate(kept)}
+    return Table(unique_names(names[i] or f"column_{i + 1}" for i in kept), rows, questions=questions)

@@ -7,8 +7,9 @@ from typing import Any
 
 from aspectgraph.errors import InputError
 from aspectgraph.tables import delimited, parquet, records, sheets
+from aspectgraph.tables.answers import is_answers
 from aspectgraph.tables.columns import Columns, has_role
-from aspectgraph.tables.marks import cell_text
+from aspectgraph.tables.marks import cell_text, plain
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Origin, Source
 from aspectgraph.tables.table import SAMPLE_ROWS, Table
@@ -22,6 +23,8 @@ TABLES: dict[str, Callable[[Source], Table]] = {
     "xlsx": sheets.read_workbook,
     "parquet": parquet.read_parquet,
 }
+# Such a column may hold the review's own title, or the product's, so it is read only if it is asked for.
+_TITLE = re.compile(r"(?:reviews? ?)?(?:title|headline|summary)|subject|pros|cons")
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as a plain .xlsx or as CSV",
     b"\x1f\x8b": "compressed twice. Unpack it first",
@@ -79,4 +82,11 @@ def find_columns(origin: Origin, table: Table, *, labelled: bool, options: ReadO
         raise origin.error(f"{error}" + ' If each line is just a text, pass `format="lines"`.' * headless) from None
     if not options.text_column and not has_role(name := table.columns[columns.text], "text"):
         origin.tell(f"the texts are those in {name!r}, the only column of sentences.")
+    if isinstance(origin, Source) and not (options.text_column or labelled or is_answers(table)):
+        for i, title in enumerate(table.columns):
+            if i != columns.text and _TITLE.fullmatch(plain(title)) and any(cell_text(cells[i]) for cells in sample):
+                name = table.columns[columns.text]
+                origin.tell(
+                    f'{title!r} is not read. To read it too, pass `text_column="{title}"` and `text_column="{name}"`.'
+                )
     return columns

@@ -1,19 +1,66 @@
 """JSON and JSON Lines that hold one record per row."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import excerpt
 from aspectgraph.tables.columns import has_role
+from aspectgraph.tables.marks import plain
 from aspectgraph.tables.source import Source, parse_json
-from aspectgraph.tables.table import Row, Table, unique_names
+from aspectgraph.tables.table import SAMPLE_ROWS, Row, Table, unique_names
 
 Records = Iterator[tuple[str, Any]]
+# Feeds that were XML once wrap each value in an object, as in {"content": {"label": "..."}}.
+_WRAPPERS = ("label", "value", "rendered", "$t", "#text")
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested objects as names with stops, such as `author.name`. Aspects and labels stay as they are."""
+    flat = {}
+    for key, value in record.items():
+        if not isinstance(value, dict) or has_role(key, "aspect") or has_role(key, "label"):
+            flat[prefix[:-1] if prefix and key in _WRAPPERS else prefix + key] = value
+        else:
+            flat |= _flat(value, f"{prefix}{key}.")
+    return flat
+
+
+def _has_text(record: Any, chosen: str | None) -> bool:
+    names = (name for name, cell in record.items() if isinstance(cell, str)) if isinstance(record, dict) else ()
+    return any(plain(name) == plain(chosen) if chosen else has_role(name.rpartition(".")[2], "text") for name in names)
+
+
+def _unnested(record: Any, chosen: str | None) -> list[Any]:
+    """The records with a text that lie inside one that has none, each with the outer one's plain fields."""
+    if not isinstance(record, dict) or _has_text(record, chosen):
+        return [record]
+    if _has_text(flat := _flat(record), chosen):
+        return [flat]
+    lists = (
+        [_flat(item) for item in cell if isinstance(item, dict)] for cell in flat.values() if isinstance(cell, list)
+    )
+    inner = [item for items in lists if any(_has_text(one, chosen) for one in items) for item in items]
+    outer = {name: cell for name, cell in record.items() if not isinstance(cell, list | dict)}
+    return [
+        {f"outer.{name}" if name in item else name: cell for name, cell in outer.items()} | item for item in inner
+    ] or [flat]
+
+
+def _with_texts(records: Callable[[], Records], chosen: str | None) -> Callable[[], Records]:
+    """The records, unnested if only that gives the first of them a text."""
+    sample = [record for _, record in islice(records(), SAMPLE_ROWS)]
+    if any(_has_text(record, chosen) for record in sample) or not any(
+        _has_text(inner, chosen) for record in sample for inner in _unnested(record, chosen)
+    ):
+        return records
+    return lambda: ((place, inner) for place, record in records() for inner in _unnested(record, chosen))
 
 
 def _table(records: Callable[[], Records], source: Source) -> Table:
     """Records are objects, bare strings, or the `InputError` that reading one gave."""
+    records = _with_texts(records, source.options.text_column)
     bare = source.options.text_column or "text"
     names: dict[str, None] = {}
     first_error = None
@@ -26,15 +73,17 @@ def _table(records: Callable[[], Records], source: Source) -> Table:
     columns = list(names) or [bare]
 
     def rows() -> Iterator[Row]:
+        number = 0
         for place, record in records():
-            problem = None
+            # The records inside one record count on from its number.
+            problem, number = None, max(number + 1, int(place.split()[-1]))
             if isinstance(record, str):
                 record = {bare: record}
             elif isinstance(record, InputError):
                 record, problem = {}, str(record)
             elif not isinstance(record, dict):
                 record, problem = {}, f"{excerpt(record)} is not a record. Give an object or a string."
-            yield Row(place, [record.get(name) for name in columns], problem, int(place.split()[-1]))
+            yield Row(place, [record.get(name) for name in columns], problem, number)
 
     return Table(columns, rows)
 

@@ -2,20 +2,22 @@
 
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 from zipfile import ZipFile
 
 from aspectgraph.errors import InputError
 from aspectgraph.tables.archives import HELD
+from aspectgraph.tables.columns import TEXT_LIKE, is_prose
 from aspectgraph.tables.headers import find_header, table_below
 from aspectgraph.tables.source import Source
 from aspectgraph.tables.table import SAMPLE_ROWS, Row, Table, is_blank
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL = 1_048_576, 16_384, 32_767
+_COMPUTE = "Open the workbook in a spreadsheet, and save it."
 
 
 @contextmanager
@@ -30,7 +32,7 @@ def reading_as(source: Source, kind: str) -> Iterator[None]:
 
 
 @contextmanager
-def _workbook(source: Source) -> Iterator[Any]:
+def _workbook(source: Source, *, computed: bool = True) -> Iterator[Any]:
     import openpyxl
 
     # An open file spares openpyxl's check of the extension.
@@ -41,7 +43,7 @@ def _workbook(source: Source) -> Iterator[Any]:
         # All but the sheets is held in memory.
         source.check_expansion(sum(part.file_size for part in parts if "worksheets/" not in part.filename), HELD)
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=computed)
         yield book
 
 
@@ -56,33 +58,74 @@ def _as_shown(cell: Any) -> Any:
     return cell.value
 
 
+def _stored_rows(source: Source, name: str, *, computed: bool) -> Generator[tuple[int, Any], None, None]:
+    with _workbook(source, computed=computed) as book:
+        book[name].reset_dimensions()  # Some writers record a wrong size, which would hide rows.
+        yield from enumerate(book[name].iter_rows(), 1)
+
+
 def _grid(source: Source, name: str) -> Iterator[Row]:
-    with _workbook(source) as book:
-        sheet = book[name]
-        sheet.reset_dimensions()  # Some writers record a wrong size, which would hide rows.
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    # openpyxl gives either values or formulas. The formulas are read only as far as a stored cell lacks its value.
+    with (
+        closing(_stored_rows(source, name, computed=True)) as rows,
+        closing(_stored_rows(source, name, computed=False)) as formulas,
+    ):
         size = 0
-        for number, cells in enumerate(sheet.iter_rows(), 1):
+        for number, cells in rows:
             if number > EXCEL_ROWS:
                 raise source.error(f"It has over {EXCEL_ROWS:,} rows, which Excel never writes. Export it as CSV.")
             # Many cells can share one stored string, and the empty cells before a far one are not stored at all.
             size += sum(len(cell.value) if isinstance(cell.value, str) else 8 for cell in cells)
             source.check_expansion(size)
+            lacking = [i for i, c in enumerate(cells) if c is not EMPTY_CELL and c.value is None and c.data_type == "n"]
+            typed = next(row for at, row in formulas if at == number) if lacking else ()
+            if is_uncomputed := any(typed[i].data_type == "f" for i in lacking):
+                source.tell(f"some cells hold formulas that were never computed, and count as empty. {_COMPUTE}")
             if not is_blank(values := [_as_shown(cell) for cell in cells]):
                 yield Row(f"row {number}", values, None, number)
+            elif is_uncomputed:
+                yield Row(
+                    f"row {number}", values, f"It holds only a formula that was never computed. {_COMPUTE}", number
+                )
+
+
+def _sentences_in(sample: list[Row]) -> int:
+    """The size of a sheet's fullest column of sentences."""
+    columns = ([cell for cell in column if cell] for column in zip_longest(*(row.cells for row in sample)))
+    return max((len(cells) for cells in columns if is_prose(cells[1:])), default=0)
+
+
+def _names_texts(sample: list[Row]) -> bool:
+    """Whether a heading such as "Customer review" stands over a column."""
+    headings = (cell for row in sample[:-1][:3] for cell in row.cells if isinstance(cell, str))
+    return any(TEXT_LIKE.search(cell) and len(cell.split()) <= 3 for cell in headings)
 
 
 def read_workbook(source: Source) -> Table:
+    """The one sheet that holds texts. If another may hold some too, the user chooses."""
     with _workbook(source) as book:
         names = [sheet.title for sheet in book.worksheets]
     if (chosen := source.options.sheet) is not None:
         if chosen not in names:
             raise source.error(f"It has no sheet {chosen!r}. Give `sheet=` one of: {', '.join(names)}.")
         names = [chosen]
-    samples = {name: list(islice(_grid(source, name), SAMPLE_ROWS)) for name in names}
-    headers = {name: found[1] for name in names if (found := find_header(samples[name], source.options))}
-    if len(headers) > 1:
-        raise source.error(f"The sheets {', '.join(headers)} all have a text column. Choose one with `sheet=`.")
-    name = next(iter(headers), None) or next((name for name in names if samples[name]), None)
-    if name is None:
+    samples = {name: sample for name in names if (sample := list(islice(_grid(source, name), SAMPLE_ROWS)))}
+    if not samples:
         raise source.error("The workbook is empty. Give one with a column of texts.")
-    return table_below(headers.get(name, 0), partial(_grid, source, name), source)
+    headers = {name: found[1] for name, sample in samples.items() if (found := find_header(sample, source.options))}
+    sentences = {name: _sentences_in(sample) for name, sample in samples.items()}
+    best = max(headers or samples, key=sentences.__getitem__)
+
+    rivals = [
+        name
+        for name, sample in samples.items()
+        if name in (best, *headers)
+        or (not source.options.text_column and (_names_texts(sample) or sentences[name] >= len(samples[best])))
+    ]
+    if len(rivals) > 1:
+        raise source.error(f"The sheets {', '.join(rivals)} may all hold texts. Choose one with `sheet=`.")
+    if len(samples) > 1:
+        source.tell(f"only the sheet {best!r} is read, of {', '.join(samples)}. `sheet=` chooses another.")
+    return table_below(headers.get(best, 0), partial(_grid, source, best), source)

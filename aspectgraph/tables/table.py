@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -33,12 +33,14 @@ class Row(NamedTuple):
 class Table:
     """Column names, and a function that streams the rows from the start each time it is called.
 
-    `schema` is the Arrow schema of a file that has one, so that its types can pass through.
+    `schema` is the Arrow schema of a file that has one, so that its types can pass through. `questions` has what a
+    survey's second header says of each column, by its position.
     """
 
     columns: list[str]
     rows: Callable[[], Iterator[Row]]
     schema: Any = None
+    questions: dict[int, str] = field(default_factory=dict)
 
 
 def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:

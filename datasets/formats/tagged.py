@@ -8,12 +8,14 @@ from aspectgraph.datasets.formats.opinions import word_spans
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, Opinion, Span, check_span, check_text, excerpt
 from aspectgraph.tables.source import Source
+from aspectgraph.text.terms import occurrences
 
 _POLARITIES = {"-1": "negative", "0": "neutral", "1": "positive"}
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _BRACKET = re.compile("|".join(_BRACKETS))
 _TAG = re.compile(r"\[(?:[BE]-)?ASP\]")
 ATEPC_WORD = r"^\s*(\S+)\s+(O|[BI]-ASP)(?:\s+(\S+))?\s*$"
+HU_LIU_FEATURE = r"([^,\[\]#]{1,100})[\[{]([-+])\d?[\]}]"
 _LABELS = re.compile(r"\$LABEL\$|!sent!")
 
 
@@ -109,3 +111,21 @@ def read_atepc(source: Source) -> Iterator[Example]:
         for aspect in (aspect for copy in copies for aspect in copy.aspects):
             labels[aspect.span] = labels.get(aspect.span) or aspect.label
         yield Example(text, tuple(Aspect(span, label) for span, label in labels.items()))
+
+
+def _hu_liu_line(line: str) -> Example:
+    features, marker, text = line.partition("##")
+    if not marker:
+        raise InputError("It has no ##. Write the features, then ##, then the text, as in `lens[+2]##a fine lens`.")
+    check_text(text)
+    said = (
+        (next(iter(occurrences(text, term.strip())), None), "positive" if sign == "+" else "negative")
+        for term, sign in re.findall(HU_LIU_FEATURE, features)
+    )
+    return Example(text, tuple(Aspect(span, label) for span, label in dict.fromkeys(said)))
+
+
+def read_hu_liu(source: Source) -> Iterator[Example]:
+    """`lens[+2]##text`. A feature that the text doesn't name is a NULL target. Titles and comments are no examples."""
+    lines = (entry for entry in source.filled_lines() if "##" in entry[1] or not entry[1].startswith(("[t]", "*")))
+    return source.each(lines, _hu_liu_line)

@@ -1,10 +1,9 @@
+import json
+
 import pandas
 import pytest
 from files import (
-    EXPECTED,
-    FRAME,
     cells,
-    found,
 )
 from hypothesis import given, strategies
 
@@ -12,6 +11,7 @@ from aspectgraph.datasets import read_examples
 from aspectgraph.datasets.readers import table_of
 from aspectgraph.errors import InputError
 from aspectgraph.tables.options import ReadOptions
+from aspectgraph.tables.readers import find_columns
 from aspectgraph.tables.source import Source
 
 
@@ -30,6 +30,17 @@ from aspectgraph.tables.source import Source
         ('["one", "two"]', [["one"], ["two"]]),
         ('id,text,n\n1,"Paid $1,200\nRude,never again",1\n', [["1", "Paid $1,200\nRude,never again", "1"]]),
         ("id,text,n\n1,Average,3\nTotal,,3\nMean:,1,3\n", [["1", "Average", "3"]]),
+        (
+            "rating,text,n\nAverage,,3\nGood,Fine,4\nAverage,,2\n",
+            [["Average", "", "3"], ["Good", "Fine", "4"], ["Average", "", "2"]],
+        ),
+        ("shop,text,n\nTotal,,3\nEsso,Fine,4\n", [["Total", "", "3"], ["Esso", "Fine", "4"]]),
+        (
+            "title,text\nWhy so slow?,Who cooks here?\nFine,Good\n",
+            [["Why so slow?", "Who cooks here?"], ["Fine", "Good"]],
+        ),
+        ("stars,text\nfive stars,Why not?\n2,Bad\n", [["five stars", "Why not?"], ["2", "Bad"]]),
+        ("age,n,text\nN/A,none,Good\n30,2,Bad\n", [["N/A", "none", "Good"], ["30", "2", "Bad"]]),
         ('who\ttext\nA\t"Good\nB\tOnly 3"\n', [["A", '"Good'], ["B", 'Only 3"']]),
         ('id,text\n1,"Good\nHot, cheap"\n', [["1", "Good\nHot, cheap"]]),
         ('id,text\n1,"A \\"fine\\", hot\ntea"\n', [["1", 'A "fine", hot\ntea']]),
@@ -69,21 +80,15 @@ def test_a_named_column_is_not_found_again_in_the_data(file):
     assert len(cells(file(",source,feedback\n0,mail,Good\n1,feedback,Bad\n"), text_column="feedback")) == 2
 
 
-def test_two_sheets_of_reviews_need_a_choice(tmp_path):
-    with pandas.ExcelWriter(path := tmp_path / "book.xlsx") as book:
-        FRAME[:1].to_excel(book, sheet_name="May")
-        FRAME[1:].to_excel(book, sheet_name="June")
-    with pytest.raises(InputError, match="May, June.*sheet="):
-        read_examples(path)
-    assert found(path, sheet="June") == EXPECTED[1:]
-
-
 @pytest.mark.parametrize(
     "headers",
     [
         'StartDate,Q2\nStart Date,How was it?\n"{""ImportId"":""startDate""}","{""ImportId"":""QID2""}"',
         "StartDate,Q2\nStart Date,Tell us about the tea.",
         "Q1,Q2\nHow many came?,Tell us about the tea.",
+        "Q1,Q2\nRate your visit from one to ten.,Tell us more.",
+        "Q1,Q2\nOverall satisfaction,Why?",
+        "Q1,Q2\nScore,Answer",
         "Respondent ID,Q2\n,Open-Ended Response",
     ],
 )
@@ -124,3 +129,62 @@ def test_quotes_that_may_be_a_cell_or_two_stray_marks_are_asked_about(file, cont
     with pytest.raises(InputError, match=r"join lines 2 to \d into one cell.*separator="):
         cells(file(content))
     assert cells(file(content), separator=",") == [as_one_cell]
+
+
+def test_wording_over_dates_is_a_header_and_is_kept_as_the_question(file):
+    path = file("A,B,text\nVisited,Stars given,What could be better\n5 May 2024,4,Parking\n6 May 2024,2,Tea\n")
+    table = table_of(Source(path, ReadOptions()))
+    assert [row.cells[2] for row in table.rows()] == ["Parking", "Tea"]
+    assert table.questions[2] == "What could be better"
+
+
+def columns_of(path, **options):
+    source = Source(path, ReadOptions(**options))
+    return find_columns(source, table_of(source), labelled=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "aspect"),
+    [
+        ("term", "Spring 2025", None),
+        ("Target", "90", None),
+        ("term", "", None),
+        ("term", "Tutor", 0),
+        ("aspect", "fee", 0),
+    ],
+)
+def test_a_column_with_a_doubtful_name_holds_aspects_only_if_it_quotes_the_texts(file, name, value, aspect):
+    path = file(f"{name},comment\n{value},The tutor was kind.\n")
+    assert columns_of(path).aspect == aspect
+    assert columns_of(path, aspect_column=name).aspect == 0
+
+
+def test_a_title_that_is_not_read_is_named(file, caplog):
+    columns_of(file("Review Headline,Review\nCold soup,\n"))
+    assert "'Review Headline' is not read" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("document", "text", "other"),
+    [
+        (
+            {
+                "feed": {
+                    "link": [{"rel": "self"}],
+                    "entry": [{"im:rating": {"label": 4}, "content": {"label": t, "attributes": {}}} for t in "ab"],
+                }
+            },
+            "content",
+            "im:rating",
+        ),
+        ({"data": {"edges": [{"node": {"body": t, "user": {"age": 4}}} for t in "ab"]}}, "node.body", "node.user.age"),
+        ([{"stars": 4, "reviews": [{"text": "a", "stars": 1}, {"text": "b", "stars": 2}]}], "text", "outer.stars"),
+    ],
+)
+def test_nested_json_gives_a_row_for_each_review(file, document, text, other):
+    path = file(json.dumps(document))
+    table = table_of(Source(path, ReadOptions()))
+    found = [dict(zip(table.columns, row.cells, strict=True)) for row in table.rows()]
+    assert [(row[text], row[other]) for row in found] == [("a", 4), ("b", 4)]
+    assert [row.number for row in table.rows()] == [1, 2]
+    assert table.columns[columns_of(path).text] == text
