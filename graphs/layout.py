@@ -22,6 +22,12 @@ def all_to_device(arrays: list[np.ndarray], device: torch.device) -> list[Tensor
     return [part.view(array.shape) for part, array in zip(parts, arrays, strict=True)]
 
 
+def all_to_host(tensors: list[Tensor]) -> list[np.ndarray]:
+    """Several tensors in one copy, so with one wait for the device. They come in the type that holds them all."""
+    flat, ends = torch.cat([tensor.flatten() for tensor in tensors]).cpu().numpy(), 0
+    return [flat[ends : (ends := ends + tensor.numel())].reshape(tensor.shape) for tensor in tensors]
+
+
 def pointers(lengths: np.ndarray) -> np.ndarray:
     """Where each segment starts, and where the last one ends."""
     result = np.zeros(len(lengths) + 1, np.int64)

@@ -1,5 +1,6 @@
-"""The one tree algorithm: a breadth-first search from marked nodes, on tensors, for a whole batch."""
+"""The tree algorithms, on tensors and for a whole batch: a breadth-first search, and rerooting."""
 
+from collections.abc import Iterator
 from itertools import count
 
 import torch
@@ -103,26 +104,41 @@ def spanning_tree(edge_index: Tensor, roots: Tensor) -> tuple[Tensor, Tensor]:
     return edge_index[:, kept[:-1]], kept[:-1]
 
 
-def reroot_forest(parents: Tensor, roots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Re-root forests: the spanning tree of the undirected edges, from the roots. Unmarked trees stay as they are.
+def _ancestors(parents: Tensor, max_nodes: int | None) -> Iterator[Tensor]:
+    """Each node's ancestor 1, 2, 4, ... edges up, or its root if that is nearer, for trees of at most `max_nodes`."""
+    ancestors = parents.where(parents >= 0, torch.arange(len(parents), device=parents.device))
+    for _ in range(((max_nodes or len(parents)) - 1).bit_length()):
+        yield ancestors
+        ancestors = ancestors.index_select(0, ancestors)
+
+
+def forest_depth(parents: Tensor, max_nodes: int | None = None) -> Tensor:
+    """The edges between each node and its root. The arguments are as for `reroot_forest`."""
+    depth = (parents >= 0).long()
+    for ancestors in _ancestors(parents, max_nodes):
+        depth = depth + depth.index_select(0, ancestors)
+    return depth
+
+
+def reroot_forest(parents: Tensor, roots: Tensor, max_nodes: int | None = None) -> tuple[Tensor, Tensor]:
+    """Hang each tree from its marked node, by turning the edges above that. This reads nothing from the device.
 
     Args:
         parents: Each node's parent, or -1.
-        roots: Marks one node at most in each tree.
+        roots: Marks one node at most in each tree. An unmarked tree stays as it is.
+        max_nodes: A bound on the size of any one tree, which saves rounds.
 
     Returns:
-        The new parents; for each node, the old child of the edge that now leads to it, which is the node
-        itself unless that edge has turned; and the depths.
+        The new parents; and for each node, the old child of the edge that now leads to it, which is the node
+        itself unless that edge has turned.
     """
-    children = (parents >= 0).nonzero().flatten()
-    down = torch.stack([parents.index_select(0, children), children])
-    both = torch.cat([down, down.flip(0)], dim=1)
-    depth = bfs_depth(both, roots)
-    edge = bfs_parent_edge(both, depth)
-    found, nodes = edge < both.size(1), torch.arange(len(parents), device=parents.device)
-    source = torch.cat([both[0], nodes.new_full((1,), -1)]).index_select(0, edge)
-    turned = found & (edge >= len(children))
-    return torch.where(found | roots, source, parents), torch.where(turned, source, nodes), depth
+    on_path = roots.long()  # Each round doubles the stretch above the marked nodes in which this is positive.
+    for ancestors in _ancestors(parents, max_nodes):
+        on_path = on_path.index_add(0, ancestors, on_path)
+    nodes = torch.arange(len(parents) + 1, device=parents.device)  # The spare node takes the edges that don't turn.
+    turned_into = parents.where((on_path > 0) & (parents >= 0), len(parents))
+    children = nodes.scatter(0, turned_into, nodes[:-1])[:-1]
+    return children.where(children != nodes[:-1], parents).masked_fill(roots, -1), children
 
 
 def with_stop_edges(edge_index: Tensor, edge_type: Tensor, num_nodes: int, stop_type: int) -> tuple[Tensor, Tensor]:

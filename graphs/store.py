@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from aspectgraph.graphs.batch import PER_NODE, HostIndex, SyntaxBatch, version_o
 from aspectgraph.graphs.contexts import Context
 from aspectgraph.graphs.examples import Span, excerpt
 from aspectgraph.graphs.layout import all_to_device, first_of_each, pointers, ranges
-from aspectgraph.graphs.spanning import reroot_forest, with_stop_edges
+from aspectgraph.graphs.spanning import forest_depth, reroot_forest, with_stop_edges
 from aspectgraph.graphs.trees import join_roots
 from aspectgraph.graphs.vocabulary import EXT_ID, Vocabulary
 
@@ -130,8 +130,9 @@ class GraphStore:
         """Reroot each tree at its aspect. Every node but the root has one edge into it, and they are in its order."""
         count, lengths = len(heads), np.repeat(self.lengths, self.lengths)
         words, heads = torch.arange(count), np.where(heads < 0, -1, heads + np.arange(count) - position)
-        parents, child, depth = reroot_forest(torch.from_numpy(heads), torch.from_numpy(roots))
-        self.depths = np.maximum.reduceat(depth.numpy(), self.word_ptr[:-1]) + 1
+        longest = int(self.lengths.max(initial=1))
+        parents, child = reroot_forest(torch.from_numpy(heads), torch.from_numpy(roots), longest)
+        self.depths = np.maximum.reduceat(forest_depth(parents, longest).numpy(), self.word_ptr[:-1]) + 1
         relations = torch.from_numpy(types)[child] ^ (
             child != words
         )  # A reversed relation's id differs in the last bit.
@@ -146,6 +147,14 @@ class GraphStore:
 
     def _versions(self) -> list[object]:
         return [(id(self.tensors[name]), version_of(self.tensors[name])) for name in (*PER_NODE[:-1], *_PER_EDGE)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle has new tensors, so it records only whether these were still as they were made."""
+        return vars(self) | {"_made": self._made == self._versions()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._made = self._versions() if state["_made"] else []
 
     def __len__(self) -> int:
         return len(self.lengths)

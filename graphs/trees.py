@@ -71,7 +71,7 @@ def reroot(heads: Sequence[int], relations: Sequence[str], root: int) -> tuple[l
 
     from aspectgraph.graphs.spanning import reroot_forest
 
-    hung, children, _ = reroot_forest(torch.tensor(heads), torch.arange(len(heads)) == root)
+    hung, children = reroot_forest(torch.tensor(heads), torch.arange(len(heads)) == root)
     names = [
         relations[word] if child == word else reverse(relations[child]) for word, child in enumerate(children.tolist())
     ]

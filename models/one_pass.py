@@ -116,6 +116,15 @@ class Heads(nn.Module):
         return self.relation((outputs.ends[:, 0] + outputs.ends[:, 1].index_select(0, rows)).tanh()).float()
 
 
+def _count_cycles(heads: Tensor, mask: Tensor) -> Tensor:
+    """The cycles in each row of heads, apart from the loop at its root."""
+    place = torch.arange(mask.size(1), device=mask.device).expand_as(heads)
+    top, lowest = heads, place  # A far ancestor, which is on a cycle, and the lowest place on the way to it.
+    for _ in range(mask.size(1).bit_length()):
+        top, lowest = top.gather(1, top), torch.minimum(lowest, lowest.gather(1, top))
+    return ((lowest.gather(1, top) == place) & mask).sum(1) - 1
+
+
 def best_trees(scores: Tensor, mask: Tensor) -> Tensor:
     """Each word's best head, repaired to a tree with one root. The root and the padding get their own place.
 
@@ -131,20 +140,20 @@ def best_trees(scores: Tensor, mask: Tensor) -> Tensor:
     scores = scores.masked_fill(~mask[:, None] | (place[:, None] == place), -math.inf)
     best, heads = scores.max(2)
     heads = torch.where(mask & (place != root), heads, place)
-    rows = torch.arange(len(mask), device=mask.device)
-    while True:
+    # Each round opens one cycle of every sentence that still has one. So one wait for the device plans them all.
+    cycles = _count_cycles(heads, mask).cpu().numpy()
+    for done in range(cycles.max()):
+        rows = to_device(np.flatnonzero(cycles > done), mask.device)
         top = heads[rows]
         for _ in range(mask.size(1).bit_length()):
             top = top.gather(1, top)
         attached = top == root[rows]
         on_cycle = torch.zeros_like(attached).scatter(1, top, True) & ~attached & mask[rows]
-        broken = on_cycle.any(1).nonzero().flatten()
-        if not len(broken):
-            return heads
-        rows, allowed = rows[broken], on_cycle[broken, :, None] & attached[broken, None]
+        allowed = on_cycle[:, :, None] & attached[:, None]
         gains = (scores[rows] - best[rows, :, None]).nan_to_num().masked_fill(~allowed, -math.inf)
         choice = gains.flatten(1).argmax(1)
         heads[rows, choice // len(place)] = choice % len(place)
+    return heads
 
 
 class OnePass(nn.Module):
@@ -178,9 +187,13 @@ class OnePass(nn.Module):
 
     def given_trees(self, parses: Sequence[Parse]) -> Tensor:
         """Another parser's trees. A parse with several roots is joined into one tree."""
+        return to_device(self.tree_ids(parses), self.device)
+
+    def tree_ids(self, parses: Sequence[Parse]) -> np.ndarray:
+        """`given_trees`, on the host."""
         joined = [join_roots(parse.heads, parse.relations) for parse in parses]
         relations = self.repwalk.vocabulary.relations.ids(name for _, names in joined for name in names)
-        return to_device(np.array([[head for heads, _ in joined for head in heads], relations]), self.device)
+        return np.array([[head for heads, _ in joined for head in heads], relations])
 
     def targets(self, outputs: HeadOutputs, convention: str = "both") -> Tensor:
         """The terms that one convention's tagger finds, or the mean of both."""
@@ -191,34 +204,46 @@ class OnePass(nn.Module):
             first, last = bio_spans(marks.mean(1), place == 0, self.heads.config.threshold)
         return torch.stack([outputs.sentence[first], place[first], place[first] + last - first], 1)
 
+    def has_implicit(self, outputs: HeadOutputs) -> Tensor:
+        """For each sentence, whether it holds an opinion on something that it doesn't name."""
+        return outputs.implicit.sigmoid() > self.heads.config.implicit_threshold
+
     def implicit(self, outputs: HeadOutputs) -> Tensor:
-        """A NULL target for each sentence that holds an opinion on something that it doesn't name."""
-        found = (outputs.implicit.sigmoid() > self.heads.config.implicit_threshold).nonzero()
+        """A NULL target for each such sentence."""
+        found = self.has_implicit(outputs).nonzero()
         return torch.cat([found, found.new_zeros(len(found), 2)], 1)
 
     def has_opinion(self, outputs: HeadOutputs) -> Tensor:
         """For each word, whether an opinion in its own sentence is about it."""
         return outputs.marks[:, CONVENTIONS.index("opinions")].softmax(1)[:, OUTSIDE] < 0.5
 
-    def find(self, parses: Sequence[Parse], convention: str = "both") -> tuple[Tensor, Tensor]:
-        """The terms among another parser's words, and the NULL targets."""
-        outputs = self.encode(self.encoder.tokenize([parse.words for parse in parses]))
+    def tokenize(self, parses: Sequence[Parse]) -> TokenIds:
+        """Another parser's words, as `find` takes them. This needs no device."""
+        return self.encoder.tokenize([parse.words for parse in parses])
+
+    def find(self, sentences: TokenIds, convention: str = "both") -> tuple[Tensor, Tensor]:
+        """The terms, and the NULL targets."""
+        outputs = self.encode(sentences)
         return self.targets(outputs, convention), self.implicit(outputs)
 
-    def walk(self, outputs: HeadOutputs, trees: Tensor, targets: Tensor) -> Trace:
-        """Classify each target on a copy of its sentence's tree, rerooted there. The weights follow copy after copy."""
+    def walk(self, outputs: HeadOutputs, trees: Tensor, targets: Tensor, num_words: int | None = None) -> Trace:
+        """Classify each target on a copy of its sentence's tree, rerooted there. The weights follow copy after copy.
+
+        Given `num_words`, the words in all those copies, nothing is read back from the device.
+        """
         sentence, first, last = targets.unbind(1)
         lengths = outputs.ptr.diff()[sentence]
         ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-        graph = torch.repeat_interleave(lengths)
+        graph = torch.repeat_interleave(lengths, output_size=num_words)
         words, base = torch.arange(len(graph), device=ptr.device), ptr[graph]
         place = words - base
         rows = outputs.ptr[sentence][graph] + place
         in_aspect = (first[graph] <= place) & (place < last[graph])
         heads, relations = trees[:, rows]
-        heads, child, _ = reroot_forest(torch.where(heads < 0, -1, heads + base), in_aspect & (place == first[graph]))
+        roots, longest = in_aspect & (place == first[graph]), outputs.mask.size(1)
+        heads, child = reroot_forest(torch.where(heads < 0, -1, heads + base), roots, longest)
         relations = relations[child] ^ (child != words)  # A relation's id and its reverse's differ in the last bit.
-        return self.repwalk.walk(outputs.x, heads, relations, in_aspect, ptr, outputs.mask.size(1), rows)
+        return self.repwalk.walk(outputs.x, heads, relations, in_aspect, ptr, longest, rows)
 
     def forward(self, sentences: TokenIds) -> tuple[Tensor, Trace]:
         """Every target of the sentences, implicit ones last, and the walks from them."""

@@ -37,10 +37,17 @@ def bio_spans(probabilities: Tensor, opens: Tensor, threshold: float = 0.5) -> t
     inside = probabilities[:, OUTSIDE] < 1 - threshold
     begins = inside & (opens | ~inside.roll(1) | (probabilities[:, BEGIN] > probabilities[:, INSIDE]))
     ends = inside & (begins | ~inside).roll(-1)
-    return begins.nonzero().flatten(), ends.nonzero().flatten() + 1
+    first, last = torch.stack([begins, ends]).nonzero()[:, 1].unflatten(0, (2, -1))  # One wait for the device.
+    return first, last + 1
 
 
 _FEATURE_SIZE = 20
+
+
+def _joined(sentences: Sequence[list[list[int]]]) -> tuple[np.ndarray, np.ndarray]:
+    """The sentences' lengths, and `[features, words]`, their ids end to end."""
+    lengths = np.array([len(sentence[0]) for sentence in sentences])
+    return lengths, np.stack([np.fromiter(chain(*column), np.int64) for column in zip(*sentences, strict=True)])
 
 
 class AspectTagger(nn.Module):
@@ -71,23 +78,25 @@ class AspectTagger(nn.Module):
             [word[:1].isupper() + word.isupper() for word in parse.words],
         ]
 
-    def forward(self, sentences: Sequence[list[list[int]]]) -> Tensor:
-        """`[words, 3]` logits for sentences as `ids` gives them."""
-        lengths = np.array([len(sentence[0]) for sentence in sentences])
-        columns = np.stack([np.fromiter(chain(*column), np.int64) for column in zip(*sentences, strict=True)])
+    def tokenize(self, parses: Sequence[Parse]) -> tuple[np.ndarray, np.ndarray]:
+        """What `find` takes. This needs no device."""
+        return _joined([self.ids(parse) for parse in parses])
+
+    def forward(self, lengths: np.ndarray, columns: np.ndarray) -> Tensor:
+        """`[words, 3]` logits for sentences as `tokenize` gives them."""
         ids = to_device(columns, self.classifier.weight.device)
         x = torch.cat([table(row) for table, row in zip([self.words, *self.features], ids, strict=True)], dim=1)
         frozen = 0 if self.words.weight.requires_grad else self.words.embedding_dim
         return self.classifier(self.dropout(self.gru(self.dropout(x), np.arange(len(x)), lengths, frozen)))
 
     def loss(self, sentences: Sequence[list[list[int]]], marks: np.ndarray) -> Tensor:
-        logits = self(sentences)
+        logits = self(*_joined(sentences))
         return functional.cross_entropy(logits, to_device(marks, logits.device))
 
-    def find(self, parses: Sequence[Parse], convention: str = "both") -> tuple[Tensor, Tensor]:
+    def find(self, sentences: tuple[np.ndarray, np.ndarray], convention: str = "both") -> tuple[Tensor, Tensor]:
         """As `OnePass.find`. A tagger knows one kind of target, and finds no implicit opinions."""
-        probabilities = self([self.ids(parse) for parse in parses]).softmax(dim=1).cpu()
-        sentence, place = places(torch.tensor([len(parse) for parse in parses]), len(probabilities))
+        probabilities = self(*sentences).softmax(dim=1).cpu()
+        sentence, place = places(torch.from_numpy(sentences[0]), len(probabilities))
         first, last = bio_spans(probabilities, place == 0)
         terms = torch.stack([sentence[first], place[first], place[first] + last - first], dim=1)
         return terms, terms[:0]

@@ -22,10 +22,10 @@ class Picture(NamedTuple):
 
     Attributes:
         text: The whole text.
-        columns: The words with their heads, relations, tags, starts and ends, as a `Chunk` has them.
-        first: The number of the first word in that chunk, by which the heads are shifted.
+        columns: The words with their heads, relations, tags, starts and ends, as prediction's `Trees` have them.
+        first: The number of the first word among those, by which the heads are shifted.
         aspect: The range of the aspect's words.
-        table: The bytes of the words' rows in `Chunk.weights`; empty if the model doesn't weigh words.
+        table: The bytes of the words' rows in `Classified.weights`; empty if the model doesn't weigh words.
     """
 
     text: str

@@ -171,14 +171,14 @@ class Analyzer:
         query = Query(inflections, implicit, targets, pictures=True)
         lists, warned = in_lists(starmap(request_for, _pairs(texts, asked_aspects(aspects)))), False
 
-        def with_warning(requests: list[Request], results: list[Result]) -> tuple[str | None, list[Result]]:
+        def with_warning(_: object, requests: list[Request], results: list[Result]) -> tuple[str | None, list[Result]]:
             return None if warned else self._language_warning(requests), results
 
         def predictions() -> Iterator[list[Prediction]]:
             nonlocal warned
             numbers = count()
             for warning, results in self.predictor.stream(
-                lists, query, with_warning, workers=workers, batch_size=batch_size
+                lists, query, list, with_warning, workers=workers, batch_size=batch_size
             ):
                 if warning and not warned:
                     warnings.warn(warning, stacklevel=2)

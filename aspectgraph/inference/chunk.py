@@ -1,10 +1,10 @@
-"""The record that prediction passes from stage to stage."""
+"""The records that prediction passes from stage to stage: a `Chunk` goes into an engine, and `Findings` come out."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Parse, Span
 from aspectgraph.graphs.layout import pointers
 from aspectgraph.graphs.trees import heads_within
+from aspectgraph.inference.requests import Query
 
 # The kinds of target, in the order in which a text's predictions are listed.
 ASKED, FOUND, IMPLICIT = range(3)
@@ -25,86 +26,94 @@ TARGET = np.dtype(
         ("context_first", int),  # Likewise for the words from which it is classified.
         ("context_last", int),
         ("windowed", int),  # Whether those are only a part of a very long sentence.
-        ("row", int),  # Where the rows for those words start in `Chunk.weights`.
+        ("row", int),  # Where the rows for those words start in `Classified.weights`.
     ]
 )
-_empty = partial(np.zeros, 0, int)
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class Chunk:
-    """A few hundred texts. Like a PyG `Batch`, it lays their words end to end, and so is cheap to send to a process.
+    """A few hundred texts, and what is asked of them.
 
-    Given by the predictor:
+    Attributes:
         texts: The texts. One that needs no reading is empty.
         parses: For each text, a ready parse or `None`.
-        asked: The targets that were asked for: a text's number, a span or `None` for NULL, and a group of synonyms.
         needs_targets: For each text, whether the model is to find its targets.
-        convention: The kind of target to find there: ``mentions``, ``opinions`` or ``both``.
-        implicit: Whether to find the opinions that name no aspect.
-        all_trees: Whether to parse even the sentences that have no target.
-        pictures: Whether to keep the edges' probabilities, for drawing.
+        asked: The targets that were asked for: a text's number, a span or `None` for NULL, and a group of synonyms.
         errors: By number, the texts that can get no predictions, each with the reason.
-
-    Filled in by the one-pass engine's `prepare`; the graph engine fills `parses` there, and these in `run`:
-        words: Their spellings, as `prepare` in `text/preparation.py` leaves them.
-        starts: Each word's offset in its text.
-        ends: The offset after it.
-        text_ptr: `[texts + 1]`, where each text's words start.
-        sentence_ptr: `[sentences + 1]`, where each sentence's words start.
-        token_ids: The words as the encoder reads them.
-
-    Filled in by either engine's `run`:
-        heads: Each word's head among the chunk's words, or -1.
-        relations: The name of the edge from that head.
-        tags: Each word's part of speech.
-        targets: A `TARGET` for each prediction.
-        logits: `[targets, classes]`.
-        weights: A row for each word of each target's context, if the model weighs words. The first column is the
-            weight. With `pictures`, RepWalk adds the probabilities of the edge into the word and of its stop edge.
+        query: The options of the job.
     """
 
     texts: Sequence[str]
-    parses: list[Parse | None] = field(default_factory=list)
-    asked: list[tuple[int, Span | None, str | None]] = field(default_factory=list)
-    needs_targets: Sequence[bool] = ()
-    convention: str = "both"
-    implicit: bool = False
-    all_trees: bool = False
-    pictures: bool = False
-    errors: dict[int, InputError] = field(default_factory=dict)
+    parses: Sequence[Parse | None]
+    needs_targets: Sequence[bool]
+    asked: Sequence[tuple[int, Span | None, str | None]]
+    errors: dict[int, InputError]
+    query: Query
 
-    words: list[str] = field(default_factory=list)
-    starts: np.ndarray = field(default_factory=_empty)
-    ends: np.ndarray = field(default_factory=_empty)
-    text_ptr: np.ndarray = field(default_factory=_empty)
-    sentence_ptr: np.ndarray = field(default_factory=_empty)
-    token_ids: tuple[np.ndarray, ...] = ()
 
-    heads: np.ndarray = field(default_factory=_empty)
-    relations: np.ndarray = field(default_factory=_empty)
-    tags: np.ndarray = field(default_factory=_empty)
-    targets: np.ndarray = field(default_factory=partial(np.zeros, 0, TARGET))
-    logits: np.ndarray = field(default_factory=_empty)
-    weights: np.ndarray | None = None
+class Trees(NamedTuple):
+    """The words of a chunk with their trees, laid end to end as a PyG `Batch` lays its nodes.
+
+    Attributes:
+        words: Their spellings, as `prepare` in `text/preparation.py` leaves them.
+        starts: Each word's offset in its text.
+        ends: The offset after it.
+        heads: Each word's head among all these words, or -1.
+        relations: The name of the edge from that head.
+        tags: Each word's part of speech.
+    """
+
+    words: list[str]
+    starts: np.ndarray
+    ends: np.ndarray
+    heads: np.ndarray
+    relations: np.ndarray
+    tags: np.ndarray
+
+    @classmethod
+    def unparsed(cls, words: list[str], starts: np.ndarray, ends: np.ndarray) -> Trees:
+        """Words whose heads, relations and tags are yet to be filled in."""
+        return cls(words, starts, ends, np.full(len(words), -1), *np.full((2, len(words)), "", object))
 
     def parse(self, text: str, first: int, last: int) -> Parse:
         """The tree of a range of the words of `text`."""
-        heads, *others = (
-            part[first:last].tolist() for part in (self.heads, self.relations, self.tags, self.starts, self.ends)
-        )
-        relations, tags, starts, ends = others
+        starts, ends, heads, relations, tags = (part[first:last].tolist() for part in self[1:])
         return Parse(self.words[first:last], heads_within(heads, first), relations, tags, text, starts, ends)
 
-    def set_results(self, batches: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray | None]]) -> None:
-        """Join the batches' targets, logits and weights, in the texts' order. A repeated target keeps its last."""
+
+class Classified(NamedTuple):
+    """Targets, with what the model made of them.
+
+    Attributes:
+        targets: A `TARGET` for each prediction.
+        logits: `[targets, classes]`.
+        weights: A row for each word of each target's context, if the model weighs words. The first column is the
+            weight. For pictures, RepWalk adds the probabilities of the edge into the word and of its stop edge.
+    """
+
+    targets: np.ndarray
+    logits: np.ndarray
+    weights: np.ndarray | None
+
+    @classmethod
+    def joined(cls, batches: Sequence[Classified]) -> Classified:
+        """The batches as one, in the texts' order. A target that was classified twice keeps its last result."""
         if not batches:
-            self.targets = self.targets[:0]
-            return
+            return cls(np.zeros(0, TARGET), np.zeros(0), None)
         targets, logits, weights = zip(*batches, strict=True)
         joined = np.concatenate(targets)
         joined["row"] = pointers(joined["context_last"] - joined["context_first"])[:-1]
         keys = (3 * joined["text"] + joined["kind"] << 32) + joined["rank"]
         order = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
-        self.targets, self.logits = joined[order], np.concatenate(logits)[order]
-        self.weights = None if weights[0] is None else np.concatenate(weights)
+        return cls(
+            joined[order], np.concatenate(logits)[order], None if weights[0] is None else np.concatenate(weights)
+        )
+
+
+class Findings(NamedTuple):
+    """What an engine makes of a chunk. `errors` has the texts whose asked targets turn out to hold no word."""
+
+    trees: Trees
+    classified: Classified
+    errors: dict[int, InputError]

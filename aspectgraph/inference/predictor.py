@@ -1,13 +1,15 @@
 """Prediction in three stages. `Analyzer`, the file jobs and the integrations all go through here.
 
-requests ──prepare──▶ chunk of words ──run──▶ with trees, targets and logits ──finish──▶ predictions
-           on the host                 on the device                           on the host
+requests ──prepare──▶ Chunk ──run──▶ Findings: trees, targets and logits ──finish──▶ predictions
+
+A worker does all three for its share of the texts. Beside a GPU, it has the main process run the network for it.
 """
 
 from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Protocol, TypeVar
 
@@ -17,7 +19,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import identifier
 from aspectgraph.graphs.parsers.parser import AnyParser, Parser
 from aspectgraph.graphs.samplers import runs_of
-from aspectgraph.inference.chunk import Chunk
+from aspectgraph.inference.chunk import Chunk, Findings
 from aspectgraph.inference.graph_engine import GraphEngine
 from aspectgraph.inference.one_pass_engine import OnePassEngine
 from aspectgraph.inference.requests import Query, Request, index_terms
@@ -30,19 +32,22 @@ from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline, TargetFinde
 from aspectgraph.progress import notice
 from aspectgraph.text.asides import is_non_answer
 
+S = TypeVar("S")
 T = TypeVar("T")
-# A GPU takes this many lists of requests as one chunk, so that its batches are full and hold sentences of like length.
-_LISTS_PER_GPU_CHUNK = 8
+# A GPU takes this many parts of a job as one chunk, so that its batches are full and hold sentences of like length.
+_PARTS_PER_GPU_CHUNK = 8
 
 
 class Engine(Protocol):
-    """Fills in a chunk's trees and targets. `OnePassEngine` and `GraphEngine` are the two."""
+    """Finds and classifies a chunk's targets. `OnePassEngine` and `GraphEngine` are the two."""
 
-    def prepare(self, chunk: Chunk) -> None:
-        """The work that needs no weights on a device, and so can be done by a forked worker beside a GPU."""
+    def run(self, chunk: Chunk, batch_size: int | None = None) -> Findings: ...
 
-    def run(self, chunk: Chunk, batch_size: int | None = None) -> None:
-        """The work of the model."""
+
+def _is_readable(request: Request) -> bool:
+    if request.error or not request.text.strip():
+        return False
+    return request.aspects is not None or not is_non_answer(request.text)
 
 
 def own_parser(pipeline: Pipeline) -> AnyParser:
@@ -54,7 +59,7 @@ class Predictor:
     """A pipeline on a device, with its parser. Threads may share one.
 
     Attributes:
-        runs_in_main_process: Whether the model runs here, as a GPU requires, and workers only prepare and finish.
+        runs_in_main_process: Whether the network runs here, as a GPU requires, while workers do all the rest.
     """
 
     def __init__(self, pipeline: Pipeline, device: torch.device, parser: AnyParser | None = None) -> None:
@@ -64,16 +69,20 @@ class Predictor:
         self._foreign_relations = [] if self.parser.was_chosen else pipeline.foreign_relations
         self._tagger = pipeline.finder
         self._said: set[str] = set()
-        self.engine: Engine = GraphEngine(pipeline, self.parser, self.tagger)
+        self.engine: Engine = GraphEngine(pipeline, self.parser, self._load_tagger)
         if isinstance(self.parser, OnePassEngine) and pipeline.pre_transform is None:
             self.engine = self.parser
         with GATE.in_use():
             pipeline.to(device).parts.eval()
 
     def tagger(self) -> TargetFinder:
-        """What finds this model's targets: its own tagger, or else a bundled one."""
+        """What finds this model's targets, on its device: its own tagger, or else a bundled one."""
+        return self._load_tagger().to(self.device)
+
+    def _load_tagger(self) -> TargetFinder:
+        """A bundled tagger is left on the CPU, since it may be a worker that first needs it."""
         if self._tagger is None:
-            bundled = load_pipeline(BUNDLED_MODELS["bundled-fast"]).to(self.device)
+            bundled = load_pipeline(BUNDLED_MODELS["bundled-fast"])
             if bundled.finder is None or bundled.parser["language"] != self.pipeline.parser["language"]:
                 raise InputError(
                     "This model can't find aspects. Name them with `aspects=`, or train it with `tagger=True`."
@@ -117,53 +126,42 @@ class Predictor:
         return bool(query.inflections) and self.parser.has_lemmas
 
     def prepare(self, requests: Sequence[Request], query: Query) -> Chunk:
-        """The first stage: leave out what can't be read, locate the aspects that are asked for, and split the words."""
+        """The first stage: leave out what can't be read, and locate the aspects that are asked for."""
         with GATE.in_use():
             self._set_up(requests, query)
             if any(request.parse is None for request in requests):
                 self.check_parser()
-            texts, parses = [""] * len(requests), [request.parse for request in requests]
-            chunk = Chunk(texts, parses, [], [request.aspects is None for request in requests], query.targets)
-            chunk.implicit, chunk.pictures = query.implicit and self.pipeline.finds_opinions, query.pictures
-            for number, request in enumerate(requests):
-                if request.error:
-                    chunk.errors[number] = request.error
-                if (
-                    request.error
-                    or not request.text.strip()
-                    or (request.aspects is None and is_non_answer(request.text))
-                ):
-                    parses[number] = None
-                else:
-                    texts[number] = request.text
+            if query.implicit and not self.pipeline.finds_opinions:
+                query = replace(query, implicit=False)
+            texts = [request.text if _is_readable(request) else "" for request in requests]
+            parses = [request.parse if text else None for request, text in zip(requests, texts, strict=True)]
             if self._uses_lemmas(query):
-                lemmatised = self.parser(
-                    ["" if parse else text for text, parse in zip(texts, parses, strict=True)], lemmas=True
-                )
-                parses[:] = [given or parse for given, parse in zip(parses, lemmatised, strict=True)]
+                unparsed = ["" if parse else text for text, parse in zip(texts, parses, strict=True)]
+                parses = [given or new for given, new in zip(parses, self.parser(unparsed, lemmas=True), strict=True)]
+            asked = []
             for number, request in enumerate(requests):
                 if texts[number] and request.aspects is not None:
                     located = request.aspects.locate(request.text, parses[number] if query.inflections else None)
-                    chunk.asked += [(number, span, group) for span, group in located.items()]
-                    if not located and not chunk.implicit:
+                    asked += [(number, span, group) for span, group in located.items()]
+                    if not located and not query.implicit:
                         texts[number], parses[number] = "", None
-            self.engine.prepare(chunk)
-        return chunk
+        errors = {number: request.error for number, request in enumerate(requests) if request.error}
+        return Chunk(texts, parses, [request.aspects is None for request in requests], asked, errors, query)
 
-    def run(self, chunk: Chunk, batch_size: int | None = None) -> Chunk:
+    def run(self, chunk: Chunk, batch_size: int | None = None) -> Findings:
         """The second stage: parse, find and classify."""
         with GATE.in_use():
-            self.engine.run(chunk, batch_size)
-        return chunk
+            return self.engine.run(chunk, batch_size)
 
-    def finish(self, chunk: Chunk) -> list[Result]:
+    def finish(self, chunk: Chunk, findings: Findings) -> list[Result]:
         """The third stage: one result for each request."""
         with GATE.in_use():
-            return results_of(chunk, self.pipeline)
+            return results_of(chunk, findings, self.pipeline)
 
     def predict(self, requests: Sequence[Request], query: Query, batch_size: int | None = None) -> list[Result]:
         """All three stages, in this process."""
-        return self.finish(self.run(self.prepare(requests, query), batch_size))
+        chunk = self.prepare(requests, query)
+        return self.finish(chunk, self.run(chunk, batch_size))
 
     def _before_fork(self, requests: list[Request], query: Query) -> None:
         """Load what is needed and give the notices once, rather than in each worker."""
@@ -171,47 +169,45 @@ class Predictor:
             self.parser.warm_up()
             self._set_up(requests, query)
             if any(request.aspects is None and request.text for request in requests):
-                self.tagger()
+                self._load_tagger()
             identifier()
 
     def stream(
         self,
-        lists: Iterable[list[Request]],
+        parts: Iterable[S],
         query: Query,
-        convert: Callable[[list[Request], list[Result]], T],
+        read: Callable[[S], list[Request]],
+        convert: Callable[[S, list[Request], list[Result]], T],
         *,
-        screen: Callable[[Request], Request] = lambda request: request,
         workers: int | None = None,
         batch_size: int | None = None,
     ) -> Iterator[T]:
-        """`convert` of each list of requests and its results, in order.
+        """`convert` of each part of a job, with the requests that `read` finds in it and their results, in order.
 
-        `screen` gives what the model is to get in place of each request. The workers screen and convert too.
+        The workers read and convert too, so this process handles only the parts and what they come to.
         """
         if workers is None:  # On a CPU, a transformer keeps every core busy by itself.
             workers = (
                 0 if has_transformer(self.pipeline.module) and not self.runs_in_main_process else automatic_workers()
             )
-        lists = iter(lists)
-        ahead = list(islice(lists, 2 if workers else 0))
+        parts = iter(parts)
+        ahead = list(islice(parts, 2 if workers else 0))
         if workers := workers if len(ahead) == 2 else 0:  # A short job isn't worth the fork.
-            self._before_fork(list(chain(*ahead)), query)
-        lists = chain(ahead, lists)
+            self._before_fork([request for part in ahead for request in read(part)], query)
+        parts = chain(ahead, parts)
+
+        def answer(*group: S) -> Iterator[T]:
+            lists = list(map(read, group))
+            results = iter(self.predict(list(chain(*lists)), query, batch_size))
+            for part, requests in zip(group, lists, strict=True):
+                yield convert(part, requests, list(islice(results, len(requests))))
+
         if not self.runs_in_main_process:
-            return ordered_map(
-                lambda own: convert(own, self.predict([*map(screen, own)], query, batch_size)), lists, workers
-            )
-
-        def prepare(group: list[list[Request]]) -> tuple[bytes, Chunk]:
-            return pickle.dumps(group), self.prepare([*map(screen, chain(*group))], query)
-
-        def finish(ran: tuple[bytes, Chunk]) -> list[bytes]:
-            results = iter(self.finish(ran[1]))
-            return [pickle.dumps(convert(own, list(islice(results, len(own))))) for own in pickle.loads(ran[0])]
-
-        groups = runs_of(lists, size=lambda _: 1, most=_LISTS_PER_GPU_CHUNK, full=_LISTS_PER_GPU_CHUNK)
-        each = (workers + 1) // 2  # One pool prepares, and another finishes.
-        # The requests pass through this process as bytes, since it doesn't need them to run the model.
-        ran = ((requests, self.run(chunk, batch_size)) for requests, chunk in ordered_map(prepare, groups, each))
-        # Each list is unpickled only when it is wanted, so that its objects die young and cost the collector little.
-        return map(pickle.loads, chain.from_iterable(ordered_map(finish, ran, each)))
+            return ordered_map(lambda part: next(answer(part)), parts, workers)
+        groups = runs_of(parts, size=lambda _: 1, most=_PARTS_PER_GPU_CHUNK, full=_PARTS_PER_GPU_CHUNK)
+        if not workers:
+            return chain.from_iterable(ordered_map(lambda group: answer(*group), groups, 0))
+        served = [self.engine, self.parser.batches] if isinstance(self.parser, OnePassEngine) else [self.engine]
+        pickles = ordered_map(lambda group: list(map(pickle.dumps, answer(*group))), groups, workers, served)
+        # Each part is unpickled only when it is wanted, so that its objects die young and cost the collector little.
+        return map(pickle.loads, chain.from_iterable(pickles))

@@ -1,4 +1,4 @@
-"""The last stage of prediction: from a chunk's logits and weights to labels, evidence and opinion phrases."""
+"""The last stage of prediction: from logits and weights to labels, evidence and opinion phrases."""
 
 import re
 from bisect import bisect_left
@@ -10,7 +10,7 @@ import torch
 
 from aspectgraph.drawing.picture import Picture
 from aspectgraph.errors import InputError
-from aspectgraph.inference.chunk import ASKED, FOUND, IMPLICIT, Chunk
+from aspectgraph.inference.chunk import ASKED, FOUND, IMPLICIT, Chunk, Findings
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.pipeline.pipeline import Pipeline
 
@@ -68,12 +68,13 @@ def _without_repeats(predictions: list[Prediction], implicit: list[Prediction]) 
     return [p for p in implicit if not is_taken(*p.context)]
 
 
-def results_of(chunk: Chunk, pipeline: Pipeline) -> list[Result]:
+def results_of(chunk: Chunk, findings: Findings, pipeline: Pipeline) -> list[Result]:
     """One result for each text of a chunk that an engine has run."""
     labels, quotes = pipeline.vocabulary.label_names, pipeline.quotes_opinions
     cited = getattr(pipeline.module, "evidence_words", None)
-    shares = pipeline.calibrated(torch.from_numpy(chunk.logits).view(-1, len(labels))).tolist()
-    words, tags, starts, ends = chunk.words, chunk.tags.tolist(), chunk.starts.tolist(), chunk.ends.tolist()
+    trees, classified, pictures = findings.trees, findings.classified, chunk.query.pictures
+    shares = pipeline.calibrated(torch.from_numpy(classified.logits).view(-1, len(labels))).tolist()
+    words, tags, starts, ends = trees.words, trees.tags.tolist(), trees.starts.tolist(), trees.ends.tolist()
 
     def evidence_of(text: str, low: int, weights: list[float], heaviest: list[int]) -> list[Evidence]:
         evidence: list[Evidence] = []
@@ -100,15 +101,15 @@ def results_of(chunk: Chunk, pipeline: Pipeline) -> list[Result]:
                 return Evidence(text[starts[first] : ends[last]], starts[first], ends[last], weights[peak])
         return None
 
-    trees = (chunk.heads.tolist(), chunk.relations.tolist()) if chunk.pictures else ([], [])
+    edges = (trees.heads.tolist(), trees.relations.tolist()) if pictures else ([], [])
 
     @lru_cache(8)  # The targets of a sentence share these.
     def columns_of(low: int, high: int) -> tuple[list[Any], ...]:
-        return tuple([column[low:high] for column in (words, *trees, tags, starts, ends)])
+        return tuple([column[low:high] for column in (words, *edges, tags, starts, ends)])
 
     named: list[list[Prediction]] = [[] for _ in chunk.texts]
     implicit: dict[int, list[Prediction]] = {}
-    for target, probabilities in zip(chunk.targets.tolist(), shares, strict=True):
+    for target, probabilities in zip(classified.targets.tolist(), shares, strict=True):
         number, kind, rank, first, last, low, high, windowed, row = target
         text, span, group = chunk.texts[number], None, None
         if kind == ASKED:
@@ -119,7 +120,7 @@ def results_of(chunk: Chunk, pipeline: Pipeline) -> list[Result]:
                 continue
         confidence = max(probabilities)
         label, aspect = labels[probabilities.index(confidence)], range(first - low, last - low)
-        table = None if chunk.weights is None else chunk.weights[row : row + high - low]
+        table = None if classified.weights is None else classified.weights[row : row + high - low]
         weights = [] if table is None else table[:, 0].tolist()
         heaviest = sorted(range(len(weights)), key=weights.__getitem__, reverse=True)
         least = _LEAST_IF_NEUTRAL if label == "neutral" else 0
@@ -136,11 +137,12 @@ def results_of(chunk: Chunk, pipeline: Pipeline) -> list[Result]:
             group,
             opinion_of(text, low, weights, heaviest, aspect, least) if quotes else None,
         )
-        if chunk.pictures:
+        if pictures:
             prediction.picture = Picture(
                 text, columns_of(low, high), low, (first - low, last - low), b"" if table is None else table.tobytes()
             )
         (implicit.setdefault(number, []) if kind == IMPLICIT else named[number]).append(prediction)
     for number, unnamed in implicit.items():
         named[number] += _without_repeats(named[number], unnamed)
-    return [chunk.errors.get(number, predictions) for number, predictions in enumerate(named)]
+    errors = chunk.errors | findings.errors
+    return [errors.get(number, predictions) for number, predictions in enumerate(named)]

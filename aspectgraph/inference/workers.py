@@ -1,19 +1,24 @@
-"""Mapping a function over a stream in forked processes, in order and with bounded memory."""
+"""Mapping a function over a stream in forked processes, in order and with bounded memory.
+
+A forked process can't use a GPU. So beside one, a worker does all else, and has the main process call the methods that
+are marked `in_main_process`.
+"""
 
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, nullcontext
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import wraps
 from itertools import chain, islice
-from typing import Any, TypeVar
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -21,10 +26,14 @@ from aspectgraph.errors import WorkerError
 
 T = TypeVar("T")
 R = TypeVar("R")
+Method = TypeVar("Method", bound=Callable[..., Any])
 _MAX_AUTOMATIC = 8
 # A worker's memory grows, through caches and copy-on-write. So after this many items each, the workers are replaced.
 _ITEMS_PER_WORKER = 40
-_task: Any = None
+# What a worker sends: a call for the main process to make, an item's result, or the error that the item raised.
+_CALL, _RESULT, _ERROR = range(3)
+# In a worker: by the id of each object that the main process serves, the connection to that process.
+_servers: dict[int, Connection] = {}
 
 
 class _Gate:
@@ -84,16 +93,38 @@ def _exit_with_parent(parent: int) -> None:
     os._exit(1)
 
 
-def _start(task: Callable[[Any], Any], parent: int) -> None:
-    global _task
-    _task = task
+def _send(connection: Connection, message: object) -> None:
+    # `Connection.send` would put tensors in shared memory, of which a container has little.
+    connection.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+
+def in_main_process(method: Method) -> Method:
+    """Mark a method that needs the device. Where its object is served, a worker sends the arguments, and waits."""
+
+    @wraps(method)
+    def call(self: object, *arguments: object) -> object:
+        if (connection := _servers.get(id(self))) is None:
+            return method(self, *arguments)
+        _send(connection, (_CALL, (id(self), method.__name__, arguments)))
+        return connection.recv()
+
+    return cast(Method, call)
+
+
+def _work(task: Callable[[Any], Any], connection: Connection, served: Iterable[int], parent: int) -> None:
+    """The life of a worker."""
+    _servers.update(dict.fromkeys(served, connection))
     torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
-
-
-def _run(item: Any) -> Any:
-    return _task(item)
+    with suppress(EOFError, OSError):  # The main process has gone.
+        while True:
+            item = connection.recv()
+            try:
+                _send(connection, (_RESULT, task(item)))
+            except Exception as error:
+                error.add_note(f"In a worker process:\n{traceback.format_exc()}")
+                _send(connection, (_ERROR, error))
 
 
 @contextmanager
@@ -112,31 +143,92 @@ def _old_objects_frozen() -> Iterator[None]:
             gc.unfreeze()
 
 
-def ordered_map(task: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    """`map(task, items)`. Workers read at most two items each ahead of the caller."""
+def ordered_map(task: Callable[[T], R], items: Iterable[T], workers: int, served: Sequence[object] = ()) -> Iterator[R]:
+    """`map(task, items)`. Workers read at most two items each ahead of the caller.
+
+    The methods of the `served` objects that are marked `in_main_process` run here, while the caller waits for a result.
+    """
     items = iter(items)
     with _old_objects_frozen():
         if workers < 1 or sys.platform != "linux":
             yield from map(task, items)
         for first in items:
-            yield from _map_in_pool(task, chain([first], islice(items, workers * _ITEMS_PER_WORKER - 1)), workers)
+            pool = _Pool({id(one): one for one in served})
+            try:
+                pool.fork(task, workers)
+                yield from pool.map(chain([first], islice(items, workers * _ITEMS_PER_WORKER - 1)))
+            finally:
+                pool.close()
 
 
-def _map_in_pool(task: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (task, os.getpid()))
-    waiting: deque[Future[R]] = deque()
+@contextmanager
+def _reaching_worker() -> Iterator[None]:
     try:
-        for number, item in enumerate(items):
-            with nullcontext() if number else GATE.exclusive():  # The first item forks all the workers.
-                waiting.append(pool.submit(_run, item))
-            if len(waiting) >= 2 * workers:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    except BrokenProcessPool as error:
+        yield
+    except (EOFError, OSError) as error:
         raise WorkerError(
             "A worker process died, most often for lack of memory. Use fewer, with `workers=`. "
             "A job that writes a file can be resumed from where it stopped."
         ) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
+
+
+class _Pool:
+    """Forked workers, each with a connection. The main process writes only to one that is waiting to read."""
+
+    def __init__(self, served: dict[int, object]) -> None:
+        self.served = served
+        self.processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
+
+    def fork(self, task: Callable[[Any], Any], workers: int) -> None:
+        context = multiprocessing.get_context("fork")
+        with GATE.exclusive():
+            for _ in range(workers):
+                ours, theirs = context.Pipe()
+                with theirs:
+                    process = context.Process(target=_work, args=(task, theirs, self.served, os.getpid()), daemon=True)
+                    process.start()
+                self.processes[ours] = process
+
+    def close(self) -> None:
+        for connection, process in self.processes.items():
+            process.kill()
+            process.join()
+            connection.close()
+
+    def map(self, items: Iterable[Any]) -> Iterator[Any]:
+        numbered, idle, yielded = enumerate(items), list(self.processes), 0
+        busy: dict[Connection, int] = {}
+        finished: dict[int, tuple[int, Any]] = {}
+        while True:
+            room = min(len(idle), 2 * len(self.processes) - len(busy) - len(finished))
+            for number, item in islice(numbered, room):
+                busy[connection := idle.pop()] = number
+                with _reaching_worker():
+                    _send(connection, item)
+            if yielded in finished:
+                kind, value = finished.pop(yielded)
+                if kind == _ERROR:
+                    raise value
+                yield value
+                yielded, timeout = yielded + 1, 0  # See to the workers that are ready, and go on at once.
+            elif busy:
+                timeout = None
+            else:
+                return
+            for connection in cast(list[Connection], wait(list(busy), timeout)):
+                if outcome := self._hear(connection):
+                    finished[busy.pop(connection)] = outcome
+                    idle.append(connection)
+
+    def _hear(self, connection: Connection) -> tuple[int, Any] | None:
+        """Take a worker's message. Return its item's outcome, or make the call that it asks for."""
+        with _reaching_worker():
+            kind, content = connection.recv()
+        if kind != _CALL:
+            return kind, content
+        owner, name, arguments = content
+        with GATE.in_use():
+            result = getattr(self.served[owner], name)(*arguments)
+        with _reaching_worker():
+            _send(connection, result)
+        return None

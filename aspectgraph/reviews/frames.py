@@ -1,7 +1,6 @@
 """pandas in, pandas out."""
 
 from collections.abc import Mapping
-from functools import partial
 from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
@@ -44,9 +43,9 @@ def predict_frame(
         message = str(error).replace("`text_column=", "`text=").replace("`aspect_column=", "`aspect=")
         raise InputError(message) from None
     classes = predictor.pipeline.vocabulary.label_names
-    finish = partial(answers_of, len(classes))
+    lists = in_lists(requests_of(zip(table.rows(), repeat(columns)), query))
     chunks = stream_rows(
-        predictor, in_lists(requests_of(zip(table.rows(), repeat(columns)), query)), query, finish, workers=workers
+        predictor, lists, query, list, lambda _, *done: answers_of(len(classes), *done), workers=workers
     )
     found = [
         [row, *cells_of(answer, query)] for row, answers in enumerate(chain.from_iterable(chunks)) for answer in answers

@@ -1,19 +1,20 @@
 """The input of `predict` and `report`: a file, a folder or archive of files, or standard input."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from operator import itemgetter, length_hint
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from aspectgraph.datasets.readers import table_of
 from aspectgraph.graphs.examples import excerpt
-from aspectgraph.inference.requests import Request, in_lists
+from aspectgraph.graphs.samplers import runs_of
+from aspectgraph.inference.requests import CHUNK_CHARACTERS, CHUNK_TEXTS, Request, in_lists
 from aspectgraph.progress import notice
 from aspectgraph.reviews.rows import TableQuery, requests_of
 from aspectgraph.storage import redirected_file
@@ -28,16 +29,43 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _CHARACTERS_PER_ASPECT = 50
 # Many people write "Great food!", so only a longer text counts as repeated.
 _LEAST_REPEATED_LENGTH, _LEAST_REPEATS, _TEXTS_COUNTED = 30, 3, 10_000
+# A chunk is full once its rows' cells hold this many times the characters that its texts may.
+_CELLS_PER_TEXT = 100
 T = TypeVar("T")
 
 
-class Sizes(NamedTuple):
-    """A file's rows, and its texts' characters: in all, in the longest, and roughly in an output that repeats them."""
+class Survey(NamedTuple):
+    """What a first reading of the input tells.
 
-    rows: int
+    Attributes:
+        counts: The texts in each file: one for each row and column of texts.
+        characters: Those of all the texts.
+        longest: Those of the longest.
+        repeated: Roughly, those of an output that repeats each text for each of its aspects.
+        commonest: The start of the longer text that recurs most, and its count.
+    """
+
+    counts: list[int]
     characters: int
     longest: int
     repeated: int
+    commonest: tuple[str, int]
+
+
+class Text(NamedTuple):
+    """A text of the input, as it is handed to a worker.
+
+    Attributes:
+        row: Its row, as its own file has it.
+        number: That row's number in the whole input, from 0.
+        file: The number of its file.
+        column: The number of its column among the columns of texts.
+    """
+
+    row: Row
+    number: int
+    file: int
+    column: int
 
 
 class InputFile:
@@ -60,27 +88,14 @@ class InputFile:
         if len(self.columns) < len(each):
             raise source.error("A column of texts is named twice. Give each `text_column=` once.")
 
-    def _texts(self) -> Iterator[str]:
-        cells = (row.cells[columns.text] for row in self.table.rows() for columns in self.columns)
-        return (cell if isinstance(cell, str) else "" for cell in cells)
-
-    @cached_property
-    def sizes(self) -> Sizes:
-        texts = characters = longest = squares = 0
-        for size in map(excel_length, self._texts()):
-            texts, characters, longest, squares = texts + 1, characters + size, max(longest, size), squares + size**2
-        return Sizes(texts // len(self.columns), characters, longest, squares // _CHARACTERS_PER_ASPECT)
-
-    @property
-    def count(self) -> int:
-        """Its texts: one for each row and column of texts."""
-        return self.sizes.rows * len(self.columns)
-
-    def requests(self, query: TableQuery, skip: int = 0) -> Iterator[Request]:
-        # A column such as "term" or "target" may mean something else in this file.
+    def tell_of_aspects(self, query: TableQuery) -> None:
+        """A column such as "term" or "target" may mean something else in this file."""
         name = "aspect" if (aspect := self.columns[0].aspect) is None else self.table.columns[aspect]
         if query.aspects is None and "aspect" not in name.lower() and not self.source.options.aspect_column:
             self.source.tell(f'the aspects are those in {name!r}. To find them instead, pass `aspect_column="none"`.')
+
+    def requests(self, query: TableQuery, skip: int = 0) -> Iterator[Request]:
+        self.tell_of_aspects(query)
         texts = ((row, columns) for row in self.table.rows() for columns in self.columns)
         return requests_of(islice(texts, skip, None), query)
 
@@ -119,19 +134,62 @@ class Input:
         """Where the texts are in a row. The files of a folder may differ in that."""
         return {self._shared.index(file.table.columns[own.text]) for file in self.files for own in file.columns}
 
+    @cached_property
+    def survey(self) -> Survey:
+        """It takes bounded memory."""
+        counts, characters, longest, squares = [], 0, 0, 0
+        repeats: dict[str, int] = {}
+        for file in self.files:
+            # With a column of aspects, a text rightly comes once for each.
+            count, may_repeat = 0, file.columns[0].names_aspects
+            for cell in (row.cells[columns.text] for row in file.table.rows() for columns in file.columns):
+                size = excel_length(cell) if isinstance(cell, str) else 0
+                count, characters, squares = count + 1, characters + size, squares + size * size
+                longest = size if size > longest else longest
+                if size >= _LEAST_REPEATED_LENGTH and not may_repeat:
+                    start = cell[:500]
+                    repeats[start] = repeats.get(start, 0) + 1
+                    if len(repeats) > 2 * _TEXTS_COUNTED:
+                        repeats = dict(sorted(repeats.items(), key=itemgetter(1), reverse=True)[:_TEXTS_COUNTED])
+            counts.append(count)
+        commonest = max(repeats.items(), key=itemgetter(1), default=("", 0))
+        return Survey(counts, characters, longest, squares // _CHARACTERS_PER_ASPECT, commonest)
+
     @property
     def count(self) -> int:
-        return sum(file.count for file in self.files)
+        return sum(self.survey.counts)
+
+    def widened(self, file: InputFile, row: Row) -> Row:
+        """A file's row as a row of the whole input."""
+        if not self.is_folder:
+            return row
+        named = file.partition | dict(zip(file.table.columns, row.cells, strict=True))
+        return row._replace(
+            place=f"{file.source.name}, {row.place}", cells=[*map(named.get, self._shared), file.source.name]
+        )
 
     def rows(self) -> Iterator[Row]:
-        if not self.is_folder:
-            yield from self.files[0].table.rows()
-            return
-        for file in self.files:
-            for place, cells, problem, number in file.table.rows():
-                named = file.partition | dict(zip(file.table.columns, cells, strict=True))
-                cells = [*map(named.get, self._shared), file.source.name]
-                yield Row(f"{file.source.name}, {place}", cells, problem, number)
+        return (self.widened(file, row) for file in self.files for row in file.table.rows())
+
+    def texts(self) -> Iterator[Text]:
+        rows = ((number, row) for number, file in enumerate(self.files) for row in file.table.rows())
+        columns = range(len(self.files[0].columns))
+        return (Text(row, number, file, column) for number, (file, row) in enumerate(rows) for column in columns)
+
+    def in_chunks(self, texts: Iterable[Text]) -> Iterator[list[Text]]:
+        """Lists of about a second's work, as `in_lists` makes them, or shorter ones if the other cells are large."""
+        positions = [[columns.text for columns in file.columns] for file in self.files]
+
+        def size(text: Text) -> int:
+            cells = text.row.cells
+            return max(
+                length_hint(cells[positions[text.file][text.column]]), sum(map(length_hint, cells)) // _CELLS_PER_TEXT
+            )
+
+        return runs_of(texts, size, CHUNK_TEXTS, CHUNK_CHARACTERS)
+
+    def requests(self, query: TableQuery, texts: Iterable[Text]) -> Iterator[Request]:
+        return requests_of(((text.row, self.files[text.file].columns[text.column]) for text in texts), query)
 
     def by_row(self, results: Iterable[T]) -> Iterator[tuple[Row, tuple[T, ...]]]:
         """Each row, with the results of its texts."""
@@ -139,27 +197,19 @@ class Input:
 
     def remaining(self, done: int) -> Iterator[tuple[InputFile, int]]:
         """The files that have texts left after the first `done`, and how many of each to skip."""
-        for file in self.files:
-            if done < file.count:
+        for file, count in zip(self.files, self.survey.counts, strict=True):
+            if done < count:
                 yield file, done
-            done = max(done - file.count, 0)
+            done = max(done - count, 0)
 
-    def chunks(self, query: TableQuery, done: int = 0) -> Iterator[list[Request]]:
-        return in_lists(request for file, skip in self.remaining(done) for request in file.requests(query, skip))
+    def chunks(self, query: TableQuery) -> Iterator[list[Request]]:
+        return in_lists(request for file in self.files for request in file.requests(query))
 
     def tell_of_repeats(self) -> None:
-        """Say so if one text is there many times, as spam or a form's own words are. It takes bounded memory."""
-        counts: Counter[str] = Counter()
-        # With a column of aspects, a text rightly comes once for each.
-        for file in (file for file in self.files if not file.columns[0].names_aspects):
-            for text in file._texts():
-                if len(text) >= _LEAST_REPEATED_LENGTH:
-                    counts[text[:500]] += 1
-                if len(counts) > 2 * _TEXTS_COUNTED:
-                    counts = Counter(dict(counts.most_common(_TEXTS_COUNTED)))
-        for text, count in counts.most_common(1):
-            if count >= max(_LEAST_REPEATS, min(self.count // 100, 100)):
-                notice(f"The same text is repeated {count:,} times, and each copy counts: {excerpt(text)}")
+        """Say so if one text is there many times, as spam or a form's own words are."""
+        text, count = self.survey.commonest
+        if count >= max(_LEAST_REPEATS, min(self.count // 100, 100)):
+            notice(f"The same text is repeated {count:,} times, and each copy counts: {excerpt(text)}")
 
 
 def _partition(folder: Path) -> dict[str, str | None]:

@@ -1,11 +1,14 @@
 """`aspectgraph predict`: a table in, a table out, in constant memory."""
 
+import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
-from itertools import chain, compress
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 from aspectgraph.errors import InputError
@@ -14,27 +17,13 @@ from aspectgraph.inference.requests import Request
 from aspectgraph.inference.results import Result
 from aspectgraph.pipeline.folder import fingerprint
 from aspectgraph.pipeline.hub import locate
-from aspectgraph.progress import notice, printable, progress_bar
-from aspectgraph.reviews.inputs import Input
+from aspectgraph.progress import notice, progress_bar
+from aspectgraph.reviews.inputs import Input, Text
 from aspectgraph.reviews.journal import Journal
-from aspectgraph.reviews.rows import (
-    Answer,
-    TableQuery,
-    Tally,
-    answers_of,
-    cells_of,
-    output_columns,
-    stream_rows,
-)
-from aspectgraph.storage import check_output, redirected_file, reserved, sha256_of
-from aspectgraph.tables.writers import (
-    Output,
-    as_text,
-    check_cell,
-    check_extension,
-    write_delimited,
-    write_file,
-)
+from aspectgraph.reviews.output import Finished, Finisher, Layout
+from aspectgraph.reviews.rows import Answer, TableQuery, Tally, answers_of, stream_rows
+from aspectgraph.storage import atomic_file, check_output, redirected_file, reserved, sha256_of
+from aspectgraph.tables.writers import FORMATS, Blocks, check_cell, format_of
 
 T = TypeVar("T")
 _LARGE_OUTPUT = 20_000_000
@@ -66,60 +55,77 @@ class Runner:
         self, chunks: Iterable[list[Request]], convert: Callable[[list[Request], list[Result]], T]
     ) -> Iterator[T]:
         options = {"workers": self.workers, "batch_size": self.batch_size}
-        return stream_rows(self.model.predictor, chunks, self.query, convert, **options)
+        return stream_rows(self.model.predictor, chunks, self.query, list, lambda _, *done: convert(*done), **options)
 
     def answer_chunks(self, chunks: Iterable[list[Request]]) -> Iterator[list[list[Answer]]]:
         return self.stream(chunks, partial(answers_of, len(self.model.labels)))
 
-    def answer(self, data: Input, done: int) -> Iterator[list[list[Answer]]]:
-        """The answers to each chunk of the rows after the first `done`, in order."""
-        return self.answer_chunks(data.chunks(self.query, done))
+    def finished(self, data: Input, done: int, finish: Finisher) -> Iterator[Finished]:
+        """The output for the texts after the first `done`. This process reads the rows, and workers do all else."""
+        for file, _ in data.remaining(done):
+            file.tell_of_aspects(self.query)
+
+        def convert(texts: list[Text], requests: list[Request], results: list[Result]) -> Finished:
+            return finish(texts, answers_of(len(self.model.labels), requests, results))
+
+        chunks, read = data.in_chunks(islice(data.texts(), done, None)), partial(data.requests, self.query)
+        options = {"workers": self.workers, "batch_size": self.batch_size}
+        return stream_rows(self.model.predictor, chunks, self.query, read, convert, **options)
 
 
-def _with_progress(runner: Runner, data: Input, done: int = 0, *, shown: bool = True) -> Iterator[list[list[Answer]]]:
-    with progress_bar("Predicting", data.count, "rows", done=done, shown=shown) as advance:
-        for chunk in runner.answer(data, done):
+def _with_progress(
+    chunks: Iterable[Finished], total: int, done: int = 0, *, shown: bool = True
+) -> Generator[Finished, None, None]:
+    with progress_bar("Predicting", total, "rows", done=done, shown=shown) as advance:
+        for chunk in chunks:
             yield chunk
-            advance(len(chunk))
+            advance(chunk.tally.rows)
 
 
-def _output(runner: Runner, data: Input, answers: Iterable[list[Answer]], tally: Tally, no_text: bool) -> Output:
-    dropped = data.text_positions if no_text else set()
-    kept = [i not in dropped for i in range(len(data.columns))]
-    inputs, ours = output_columns(
-        list(compress(data.columns, kept)), runner.model.labels, runner.query, bool(data.text_columns)
-    )
-    renamed = dict(zip(compress(data.columns, kept), inputs, strict=True))
-    last_cells = [[renamed.get(name, name)] for name in data.text_columns] or [[]]
-
-    def rows() -> Iterator[list[Any]]:
-        for number, (row, texts) in enumerate(data.by_row(answers)):
-            for found, last in zip(texts, last_cells, strict=True):
-                tally.add(row.place, found[0].status, len(found), sum(answer.windowed for answer in found))
-                for answer in found:
-                    yield [*compress(row.cells, kept), number, *cells_of(answer, runner.query), *last]
-
-    return Output([*inputs, *ours], rows(), ours, list(compress(data.types, kept)))
+def _journaled(chunks: Iterable[Finished], journal: Journal) -> Iterator[Finished]:
+    for chunk in chunks:
+        journal.append(chunk.line)
+        yield chunk
 
 
-def _for_terminal(output: Output) -> Output:
-    def shown(cells: list[Any]) -> list[Any]:
-        return [cell if cell is None or isinstance(cell, int | float) else printable(as_text(cell)) for cell in cells]
+def _blocks(chunks: Iterable[Finished], tally: Tally) -> Iterator[Any]:
+    for chunk in chunks:
+        tally.extend(chunk.tally)
+        yield from chunk.blocks
 
-    return output._replace(columns=shown(output.columns), rows=map(shown, output.rows))
+
+@contextmanager
+def _keeping(journal: Journal) -> Iterator[None]:
+    """If the output is refused, say how another can use the journal's answers."""
+    try:
+        yield
+    except InputError:
+        if any(journal.chunks()):
+            notice(f"The predictions are kept. To reuse them, rename {journal.path} after the new output.")
+        raise
 
 
 def _check_texts(data: Input, out: Path | None) -> None:
     """Say before any work is done what repeating the texts in the output would come to."""
-    sizes = [file.sizes for file in data.files]
-    longest, repeated = max(size.longest for size in sizes), sum(size.repeated for size in sizes)
+    survey = data.survey
     if out is not None and out.suffix.lower() == ".xlsx":
-        check_cell(longest)
-    if repeated > max(_LARGE_OUTPUT, 30 * sum(size.characters for size in sizes)):
+        check_cell(survey.longest)
+    if survey.repeated > max(_LARGE_OUTPUT, 30 * survey.characters):
         notice(
-            f"Each aspect's row repeats its text, and texts here have up to {longest:,} characters, so the output may "
-            f"take {repeated // 10**6:,} MB or more. Pass `no_text=True` to leave the texts out."
+            f"Each aspect's row repeats its text, and texts here have up to {survey.longest:,} characters, so the "
+            f"output may take {survey.repeated // 10**6:,} MB or more. Pass `no_text=True` to leave the texts out."
         )
+
+
+def _print(runner: Runner, data: Input, tally: Tally, no_text: bool) -> None:
+    """Write CSV to standard output."""
+    is_terminal, encode = sys.stdout.isatty(), FORMATS[".csv"].encode
+    layout = Layout(data, runner.model.labels, runner.query, no_text=no_text, for_terminal=is_terminal)
+    chunks = _with_progress(runner.finished(data, 0, Finisher(layout, encode)), data.count, shown=not is_terminal)
+    first = list(islice(chunks, 1))  # It comes before the header, so that a failure to start prints no results.
+    header = Blocks(layout.header._replace(rows=[layout.header.columns]), encode)
+    for block in chain(header, _blocks(chain(first, chunks), tally)):
+        sys.stdout.write(block.decode())
 
 
 def predict_table(
@@ -134,7 +140,7 @@ def predict_table(
     """Write a prediction for every row to `out`, or as CSV to standard output."""
     tally = Tally("texts" if data.text_columns else "rows")
     if out is not None:
-        check_extension(out)
+        format_of(out)
         runner.check_output(out, data, overwrite=overwrite)
         runner.check_output(Journal(out).path, data, overwrite=True)
     for target in redirected_file(sys.stdout) if out is None else ():
@@ -146,11 +152,7 @@ def predict_table(
     if out is None:
         if resume:
             raise InputError("Standard output can't be resumed. Give the same `out=` as before.")
-        chunks = _with_progress(runner, data, shown=not sys.stdout.isatty())
-        # The first chunk comes before the header, so that a failure to start prints no results.
-        answers = chain(next(chunks, []), chain.from_iterable(chunks))
-        output = _output(runner, data, answers, tally, no_text)
-        write_delimited(sys.stdout, _for_terminal(output) if sys.stdout.isatty() else output)
+        _print(runner, data, tally, no_text)
         return tally
 
     journal, model = Journal(out), runner.model
@@ -164,16 +166,21 @@ def predict_table(
             runner.loading.get("int8", False),
         ],
     }
-    with reserved(out):
-        for chunk in _with_progress(runner, data, journal.start(identity, resume=resume)):
-            journal.append(chunk)
+    layout, (encode, join) = Layout(data, model.labels, runner.query, no_text=no_text), format_of(out)
+    finish = Finisher(layout, encode)
+    # The output grows in a file that has no name, so that a kill leaves nothing but the journal.
+    with reserved(out), TemporaryFile(dir=out.parent) as growing:
+        done = journal.start(identity, resume=resume)
+        earlier = finish.of_answers(journal.chunks(), data.texts())
+        later = _with_progress(_journaled(runner.finished(data, done, finish), journal), data.count, done)
+        with closing(later), _keeping(journal):
+            join(growing, layout.header, _blocks(chain(earlier, later), tally))
         if identity["input"] != [sha256_of(path) for path in data.paths]:
             raise InputError("The input changed while it was being read. Run the command again.")
-        try:
+        with _keeping(journal):
             runner.check_output(out, data, overwrite=overwrite)  # A long job may find a new file in its place.
-            write_file(out, _output(runner, data, journal.answers(), tally, no_text))
-        except InputError:
-            notice(f"The predictions are kept. To reuse them, rename {journal.path} after the new output.")
-            raise
+        with atomic_file(out) as temporary, temporary.open("wb") as stream:
+            growing.seek(0)
+            shutil.copyfileobj(growing, stream)
         journal.path.unlink()
     return tally

@@ -6,7 +6,9 @@ the same rows on every run, so a resumed job computes exactly what an unbroken o
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +20,19 @@ from aspectgraph.storage import atomic_file, copy_permissions
 _VERSION = 4
 
 
+def line_of(chunk: list[list[Answer]]) -> bytes:
+    """A chunk's answers as a journal stores them."""
+    return json.dumps(chunk, separators=(",", ":")).encode() + b"\n"
+
+
 class Journal:
     def __init__(self, out: Path) -> None:
         self.out, self.path = out, out.with_name(out.name + ".partial")
 
-    def _entries(self) -> Iterator[tuple[Any, int]]:
+    def _entries(self) -> Generator[tuple[Any, int], None, None]:
         """Each whole line's value and the offset after it, up to the first torn one."""
+        if not self.path.is_file():
+            return
         with self.path.open("rb") as stream:
             for line in stream:
                 try:
@@ -36,18 +45,17 @@ class Journal:
     def start(self, identity: dict[str, Any], *, resume: bool) -> int:
         """Open the journal for this job, and return how many rows it already answers."""
         identity = json.loads(json.dumps(identity | {"version": _VERSION}))
-        entries: Iterator[tuple[Any, int]] = self._entries() if self.path.is_file() else iter(())
         earlier: Any
-        earlier, end = next(entries, (None, 0))
+        with closing(self._entries()) as entries:  # Windows won't cut or replace a file that is open.
+            (earlier, end), done = next(entries, (None, 0)), 0
+            for chunk, after in entries if earlier == identity else ():
+                done, end = done + len(chunk), after
         is_ours = isinstance(earlier, dict) and {"input", "version"} <= earlier.keys()
         if self.path.exists() and not is_ours:
             raise InputError(
                 f"{self.path} is not an unfinished job of ours, and would be lost. Move it, or change `out=`."
             )
         if earlier == identity:
-            done = 0
-            for chunk, after in entries:
-                done, end = done + len(chunk), after
             os.truncate(self.path, end)
             notice(f"Going on from row {done:,}, where an earlier run stopped")
             return done
@@ -64,11 +72,10 @@ class Journal:
         copy_permissions(self.out, self.path)  # It quotes the texts, as the output does.
         return 0
 
-    def append(self, chunk: list[list[Answer]]) -> None:
-        with self.path.open("a") as stream:
-            stream.write(json.dumps(chunk, separators=(",", ":")) + "\n")
+    def append(self, line: bytes) -> None:
+        with self.path.open("ab") as stream:
+            stream.write(line)
 
-    def answers(self) -> Iterator[list[Answer]]:
-        entries = self._entries()
-        next(entries)
-        return ([Answer(*answer) for answer in answers] for chunk, _ in entries for answers in chunk)
+    def chunks(self) -> Iterator[list[list[Answer]]]:
+        for chunk, _ in islice(self._entries(), 1, None):
+            yield [[Answer(*answer) for answer in answers] for answers in chunk]

@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -16,6 +17,7 @@ from aspectgraph.errors import InputError, ResourceError, WorkerError
 from aspectgraph.inference.requests import CHUNK_CHARACTERS, in_lists
 from aspectgraph.reviews.inputs import Input, InputFile
 from aspectgraph.reviews.job import Runner
+from aspectgraph.reviews.output import Finished, Finisher
 from aspectgraph.reviews.rows import Answer, TableQuery
 from aspectgraph.tables.source import Source
 
@@ -113,7 +115,11 @@ class RayRunner(Runner):
             loading["arch"] = loading["arch"].replace(file, str(Path(file).resolve()), 1)
         return Runner(loading, self.query, 0, self.batch_size)
 
+    def finished(self, data: Input, done: int, finish: Finisher) -> Iterator[Finished]:
+        return finish.of_answers(self.answer(data, done), islice(data.texts(), done, None))
+
     def answer(self, data: Input, done: int) -> Iterator[list[list[Answer]]]:
+        """The answers to each chunk of the texts after the first `done`, in order."""
         remaining = list(data.remaining(done))
         if not remaining:
             return

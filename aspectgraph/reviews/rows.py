@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from aspectgraph.errors import InputError
 from aspectgraph.inference.predictor import Predictor
-from aspectgraph.inference.requests import Query, Request, TopicSeeds, asked_aspects, request_for
+from aspectgraph.inference.requests import AskedAspects, Query, Request, TopicSeeds, asked_aspects, request_for
 from aspectgraph.inference.results import Result
 from aspectgraph.inference.workers import GATE
 from aspectgraph.reviews.statuses import BAD_ROW, OK, screened, status_of
@@ -18,19 +18,30 @@ from aspectgraph.tables.columns import Columns
 from aspectgraph.tables.table import Row, unique_names
 
 DIGITS = 6
+S = TypeVar("S")
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableQuery(Query):
-    """What to do with every row of a table. The fields are as in `Analyzer.predict_frame`."""
+    """What to do with every row of a table. The fields are as in `Analyzer.predict_frame`.
+
+    Attributes:
+        with_groups: Write a `group` column even without synonyms or topics.
+    """
 
     aspects: Any = None
     topics: TopicSeeds | None = None
+    with_groups: bool = False
+
+    @cached_property
+    def asked(self) -> AskedAspects | None:
+        """The aspects that all the rows share."""
+        return asked_aspects(self.aspects)
 
     @property
     def has_groups(self) -> bool:
-        return isinstance(self.aspects, dict) or self.topics is not None
+        return self.with_groups or isinstance(self.aspects, dict) or self.topics is not None
 
 
 class Answer(NamedTuple):
@@ -50,7 +61,7 @@ class Answer(NamedTuple):
 
 def requests_of(texts: Iterable[tuple[Row, Columns]], query: TableQuery) -> Iterator[Request]:
     """A request for each row's text, which the columns locate."""
-    shared = asked_aspects(query.aspects)
+    shared = query.asked
     for row, columns in texts:
         try:
             if row.problem:
@@ -64,23 +75,27 @@ def requests_of(texts: Iterable[tuple[Row, Columns]], query: TableQuery) -> Iter
 
 def stream_rows(
     predictor: Predictor,
-    lists: Iterable[list[Request]],
+    parts: Iterable[S],
     query: TableQuery,
-    convert: Callable[[list[Request], list[Result]], T],
+    read: Callable[[S], Iterable[Request]],
+    convert: Callable[[S, list[Request], list[Result]], T],
     **options: int | None,
 ) -> Iterator[T]:
     """`Predictor.stream` for a table: a row that isn't worth reading gets a status, and predictions get topics."""
     with GATE.in_use():
         topics = None if query.topics is None else topics_for(predictor.pipeline.module, query.topics)
 
-    def with_topics(requests: list[Request], results: list[Result]) -> T:
+    def with_statuses(part: S) -> list[Request]:
+        return [request._replace(error=screened(predictor.languages, request).error) for request in read(part)]
+
+    def with_topics(part: S, requests: list[Request], results: list[Result]) -> T:
         with GATE.in_use():
             for request, result in zip(requests, results, strict=True):
                 if topics and isinstance(result, list):
                     topics.place(request.text, result)
-        return convert(requests, results)
+        return convert(part, requests, results)
 
-    return predictor.stream(lists, query, with_topics, screen=partial(screened, predictor.languages), **options)
+    return predictor.stream(parts, query, with_statuses, with_topics, **options)
 
 
 def answers_of(labels: int, requests: list[Request], results: list[Result]) -> list[list[Answer]]:
@@ -144,6 +159,12 @@ class Tally:
             self.statuses[status.partition(":")[0]] += 1
         if status.startswith(BAD_ROW) and self.first_bad is None:
             self.first_bad = f"The first bad row is at {place}{status.removeprefix(BAD_ROW)}"
+
+    def extend(self, later: "Tally") -> None:
+        """Add the tally of the rows that follow."""
+        self.rows, self.predictions = self.rows + later.rows, self.predictions + later.predictions
+        self.windowed, self.first_bad = self.windowed + later.windowed, self.first_bad or later.first_bad
+        self.statuses.update(later.statuses)
 
     def __str__(self) -> str:
         unit = self.unit.removesuffix("s") if self.rows == 1 else self.unit

@@ -1,17 +1,25 @@
-"""Writing rows in the format that a file's extension names."""
+"""Writing rows in the format that a file's extension names.
+
+A format encodes rows in blocks, and then joins those into a file. So other processes can do the encoding.
+"""
 
 import csv
 import datetime
+import io
 import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice
+from functools import partial
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple
 
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.samplers import runs_of
 from aspectgraph.storage import atomic_file
 from aspectgraph.tables.sheets import EXCEL_CELL, EXCEL_COLUMNS, EXCEL_ROWS
 
@@ -19,6 +27,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[-+](\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# The most in a block, and about the most in one of Parquet's row groups.
+_BLOCK_ROWS, _BLOCK_CHARACTERS = 20_000, 30_000_000
 
 
 class Output(NamedTuple):
@@ -65,39 +75,31 @@ def unguarded(cell: Any) -> Any:
     return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
-def write_delimited(stream: TextIO, output: Output, separator: str = ",") -> None:
-    writer = csv.writer(stream, delimiter=separator)
-    writer.writerow(map(_csv_cell, output.columns))
-    writer.writerows(map(_csv_cell, row) for row in output.rows)
+def _delimited_block(separator: str, output: Output) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(map(_csv_cell, row) for row in output.rows)
+    return text.getvalue().encode()
 
 
-def _open(path: Path) -> TextIO:
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+def _join_delimited(separator: str, stream: IO[bytes], header: Output, blocks: Iterable[bytes]) -> None:
+    stream.write(_delimited_block(separator, header._replace(rows=[header.columns])))
+    stream.writelines(blocks)
 
 
-def _delimited(separator: str) -> Callable[[Path, Output], None]:
-    def write(path: Path, output: Output) -> None:
-        with _open(path) as stream:
-            write_delimited(stream, output, separator)
-
-    return write
+def _json_block(between: str, output: Output) -> bytes:
+    records = (dict(zip(output.columns, _finite(row), strict=True)) for row in output.rows)
+    text = between.join(json.dumps(record, ensure_ascii=False, default=as_text) for record in records)
+    return text.encode(errors="backslashreplace")
 
 
-def _records(output: Output) -> Iterator[str]:
-    for row in output.rows:
-        yield json.dumps(dict(zip(output.columns, _finite(row), strict=True)), ensure_ascii=False, default=as_text)
+def _join_json_lines(stream: IO[bytes], _: Output, blocks: Iterable[bytes]) -> None:
+    stream.writelines(block + b"\n" for block in blocks)
 
 
-def _json_lines(path: Path, output: Output) -> None:
-    with _open(path) as stream:
-        stream.writelines(record + "\n" for record in _records(output))
-
-
-def _json(path: Path, output: Output) -> None:
-    with _open(path) as stream:
-        stream.write("[")
-        stream.writelines(",\n"[not number :] + record for number, record in enumerate(_records(output)))
-        stream.write("\n]\n")
+def _join_json(stream: IO[bytes], _: Output, blocks: Iterable[bytes]) -> None:
+    stream.write(b"[")
+    stream.writelines((b",\n" if number else b"\n") + block for number, block in enumerate(blocks))
+    stream.write(b"\n]\n")
 
 
 def excel_length(text: str) -> int:
@@ -113,7 +115,8 @@ def check_cell(length: int) -> None:
         )
 
 
-def _workbook(path: Path, output: Output) -> None:
+def _join_workbook(stream: IO[bytes], header: Output, blocks: Iterable[list[list[Any]]]) -> None:
+    """openpyxl has no way to encode rows apart from their sheet, so these blocks are just rows."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -136,60 +139,94 @@ def _workbook(path: Path, output: Output) -> None:
         return written
 
     try:
-        if len(output.columns) > EXCEL_COLUMNS:
+        if len(header.columns) > EXCEL_COLUMNS:
             raise InputError(f"There are over {EXCEL_COLUMNS:,} columns, Excel's limit. Write .csv or .parquet.")
-        sheet.append([cell(name) for name in output.columns])
-        for number, row in enumerate(output.rows, 2):
+        sheet.append([cell(name) for name in header.columns])
+        for number, row in enumerate(chain.from_iterable(blocks), 2):
             if number > EXCEL_ROWS:
                 raise InputError(f"There are over {EXCEL_ROWS:,} rows, Excel's limit. Write .csv or .parquet.")
             sheet.append([cell(value) for value in row])
     finally:
-        book.save(path)
+        book.save(stream)
 
 
-def _block(rows: Iterator[list[Any]]) -> list[list[Any]]:
-    """The next row group: 20,000 rows, or fewer if their texts are long."""
-    block, size = [], 0
-    for row in islice(rows, 20_000):
-        block.append(row)
-        if (size := size + sum(len(cell) for cell in row if isinstance(cell, str))) > 30_000_000:
-            break
-    return block
-
-
-def _parquet(path: Path, output: Output) -> None:
+def _arrow_schema(output: Output) -> Any:
     import pyarrow
-    from pyarrow import parquet
 
     arrow = {int: pyarrow.int64(), float: pyarrow.float64(), str: pyarrow.string()}
     kinds = [*output.stored, *(arrow[output.types.get(name, str)] for name in output.columns[len(output.stored) :])]
-    schema, rows = pyarrow.schema(zip(map(_whole, output.columns), kinds, strict=True)), iter(output.rows)
+    return pyarrow.schema(zip(map(_whole, output.columns), kinds, strict=True))
+
+
+def _arrow_block(output: Output) -> Any:
+    import pyarrow
 
     def array(values: Iterable[Any], kind: Any) -> Any:
-        if kind == arrow[str]:
+        if kind == pyarrow.string():
             values = [v if v is None else as_text(v) for v in values]
         return pyarrow.array(values, kind)
 
-    with parquet.ParquetWriter(path, schema) as writer:
-        while block := _block(rows):
-            writer.write_batch(pyarrow.record_batch(list(map(array, zip(*block, strict=True), kinds)), schema=schema))
+    schema = _arrow_schema(output)
+    return pyarrow.record_batch(list(map(array, zip(*output.rows, strict=True), schema.types)), schema=schema)
 
 
-_WRITERS = {
-    ".csv": _delimited(","),
-    ".tsv": _delimited("\t"),
-    ".json": _json,
-    ".jsonl": _json_lines,
-    ".xlsx": _workbook,
-    ".parquet": _parquet,
+def _join_parquet(stream: IO[bytes], header: Output, blocks: Iterable[Any]) -> None:
+    from pyarrow import Table, parquet
+
+    def share_of_group(block: Any) -> int:
+        return max(block.num_rows, block.nbytes * _BLOCK_ROWS // _BLOCK_CHARACTERS)
+
+    with parquet.ParquetWriter(stream, _arrow_schema(header)) as writer:
+        for group in runs_of(blocks, share_of_group, most=_BLOCK_ROWS, full=_BLOCK_ROWS):
+            writer.write_table(Table.from_batches(group))
+
+
+class Format(NamedTuple):
+    """`encode` makes a block of some rows. `join` writes a file from the columns of an `Output` and from blocks."""
+
+    encode: Callable[[Output], Any]
+    join: Callable[[IO[bytes], Output, Iterable[Any]], None]
+
+
+FORMATS = {
+    ".csv": Format(partial(_delimited_block, ","), partial(_join_delimited, ",")),
+    ".tsv": Format(partial(_delimited_block, "\t"), partial(_join_delimited, "\t")),
+    ".json": Format(partial(_json_block, ",\n"), _join_json),
+    ".jsonl": Format(partial(_json_block, "\n"), _join_json_lines),
+    ".xlsx": Format(attrgetter("rows"), _join_workbook),
+    ".parquet": Format(_arrow_block, _join_parquet),
 }
 
 
-def check_extension(path: Path) -> None:
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"{path} has no extension that names a format. End it in one of: {', '.join(_WRITERS)}.")
+def format_of(path: Path) -> Format:
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path} has no extension that names a format. End it in one of: {', '.join(FORMATS)}.")
+    return FORMATS[path.suffix.lower()]
+
+
+def _characters(row: list[Any]) -> int:
+    return sum(len(cell) for cell in row if isinstance(cell, str | bytes))
+
+
+@dataclass
+class Blocks:
+    """The rows of an output as blocks of a bounded size, each of which is encoded when it is wanted."""
+
+    output: Output
+    encode: Callable[[Output], Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        for rows in runs_of(self.output.rows, _characters, _BLOCK_ROWS, _BLOCK_CHARACTERS):
+            yield self.encode(self.output._replace(rows=rows))
+
+    def ready(self) -> Iterable[Any]:
+        """The blocks, for another process: encoded now, unless rows that repeat a long text would fill the memory."""
+        output = self.output._replace(rows=list(self.output.rows))
+        is_small = 0 < sum(map(_characters, output.rows)) < _BLOCK_CHARACTERS
+        return [self.encode(output)] if is_small else Blocks(output, self.encode)
 
 
 def write_file(path: Path, output: Output) -> None:
-    with atomic_file(path) as temporary:
-        _WRITERS[path.suffix.lower()](temporary, output)
+    encode, join = format_of(path)
+    with atomic_file(path) as temporary, temporary.open("wb") as stream:
+        join(stream, output, Blocks(output, encode))

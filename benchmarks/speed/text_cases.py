@@ -28,7 +28,7 @@ from aspectgraph.models.config import PRESETS
 from aspectgraph.text.splitter import split
 
 _DATASETS = ("dmaste-electronics", "dmaste-home", "dmaste-fashion", "dmaste-beauty")
-_NETWORK = ("encode", "trees", "given_trees", "targets", "implicit", "has_opinion", "walk")
+_NETWORK = ("encode", "trees", "targets", "has_implicit", "has_opinion", "walk")
 
 
 class _TimedNetwork:
@@ -57,7 +57,7 @@ def text_host(work: Workload) -> dict[str, Any]:
     model, passes = load("bundled-fast", device=work.device), min(work.repeats, 3)
     tokenizer: Any = model.module.get_submodule("encoder").tokenizer
     engine: Any = model.predictor.engine
-    engine.model = network = _TimedNetwork(engine.model)
+    engine.batches.model = network = _TimedNetwork(engine.model)
 
     def outside_network(texts: list[str], workers: int) -> float:
         model.predictor.runs_in_main_process = bool(workers) or work.device.type != "cpu"

@@ -2,11 +2,12 @@ import pytest
 import torch
 from forests import digraphs
 from hypothesis import given
+from hypothesis import strategies as st
 from plain import search
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import spanning_tree
-from aspectgraph.graphs.spanning import UNREACHED, bfs_depth
+from aspectgraph.graphs.spanning import UNREACHED, bfs_depth, forest_depth, reroot_forest
 
 
 @given(digraphs())
@@ -28,3 +29,17 @@ def test_the_tree_is_the_breadth_first_one_whatever_the_order_of_the_edges(graph
 def test_roots_that_do_not_fit_are_named(roots, message):
     with pytest.raises(InputError, match=message):
         spanning_tree(torch.tensor([[0, 1], [1, 2]]), roots)
+
+
+@given(st.data(), st.integers(1, 40))
+def test_rerooting_gives_the_breadth_first_tree_from_the_new_root(data, count):
+    parents = torch.tensor(
+        [data.draw(st.integers(max(node - 3, 0), node - 1)) if node else -1 for node in range(count)]
+    )
+    roots = torch.arange(count) == data.draw(st.integers(0, count - 1))
+    down = torch.stack([parents[1:], torch.arange(1, count)])
+    both = torch.cat([down, down.flip(0)], dim=1)
+    (source, target), _ = spanning_tree(both, roots)
+    hung, _ = reroot_forest(parents, roots, count)
+    assert hung.tolist() == torch.full([count], -1).index_copy(0, target, source).tolist()
+    assert forest_depth(hung, count).tolist() == bfs_depth(both, roots).tolist()

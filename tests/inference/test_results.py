@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from aspectgraph.inference.chunk import ASKED, TARGET, Chunk
+from aspectgraph.inference.chunk import ASKED, TARGET, Chunk, Classified, Findings, Trees
+from aspectgraph.inference.requests import Query
 from aspectgraph.inference.results import results_of
 from aspectgraph.text.splitter import split
 
@@ -18,11 +19,11 @@ from aspectgraph.text.splitter import split
     ],
 )
 def test_a_phrase_is_the_heavy_run_with_its_negation(bundled, text, words, tags, weights, phrase):
-    chunk = Chunk([f"       {text}"], asked=[(0, (7, 10), None)])
-    chunk.words, chunk.starts, chunk.ends, *_ = split(chunk.texts)
-    assert chunk.words == (words or text).split()
-    chunk.tags, target = np.array(tags.split()), np.array([(0, ASKED, 0, 0, 1, 0, len(weights), False, 0)], TARGET)
-    chunk.set_results([(target, np.float32([[1, 0, 0]]), np.float32(weights)[:, None])])
-    [[found]] = results_of(chunk, bundled.pipeline)
+    chunk = Chunk([f"       {text}"], [None], [False], [(0, (7, 10), None)], {}, Query())
+    trees = Trees.unparsed(*split(chunk.texts)[:3])._replace(tags=np.array(tags.split()))
+    assert trees.words == (words or text).split()
+    target = np.array([(0, ASKED, 0, 0, 1, 0, len(weights), False, 0)], TARGET)
+    classified = Classified(target, np.float32([[1, 0, 0]]), np.float32(weights)[:, None])
+    [[found]] = results_of(chunk, Findings(trees, classified, {}), bundled.pipeline)
     quoted = found.opinion and (found.opinion.text, chunk.texts[0][found.opinion.start : found.opinion.end])
     assert quoted == (phrase and (phrase, phrase))

@@ -12,7 +12,7 @@ from aspectgraph.errors import WorkerError
 from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.inference.predictor import Predictor
 from aspectgraph.inference.requests import request_for
-from aspectgraph.inference.workers import GATE, ordered_map
+from aspectgraph.inference.workers import GATE, in_main_process, ordered_map
 from aspectgraph.reviews.rows import TableQuery, stream_rows
 
 
@@ -71,18 +71,22 @@ def test_the_collector_is_left_as_it_was():
 
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("with_spacy", [False, True])
-def test_beside_a_gpu_this_process_only_runs_the_model_on_large_chunks(bundled, nlp, monkeypatch, workers, with_spacy):
+def test_beside_a_gpu_this_process_only_runs_the_network(bundled, nlp, monkeypatch, workers, with_spacy):
     predictor, stages = Predictor(bundled.pipeline, torch.device("cpu"), Parser(nlp) if with_spacy else None), []
     texts = [[f"The tea was cold {n} times. The cake? Lovely.", "", f"We had {n} teas."] for n in range(9)]
     lists = [[request_for(text, None), request_for(text, ["tea"])] for some in texts for text in some]
     query = TableQuery(implicit=True, topics={"drinks": ["tea"]})
-    expected = list(stream_rows(predictor, lists, query, lambda _, results: results, workers=0))
+    expected = list(stream_rows(predictor, lists, query, list, lambda *done: done[2], workers=0))
     for stage in ("prepare", "run", "finish"):
         work = getattr(predictor, stage)
         monkeypatch.setattr(predictor, stage, lambda *a, stage=stage, work=work: stages.append(stage) or work(*a))
+    encoder, encoded = bundled.module.encoder, []
+    monkeypatch.setattr(encoder, "encode", lambda ids, work=encoder.encode: encoded.append(ids) or work(ids))
     predictor.runs_in_main_process = True
     found = list(
-        stream_rows(predictor, lists, query, lambda requests, results: (requests[0].text, results), workers=workers)
+        stream_rows(
+            predictor, lists, query, list, lambda _, requests, results: (requests[0].text, results), workers=workers
+        )
     )
 
     def said(results):
@@ -93,4 +97,26 @@ def test_beside_a_gpu_this_process_only_runs_the_model_on_large_chunks(bundled, 
     assert [(text, said(results)) for text, results in found] == [
         (r[0].text, said(e)) for r, e in zip(lists, expected, strict=True)
     ]
-    assert stages == (["run"] if workers else ["prepare", "run", "finish"]) * 4
+    assert stages == ([] if workers else ["prepare", "run", "finish"] * 4)
+    assert encoded
+
+
+def test_a_workers_error_comes_after_the_results_before_it():
+    results = ordered_map(lambda item: 1 // (3 - item), range(9), workers=2)
+    assert list(islice(results, 3)) == [0, 0, 1]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+    assert not multiprocessing.active_children()
+
+
+class Device:
+    @in_main_process
+    def pid(self):
+        return os.getpid()
+
+
+def test_only_a_served_object_is_called_in_the_main_process():
+    served, other = Device(), Device()
+    [(here, there)] = ordered_map(lambda _: (served.pid(), other.pid()), [0], workers=1, served=[served])
+    assert here == os.getpid()
+    assert there != os.getpid()

@@ -100,16 +100,11 @@ def test_ray_reads_a_folder_of_mixed_formats_and_can_start_midway(ray, cli, trai
     frame[3:6].to_json("in/b.jsonl", orient="records", lines=True)
     frame[6:].to_parquet("in/c.parquet", index=False)
     with opened("in", ReadOptions()) as data:
-        local, remote = (
-            [
-                cells[:4]
-                for chunk in kind({"source": trained}, TableQuery(), 1).answer(data, 2)
-                for [(cells, *_)] in chunk
-            ]
-            for kind in (Runner, RayRunner)
-        )
-    assert remote == local
-    assert [answer[0] for answer in local] == frame.aspect[2:].tolist()
+        here = Runner({"source": trained}, TableQuery(), 1).answer_chunks(data.chunks(TableQuery()))
+        there = RayRunner({"source": trained}, TableQuery(), 1).answer(data, 2)
+        local, remote = ([cells[:4] for chunk in chunks for [(cells, *_)] in chunk] for chunks in (here, there))
+    assert remote == local[2:]
+    assert [answer[0] for answer in remote] == frame.aspect[2:].tolist()
 
 
 @pytest.mark.slow

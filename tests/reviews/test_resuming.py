@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import shutil
 import signal
@@ -10,7 +11,6 @@ import pytest
 
 import aspectgraph
 from aspectgraph.reviews.journal import Journal
-from aspectgraph.tables import writers
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +46,7 @@ def test_resume_gives_the_unbroken_file(big, unbroken, trained, command, cli, tm
     assert "Going on from row" in outcome.err
     assert "from row 0" not in outcome.err
     assert (tmp_path / "out.csv").read_bytes() == unbroken.read_bytes()
-    assert not journal.exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
 
 
 def full_disk(*_):
@@ -61,10 +61,12 @@ def test_a_full_disk_loses_nothing_and_resume_refuses_changes(cli, trained, big,
     with monkeypatch.context() as patch:
         if stage == "journal":
             patch.setattr(
-                Journal, "append", lambda self, chunk: (append if len(chunk) == 500 else full_disk)(self, chunk)
+                Journal,
+                "append",
+                lambda self, line: (append if len(json.loads(line)) == 500 else full_disk)(self, line),
             )
         else:
-            patch.setattr(writers, "write_delimited", full_disk)
+            patch.setattr(shutil, "copyfileobj", full_disk)
         outcome = cli(*arguments, "out.csv")
     assert outcome.status == 1
     assert "No space left" in outcome.err
@@ -81,3 +83,12 @@ def test_a_full_disk_loses_nothing_and_resume_refuses_changes(cli, trained, big,
     assert f"from row {500 if stage == 'journal' else 600}" in cli(*arguments, "out.csv", "--resume").err
     cli(*arguments, "whole.csv")
     assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+
+
+def test_answers_that_excel_cannot_hold_serve_another_format(cli, big, unbroken, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("aspectgraph.tables.writers.EXCEL_ROWS", 100)
+    arguments = ["predict", big, "--model", trained, "--workers", 2, "-o"]
+    assert "The predictions are kept" in cli(*arguments, "out.xlsx").err
+    (tmp_path / "out.xlsx.partial").rename(tmp_path / "out.csv.partial")
+    assert "Going on from row 500" in cli(*arguments, "out.csv", "--resume").err
+    assert (tmp_path / "out.csv").read_bytes() == unbroken.read_bytes()
