@@ -1,12 +1,15 @@
 """The public datasets, by name. Each file is pinned to a commit and a SHA-256 in `sources.tsv`."""
 
 import csv
+import re
 import shutil
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from aspectgraph.datasets.formats.opinions import mabsa_examples
 from aspectgraph.datasets.formats.parsed import realigned
 from aspectgraph.datasets.formats.semeval import oats_reviews
 from aspectgraph.datasets.labels import unify_labels
@@ -16,6 +19,7 @@ from aspectgraph.download import DIFFERS, download
 from aspectgraph.environment import data_root
 from aspectgraph.errors import InputError, ResourceError
 from aspectgraph.graphs.examples import Example
+from aspectgraph.graphs.parsers.pipelines import WHEEL_SUMS
 from aspectgraph.storage import atomic_file, sha256_of
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Source
@@ -25,6 +29,10 @@ _UNSTATED = "terms not stated by the source"
 _SEMEVAL14 = f"SemEval-2014 Task 4, labelled by Pontiki et al. (2014); {_UNSTATED}"
 _DMASTE = "DMASTE, labelled by Xu et al. (2023); MIT repository, terms of the Amazon text not stated"
 _ASTE = f"ASTE-Data-V2, by Xu et al. (2020), with opinion words by Fan et al. (2019); from {_SEMEVAL14}"
+_MABSA = f"M-ABSA, by Wu et al. (2025), in machine translations of labelled English reviews; {_UNSTATED}"
+_MABSA_DOMAINS = ("coursera", "food", "hotel", "laptop", "phone", "restaurant", "sight")
+# Those that spaCy parses, and four more that the multilingual model reads.
+_MABSA_LANGUAGES = "da de en es fr hr ja ko nl pt ru sv zh  ar id sk tr"
 _SPLITS = ("train", "val", "test")
 _DMASTE_DOMAINS = {
     _SPLITS: ("beauty", "electronics", "fashion", "home"),
@@ -44,6 +52,8 @@ class Entry:
             or `None` if a text has one aspect and the others go unmarked.
         by_review: Whether the source is one file, which we split by review.
         starts_early: Whether some of its aspects take in the punctuation before them, which we leave out.
+        language: The code of its language.
+        domains: If a split has a file for each domain, their names, which stand for the `{}` in `files`.
     """
 
     credit: str
@@ -52,16 +62,24 @@ class Entry:
     targets: Literal["mentions", "opinions"] | None = None
     by_review: bool = False
     starts_early: bool = False
+    language: str = "en"
+    domains: tuple[str, ...] = ()
 
     @property
     def splits(self) -> list[str]:
         derived = ["fit", "val"] if "train" in self.files else []
         return list(dict.fromkeys([*self.files, *derived]))
 
-    def file_of(self, split: str, release: str | None = None) -> str:
+    @property
+    def parser(self) -> str | None:
+        """spaCy's small pipeline for its language, if there is one."""
+        return next((name for name in WHEEL_SUMS if re.fullmatch(f"{self.language}_core_.*_sm", name)), None)
+
+    def files_of(self, split: str, release: str | None = None) -> list[str]:
         """A split without a file of its own is a part of the training file."""
         files = self.files | ({"train": self.releases[release]} if release else {})
-        return files.get(split) or files["train"]
+        file = files.get(split) or files["train"]
+        return [file.format(domain) for domain in self.domains] or [file]
 
 
 def _semeval14(train: str, test: str, first_release: str) -> Entry:
@@ -87,6 +105,11 @@ def _opinions(credit: str, pattern: str, splits: tuple[str, ...] = _SPLITS) -> E
 def _oats(domain: str) -> Entry:
     files = dict.fromkeys(_SPLITS, f"oats/{domain}.xml")
     return Entry(f"OATS, labelled by Chebolu et al. (2024); {_UNSTATED}", files, targets="opinions", by_review=True)
+
+
+def _mabsa(language: str) -> Entry:
+    files = {split: f"mabsa/{language}/{{}}_{'dev' if split == 'val' else split}.txt" for split in _SPLITS}
+    return Entry(_MABSA, files, targets="opinions", language=language, domains=_MABSA_DOMAINS)
 
 
 CATALOG = {
@@ -134,6 +157,7 @@ CATALOG = {
         "extra/web_services/{}.txt",
         ("train", "test"),
     ),
+    **{f"mabsa-{language}": _mabsa(language) for language in _MABSA_LANGUAGES.split()},
 }
 
 
@@ -160,6 +184,15 @@ def fetch(file: str, folder: Path) -> Path:
     return download(url, source["sha256"], target, remedy)
 
 
+def mabsa_split(root: Path, language: str, split: str, domains: Sequence[str] = _MABSA_DOMAINS) -> list[Example]:
+    """The lines of some domains. The same number is the same line in every language."""
+    name = f"mabsa-{language}"
+    paths = (
+        fetch(file, root / name / "raw") for file in replace(CATALOG[name], domains=tuple(domains)).files_of(split)
+    )
+    return unify_labels(example for path in paths for example in mabsa_examples(path.read_bytes().decode()))
+
+
 def load_split(root: Path, name: str, split: str, release: str | None = None) -> list[Example]:
     """The examples of one split. Raw files are kept in `root/name/raw`."""
     if name not in CATALOG:
@@ -170,7 +203,9 @@ def load_split(root: Path, name: str, split: str, release: str | None = None) ->
     if release is not None and release not in entry.releases:
         remedy = f"Choose from: {', '.join(entry.releases)}" if entry.releases else "Leave the release out"
         raise InputError(f"{name} has no release {release!r}. {remedy}.")
-    path = fetch(entry.file_of(split, release), root / name / "raw")
+    if entry.domains:
+        return mabsa_split(root, entry.language, split)
+    path = fetch(entry.files_of(split, release)[0], root / name / "raw")
     if entry.by_review:
         reviews = oats_reviews(Source(path, ReadOptions()))
         wanted = "train" if split == "fit" else split

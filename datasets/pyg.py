@@ -20,6 +20,7 @@ from aspectgraph.datasets.labels import label_names, unify_labels
 from aspectgraph.datasets.readers import read_examples
 from aspectgraph.datasets.splits import sentence_key
 from aspectgraph.devices import choose_device
+from aspectgraph.errors import InputError
 from aspectgraph.graphs.batch import PER_NODE
 from aspectgraph.graphs.contexts import contexts_of
 from aspectgraph.graphs.examples import CONFLICT, MAX_TEXT, Example
@@ -207,7 +208,7 @@ class AspectSentiment(_GraphDataset):
         pre_filter: Says which graphs to keep.
         release: ``v1`` or ``v2`` (the default) of SemEval-2014.
         vocabulary: The ids to use. The default covers all splits, and is the same for each.
-        parser: A spaCy pipeline, by name, by folder or as an object.
+        parser: A spaCy pipeline, by name, by folder or as an object. The default is the small one of its language.
         vectors: A spaCy package or a text file whose word vectors go into ``x``; or a Hugging Face
             encoder, by name or folder, whose features of each word in its sentence do.
         force_reload: Parse the texts, and encode them, anew rather than take them from ``processed_paths``.
@@ -225,7 +226,7 @@ class AspectSentiment(_GraphDataset):
         *,
         release: str | None = None,
         vocabulary: Vocabulary | None = None,
-        parser: str | PathLike[str] | Language = DEFAULT_PARSER,
+        parser: str | PathLike[str] | Language | None = None,
         vectors: str | PathLike[str] | None = None,
         force_reload: bool = False,
         device: str | torch.device = "auto",
@@ -237,11 +238,15 @@ class AspectSentiment(_GraphDataset):
             one: release if len(names) == 1 or one not in CATALOG or CATALOG[one].releases else None for one in names
         }
         parts = [load_split(base, one, split, releases[one]) for one in releases]
+        if parser is None:
+            parser, *more = {CATALOG[one].parser for one in names}
+            if parser is None or more:
+                raise InputError(f"spaCy has no one pipeline for {self.name}. Give one that suits it as `parser=`.")
         super().__init__(base / self.name, parser, transform, pre_transform, pre_filter, force_reload)
         grown, examples = Vocabulary(), []
         for one, own in zip(releases, parts, strict=True):
             entry, chosen = CATALOG[one], releases[one]
-            self._raw.append(base / one / "raw" / Path(entry.file_of(split, chosen)).name)
+            self._raw += [base / one / "raw" / Path(file).name for file in entry.files_of(split, chosen)]
             examples += (own := self._parsed(own))
             for part in entry.files if vocabulary is None else ():
                 grown.add(map(parse_of, own if part == split else self._parsed(load_split(base, one, part, chosen))))

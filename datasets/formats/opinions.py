@@ -1,4 +1,4 @@
-"""The formats that mark each opinion's words: triplets, quadruples, ACOS and MEMD-ABSA."""
+"""The formats that mark each opinion's words: triplets, quadruples, ACOS and MEMD-ABSA; and M-ABSA, which is akin."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +10,8 @@ from aspectgraph.tables.source import Source, parse_literal, whole_number
 from aspectgraph.text.terms import nearest, occurrences
 
 ACOS_QUAD = r"(-1|\d{1,7}),(-1|\d{1,7}) (\S+) ([012]) (-1|\d{1,7}),(-1|\d{1,7})"
+# No valid Python, since a translated term such as `l'écran` keeps its apostrophe between single quotes.
+_MABSA_TRIPLET = re.compile(r"""\[\s*['"]([^\[\]]*?)['"],\s*['"]([^'"]*)['"],\s*['"](\w+) ?['"]\s*\]""")
 _IMPLICIT = ("NULL", "")
 
 
@@ -109,3 +111,18 @@ def read_memd(source: Source) -> Iterator[Example]:
                     "It needs raw_words, and quadruples of aspect, category, opinion and sentiment. Correct it."
                 ) from None
             yield Example(text, aspects)
+
+
+def mabsa_examples(content: str) -> Iterator[Example]:
+    """M-ABSA's lines, `text####[['term', 'category', 'sentiment']]`. A term that its text lacks is left out.
+
+    Every line gives an example, so that the translations stay in step with the English.
+    """
+    for line in content.rstrip("\n").split("\n"):
+        text, _, triplets = line.rpartition("####")
+        annotations = (
+            (span, Opinion(None, label.lower(), category))
+            for term, category, label in _MABSA_TRIPLET.findall(triplets)
+            for span in ([None] if term == "NULL" else occurrences(text, term.strip())[:1])
+        )
+        yield Example(text, merged(annotations))

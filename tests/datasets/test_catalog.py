@@ -4,6 +4,7 @@ import pytest
 
 from aspectgraph.datasets import AspectSentiment, catalog
 from aspectgraph.datasets.catalog import CATALOG, load_split
+from aspectgraph.datasets.formats.opinions import mabsa_examples
 from aspectgraph.datasets.splits import sentence_key
 from aspectgraph.errors import InputError
 
@@ -53,7 +54,8 @@ def test_validation_sentences_agree_across_datasets(public_data, root):
 
 
 def test_every_named_file_is_pinned():
-    files = {file for entry in CATALOG.values() for file in (entry.files | entry.releases).values()}
+    files = {file for entry in CATALOG.values() for split in entry.splits for file in entry.files_of(split)}
+    files |= {file for entry in CATALOG.values() for file in entry.releases.values()}
     assert all(len(catalog.sources()[file]["commit"]) == 40 for file in files)
 
 
@@ -88,6 +90,8 @@ def test_reviews_without_a_split_are_split_whole(public_data, root):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CATALOG)
 def test_each_test_set_has_the_three_sentiments_at_most(public_data, root, name):
+    if name.startswith("mabsa") and not (public_data / "mabsa").is_dir():
+        pytest.skip("needs M-ABSA among the benchmark files")
     aspects = [aspect for example in load_split(root, name, "test") for aspect in example.aspects]
     labels = {part.label for aspect in aspects for part in (aspect, *aspect.opinions)}
     assert {"positive", "negative"} <= labels <= {"positive", "negative", "neutral", "conflict"}
@@ -100,3 +104,18 @@ def test_corenlps_aspects_start_on_punctuation_only_where_the_labelled_terms_do(
 
     assert on_punctuation("laptop14-corenlp") == on_punctuation("laptop14")
     assert on_punctuation("rest14-corenlp") == []
+
+
+def test_a_translated_term_keeps_its_apostrophe_and_every_line_its_place():
+    lines = [
+        "L'écran est net.####[['L'écran', 'DISPLAY#QUALITY', 'POS'], ['NULL', 'LAPTOP#GENERAL', 'NEU ']]",
+        "Rien.####[]",
+        "Le son est nul.####[['sound', 'sound', 'negative']]",
+    ]
+    examples = mabsa_examples("\n".join(lines) + "\n")
+    assert [[(a.span, a.label) for a in e.aspects] for e in examples] == [[((0, 7), "pos"), (None, "neu")], [], []]
+
+
+def test_a_dataset_takes_the_parser_of_its_language():
+    names = ["rest14", "mabsa-de", "mabsa-zh", "mabsa-tr"]
+    assert [CATALOG[name].parser for name in names] == ["en_core_web_sm", "de_core_news_sm", "zh_core_web_sm", None]
