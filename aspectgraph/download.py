@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from aspectgraph.environment import require_online
+from aspectgraph.environment import offline, require_online
 from aspectgraph.errors import ResourceError
 from aspectgraph.progress import notice
 from aspectgraph.storage import atomic_file, sha256_of
@@ -68,3 +68,16 @@ def download(url: str, sha256: str, target: Path, remedy: str) -> Path:
     notice(f"Downloading {url}")
     retried(fetch, lambda error: isinstance(error, ResourceError))
     return target
+
+
+def hub_failure(error: Exception) -> str:
+    """Why the Hub gave nothing, and what to do."""
+    if offline():
+        return "(ASPECTGRAPH_OFFLINE forbids a download). Unset that variable"
+    if is_busy(error):
+        return f"(HTTP {http_status(error)}: the Hub is busy or down). Try again later"
+    if status := http_status(error):
+        return f"(HTTP {status}). Check the name and that you have access"
+    if isinstance(error, ValueError):
+        return f"({str(error).splitlines()[0]}). Check the name"
+    return f"({type(error.__cause__ or error).__name__}). Check the connection and any proxy"

@@ -49,11 +49,14 @@ class AskedAspects:
     def spans_in(self, text: str) -> dict[int, Sequence[Span | None]]:
         return {number: [None if span is None else check_span(text, span)] for number, span in self._spans.items()}
 
-    def locate(self, text: str, parse: Parse | None = None) -> dict[Span | None, str | None]:
+    def locate(
+        self, text: str, parse: Parse | None = None, *, as_written: bool = False
+    ) -> dict[Span | None, str | None]:
         """Each occurrence, in the order asked for, with its group. Within a group, the longest of overlaps wins."""
         located = self.spans_in(text)
         if self.index is not None:
-            located |= {self._term_numbers[term]: spans for term, spans in self.index.find(text, parse).items()}
+            terms = self.index.find(text, parse, as_written=as_written)
+            located |= {self._term_numbers[term]: spans for term, spans in terms.items()}
         found: dict[Span | None, str | None] = {}
         for number in sorted(located):
             for span in located[number]:

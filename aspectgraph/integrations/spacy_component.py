@@ -11,12 +11,13 @@ from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 
 from aspectgraph.errors import InputError, ModelError
-from aspectgraph.graphs.parsers.parser import parse_of_doc
+from aspectgraph.graphs.parsers.parser import chosen_parser, parse_of_doc
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.inference.predictions import Prediction
 from aspectgraph.inference.requests import Query, Request, asked_aspects, request_for
 from aspectgraph.pipeline.folder import is_model
 from aspectgraph.pipeline.hub import locate
+from aspectgraph.pipeline.multilingual import MULTILINGUAL
 from aspectgraph.text.preparation import prepare
 
 # Values must be plain, so that a Doc can still be serialised.
@@ -54,16 +55,24 @@ class AspectComponent:
         for name in _EXTENSIONS:
             if not Span.has_extension(name):
                 Span.set_extension(name, default=None)
-        # While a saved pipeline is being loaded, the model's own folder may be long gone.
-        if model is None or model.startswith("hf://") or locate(model).exists():
+        # While a saved pipeline is being loaded, the model's own folder may be long gone, and nothing need be fetched.
+        if model is None or model.startswith("hf://") or (model != MULTILINGUAL and locate(model).exists()):
             _ = self.model
 
     @property
     def model(self) -> Analyzer:
         if self._model is None:
-            self._model = load(self.source, device=self.device, parser=self.nlp)
-            self._warn_of_other_parses(self._model)
+            self._model = self._loaded(self.source)
+            if not self._model.pipeline.is_multilingual:
+                self._warn_of_other_parses(self._model)
         return self._model
+
+    def _loaded(self, source: str | None) -> Analyzer:
+        """A multilingual model keeps to its own trees, since each language's parser makes another kind."""
+        model = load(source, device=self.device)
+        if model.pipeline.is_multilingual:
+            return model
+        return Analyzer(model.pipeline, self.device, chosen_parser(self.nlp))
 
     def _warn_of_other_parses(self, model: Analyzer) -> None:
         trained = model.pipeline.parser
@@ -81,7 +90,10 @@ class AspectComponent:
         return next(self.pipe([doc]))
 
     def _request(self, doc: Doc) -> Request:
-        request, parse = request_for(doc.text, self.aspects), parse_of_doc(doc)
+        request = request_for(doc.text, self.aspects)
+        if self.model.pipeline.is_multilingual:
+            return request
+        parse = parse_of_doc(doc)
         # HTML, a curly "wasn’t" and the like misled the pipeline, so such a text is parsed again, prepared.
         if self.nlp.has_pipe("parser") and prepare(request.text, self.nlp.lang).text.split() != request.text.split():
             return request
@@ -123,5 +135,5 @@ class AspectComponent:
                     raise ModelError(f"These bytes hold a file outside the model's folder: {name!r}. Save them anew.")
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-            self._model = load(scratch, device=self.device, parser=self.nlp)
+            self._model = self._loaded(scratch)
         return self

@@ -15,6 +15,7 @@ from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform, TransformedGraphs
 from aspectgraph.graphs.store import Graphs, GraphStore
 from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.models.encoders.pieces import MultilingualTransformer
 from aspectgraph.models.one_pass import Heads, OnePass
 from aspectgraph.models.registry import arch_name
 from aspectgraph.models.repwalk import RepWalk
@@ -108,6 +109,11 @@ class Pipeline:
         return {"tagger": tagger, "heads": None}
 
     @property
+    def is_multilingual(self) -> bool:
+        """Whether it splits and parses each text by itself, by the rules of that text's language."""
+        return False
+
+    @property
     def needs(self) -> str:
         """What a model card says about parsing."""
         return f"It needs the spaCy pipeline {self.parser['name']} ({self.parser['version']})."
@@ -170,6 +176,10 @@ class OnePassPipeline(Pipeline):
     @property
     def part_sizes(self) -> dict[str, Any]:
         return {"tagger": None, "heads": asdict(self.heads.config)}
+
+    @property
+    def is_multilingual(self) -> bool:
+        return isinstance(self.module.encoder, MultilingualTransformer)
 
     @property
     def needs(self) -> str:

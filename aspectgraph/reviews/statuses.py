@@ -6,6 +6,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.language import other_language
 from aspectgraph.inference.requests import Request
 from aspectgraph.inference.results import Result
+from aspectgraph.pipeline.multilingual import LANGUAGES, MULTILINGUAL
 from aspectgraph.text.asides import is_non_answer
 
 OK = "ok"
@@ -36,6 +37,13 @@ def screened(languages: Sequence[str], request: Request) -> Request:
     if is_non_answer(request.text):
         return Request("", error=UnreadError(NO_ANSWER))
     return Request("", error=UnreadError(OTHER_LANGUAGE)) if other_language(request.text, languages) else request
+
+
+def advice(languages: Sequence[str]) -> str:
+    """What to tell someone whose model of these languages has left rows in another language unread."""
+    if set(LANGUAGES) <= set(languages):
+        return ""
+    return f"--model {MULTILINGUAL} would read German, French, Spanish and {len(LANGUAGES) - 4} more languages too."
 
 
 def status_of(request: Request, result: Result) -> str:

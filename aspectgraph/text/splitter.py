@@ -1,4 +1,4 @@
-"""English words and sentences by rule, with no pipeline to download."""
+"""Words and sentences by rule, with no pipeline to download."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from aspectgraph.text.other_languages import words_of
 from aspectgraph.text.preparation import prepare
 
 if TYPE_CHECKING:
@@ -17,10 +18,10 @@ if TYPE_CHECKING:
 
 _MOST_RUNS = 100_000
 _MOST_STRINGS = 50_000
-_STOPS = ".!?…。！？"
+_STOPS = ".!?…。！？؟"
 # Most runs are a word, perhaps with one mark after it. spaCy would take ten times as long to say so.
 _PLAIN_RUN = re.compile(r"([A-Za-z]+)([,!?]|(?<=[a-z])\.)?")
-_GOES_ON = f"{_STOPS},;:"
+_GOES_ON = f"{_STOPS},;:،"
 _CLOSERS = frozenset(")]}”’»")
 # spaCy keeps the full stop of "Mr." or "e.g." in the word, but splits it from these abbreviations.
 _ABBREVIATIONS = frozenset(
@@ -94,14 +95,18 @@ class Words(NamedTuple):
         return self.sentence_ptr[low : high + 1]
 
 
-def split(texts: Sequence[str]) -> Words:
-    """The words that spaCy's English pipelines find in the prepared texts, and the sentences.
+def split(texts: Sequence[str], languages: Sequence[str] = ()) -> Words:
+    """The words and the sentences of the prepared texts, which are English unless `languages` has a code for each.
 
-    A line that ends a sentence gains a full stop, which spans the line break.
+    English words are those that spaCy's pipelines find. A line that ends a sentence gains a full stop, which spans the
+    line break.
     """
-    prepared = list(map(prepare, texts))
-    # All the texts are split as one string. An empty text is an empty run, which has no words.
-    runs = list(map(_RUNS.__getitem__, " ".join([one.text for one in prepared]).split(" ")))
+    languages = languages or ["en"] * len(texts)
+    prepared = list(map(prepare, texts, languages))
+    # The offsets are those in all the texts as one string. An empty text is an empty run, which has no words.
+    runs: list[Sequence[str]] = []
+    for one, language in zip(prepared, languages, strict=True):
+        runs += map(_RUNS.__getitem__ if language == "en" else words_of, one.text.split(" "))
     words = list(chain.from_iterable(runs))
     lengths = np.fromiter(map(len, words), int, len(words))
     spaces_before = np.arange(len(runs)).repeat(np.fromiter(map(len, runs), int, len(runs)))

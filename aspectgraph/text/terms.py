@@ -81,11 +81,13 @@ class Terms:
                     if len(here) == len(wanted) and all(set(a) & set(b) for a, b in zip(here, wanted, strict=True)):
                         yield number, first, first + len(wanted) - 1
 
-    def find(self, text: str, parse: Parse | None = None) -> dict[int, list[Span]]:
-        """The occurrences of each term that has any. A `parse` of the text adds its lemmas."""
+    def find(self, text: str, parse: Parse | None = None, *, as_written: bool = False) -> dict[int, list[Span]]:
+        """The occurrences of each term that has any. A `parse` adds its lemmas; `as_written` allows no other form."""
         words, starts, ends = _units(text)
         found: dict[int, list[Span]] = {}
         for number, first, last in self._matches(self._forms_in(words, starts, ends, parse)):
+            if as_written and words[first : last + 1] != [forms[0] for forms in self._forms[number]]:
+                continue
             spans = found.setdefault(number, [])
             if not spans or spans[-1][1] <= starts[first]:
                 spans.append((starts[first], ends[last]))

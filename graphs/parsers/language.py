@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -49,6 +50,11 @@ def identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
+def _looks_english(words: list[str]) -> bool:
+    signs = sum(map(_ENGLISH.__contains__, words))
+    return _WORDS_PER_SIGN * signs >= len(words) or bool(_ENGLISH_OPENING.fullmatch(" ".join(words)))
+
+
 def _is_doubtful(text: str, known: Collection[str]) -> bool:
     """Whether the identifier has to be asked."""
     text = text[:_READ]
@@ -56,10 +62,7 @@ def _is_doubtful(text: str, known: Collection[str]) -> bool:
         return True
     if len(words := text.lower().split()) < _LEAST_WORDS:
         return False
-    if "en" not in known:
-        return True
-    signs = sum(map(_ENGLISH.__contains__, words))
-    return _WORDS_PER_SIGN * signs < len(words) and not _ENGLISH_OPENING.fullmatch(" ".join(words))
+    return "en" not in known or not _looks_english(words)
 
 
 def other_language(text: str, known: Collection[str]) -> str | None:
@@ -77,6 +80,16 @@ def other_language(text: str, known: Collection[str]) -> str | None:
     # A language that the identifier lacks, such as spaCy's multilingual "xx", could be anything.
     own = max(scores.get(_ALIASES.get(code, code), top) for code in known)
     return best if top - own > _LEAD and best != "zxx" else None
+
+
+def language_of(text: str, known: Sequence[str]) -> str:
+    """The likeliest of the `known` languages. For a word or two, that is no more than a guess."""
+    if len(known) == 1:
+        return known[0]
+    text = text[:_READ].lower()
+    scores = dict(identifier().rank(text))
+    scores["en"] += _LEAD * _looks_english(text.split())
+    return max(known, key=lambda code: scores.get(_ALIASES.get(code, code), -math.inf))
 
 
 def languages_of(texts: Sequence[str], expected: str) -> list[str]:

@@ -79,8 +79,11 @@ class PieceEncoder(Encoder):
             # The space makes a byte-level tokenizer see the start of a word.
             spelt = [f" {word[:40]}".encode(errors="replace").decode() for word in [*new, "-"]]
             *found, dash = (one.ids for one in self.tokenizer.encode_batch_fast(spelt, add_special_tokens=False))
-            known |= {word: ids[:_MOST_PIECES] or dash[:1] or [0] for word, ids in zip(new, found, strict=True)}
+            known |= {word: self._kept(word, ids) or dash[:1] or [0] for word, ids in zip(new, found, strict=True)}
         return list(map(known.__getitem__, words))
+
+    def _kept(self, word: str, pieces: list[int]) -> list[int]:
+        return pieces[:_MOST_PIECES]
 
     def tokenize(self, sentences: Sequence[Sequence[str]]) -> TokenIds:
         numbers = dict(zip(dict.fromkeys(chain(*sentences)), count(), strict=False))
@@ -137,6 +140,15 @@ class PieceTransformer(PieceEncoder, TransformerEncoder):
         mask, device = np.arange(width) < sizes[:, None] + 2, self.piece_table.device
         hidden, rows = self._hidden(Pieces(ids, np.zeros_like(ids), mask, *[np.empty(0)] * 4), device)
         return hidden.index_select(0, to_device(np.resize(rows[first_cells], bucket(len(row))), device))
+
+
+class MultilingualTransformer(PieceTransformer):
+    """``pieces-multilingual:NAME``, for a SentencePiece encoder. A one-pass model splits each text by its language."""
+
+    def _kept(self, word: str, pieces: list[int]) -> list[int]:
+        """Alone, a comma gets a piece for the space before it, which it never had in the text."""
+        spaced = not word[:1].isalnum() and pieces[:1] == [self.tokenizer.token_to_id("▁")]
+        return super()._kept(word, pieces[spaced:])
 
 
 class PieceGRU(PieceEncoder):

@@ -9,7 +9,7 @@ from aspectgraph.graphs.view import BatchView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import FEATURES, GRU, LSTM, EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
-from aspectgraph.models.encoders.pieces import PieceGRU, PieceTransformer
+from aspectgraph.models.encoders.pieces import MultilingualTransformer, PieceGRU, PieceTransformer
 from aspectgraph.models.encoders.recurrent import GRUEncoder, LSTMEncoder
 from aspectgraph.models.encoders.transformer import TransformerEncoder
 
@@ -46,6 +46,7 @@ ENCODERS: dict[str, type[Encoder]] = {
     LSTM: LSTMEncoder,
     FEATURES: FeatureEncoder,
     "pieces": PieceTransformer,
+    "pieces-multilingual": MultilingualTransformer,
     "pieces-gru": PieceGRU,
 }
 
