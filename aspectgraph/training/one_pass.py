@@ -24,19 +24,25 @@ from aspectgraph.training.trainer import Task
 _WEIGHTS = {"marks": 4.0, "implicit": 0.5, "arcs": 0.5, "relations": 0.2, "tags": 0.1}
 
 
-def _mean(losses: Tensor, known: Tensor) -> Tensor:
+def mean_where(losses: Tensor, known: Tensor) -> Tensor:
     return (losses * known).sum() / known.sum().clamp_min(1)
 
 
+def _is_parsed(outputs: HeadOutputs, sentences: Sequence[SentenceLabels]) -> Tensor:
+    """For each word, whether its sentence comes with a tree."""
+    return to_device(np.array([sentence.has_tree for sentence in sentences]), outputs.x.device)[outputs.sentence].bool()
+
+
 def _syntax_loss(model: OnePass, outputs: HeadOutputs, sentences: Sequence[SentenceLabels], trees: Tensor) -> Tensor:
-    is_root = trees[0] < 0
+    is_root, is_parsed = trees[0] < 0, _is_parsed(outputs, sentences)
     heads = torch.where(is_root, outputs.place, trees[0])
     relations = functional.cross_entropy(model.heads.relations(outputs, heads), trees[1] // 2, reduction="none")
-    tags = model.repwalk.vocabulary.tags.ids(tag for sentence in sentences for tag in sentence.parse.tags)
+    true_tags = model.repwalk.vocabulary.tags.ids(tag for sentence in sentences for tag in sentence.parse.tags)
+    tags = functional.cross_entropy(outputs.tags, to_device(np.array(true_tags), heads.device), reduction="none")
     return (
-        _WEIGHTS["arcs"] * -outputs.arcs[outputs.sentence, outputs.place, heads].mean()
-        + _WEIGHTS["relations"] * _mean(relations, ~is_root)
-        + _WEIGHTS["tags"] * functional.cross_entropy(outputs.tags, to_device(np.array(tags), heads.device))
+        _WEIGHTS["arcs"] * mean_where(-outputs.arcs[outputs.sentence, outputs.place, heads], is_parsed)
+        + _WEIGHTS["relations"] * mean_where(relations, is_parsed & ~is_root)
+        + _WEIGHTS["tags"] * mean_where(tags, is_parsed)
     )
 
 
@@ -44,8 +50,8 @@ def _finding_loss(outputs: HeadOutputs, sentences: Sequence[SentenceLabels]) -> 
     marks = to_device(np.concatenate([sentence.marks for sentence in sentences]), outputs.x.device)
     implicit = to_device(np.array([sentence.implicit for sentence in sentences], np.float32), outputs.x.device)
     missed = functional.binary_cross_entropy_with_logits(outputs.implicit, implicit.nan_to_num(), reduction="none")
-    marking = _mean(-(marks * outputs.marks.log_softmax(2)).sum(2), marks.sum(2) > 0)
-    return _WEIGHTS["marks"] * marking + _WEIGHTS["implicit"] * _mean(missed, ~implicit.isnan())
+    marking = mean_where(-(marks * outputs.marks.log_softmax(2)).sum(2), marks.sum(2) > 0)
+    return _WEIGHTS["marks"] * marking + _WEIGHTS["implicit"] * mean_where(missed, ~implicit.isnan())
 
 
 def _walk_loss(
@@ -74,15 +80,28 @@ def heads_loss(model: OnePass, outputs: HeadOutputs, sentences: Sequence[Sentenc
     return _syntax_loss(model, outputs, sentences, trees) + _finding_loss(outputs, sentences)
 
 
-def loss_of(model: OnePass, sentences: Sequence[SentenceLabels], *, syntax: float = 1.0, labels: float = 1.0) -> Tensor:
-    """The whole loss. The walk runs on the given trees. The keywords scale the parser's share and the classifier's."""
-    outputs = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in sentences]))
+def outputs_of(model: OnePass, sentences: Sequence[SentenceLabels]) -> HeadOutputs:
+    return model.encode(model.encoder.tokenize([sentence.parse.words for sentence in sentences]))
+
+
+def loss_of(
+    model: OnePass,
+    outputs: HeadOutputs,
+    sentences: Sequence[SentenceLabels],
+    *,
+    syntax: float = 1.0,
+    labels: float = 1.0,
+) -> Tensor:
+    """The whole loss. The keywords scale the parser's share and the classifier's.
+
+    The walk runs on the given trees, and on the model's own where a sentence has none.
+    """
     trees = model.given_trees([sentence.parse for sentence in sentences])
-    parsing, walking = (
-        _syntax_loss(model, outputs, sentences, trees),
-        _walk_loss(model, outputs, sentences, trees, labels),
-    )
-    return syntax * parsing + _finding_loss(outputs, sentences) + walking
+    if not all(sentence.has_tree for sentence in sentences):
+        with torch.no_grad():
+            trees = torch.where(_is_parsed(outputs, sentences), trees, model.trees(outputs))
+    parsing = _syntax_loss(model, outputs, sentences, trees)
+    return syntax * parsing + _finding_loss(outputs, sentences) + _walk_loss(model, outputs, sentences, trees, labels)
 
 
 def _labelled_sentences(model: OnePass, examples: Sequence[Example]) -> list[SentenceLabels]:
@@ -108,7 +127,7 @@ def with_self_distillation(task: Task, model: OnePass, examples: Sequence[Exampl
             yield batch, [sentences[number] for number in np.unique(rank[items] * len(sentences) // len(rank))]
 
     def loss(both: tuple[object, list[SentenceLabels]]) -> Tensor:
-        return task.loss(both[0]) + loss_of(model, both[1], labels=0)
+        return task.loss(both[0]) + loss_of(model, outputs_of(model, both[1]), both[1], labels=0)
 
     return replace(task, module=model, loss=loss, batches=batches, graphs=None)
 

@@ -35,12 +35,16 @@ class SentenceLabels(NamedTuple):
         marks: `[words, conventions, 3]`, a distribution over the BIO tags; zeros where unknown.
         implicit: The probability of an opinion that names no aspect; NaN if unknown.
         targets: The targets to classify.
+        features: `[words, channels]`, what a teacher's encoder made of each word, if that was kept.
+        has_tree: False where no parser has read the sentence, and `parse` gives only its words.
     """
 
     parse: Parse
     marks: np.ndarray
     implicit: float
     targets: list[TargetLabels]
+    features: np.ndarray | None = None
+    has_tree: bool = True
 
 
 def rows_of(sentences: Sequence[SentenceLabels], device: torch.device) -> torch.Tensor:
@@ -104,12 +108,17 @@ def sentence_labels(
 
 
 def self_labels(
-    model: OnePass, sentences: Sequence[SentenceLabels], batch_size: int = 64, least: float = 0.15
+    model: OnePass,
+    sentences: Sequence[SentenceLabels],
+    batch_size: int = 64,
+    least: float = 0.15,
+    *,
+    features: bool = False,
 ) -> list[SentenceLabels]:
     """The model's own answers to these sentences, as labels to learn from.
 
     Their targets are the given ones, in order, then the terms that it finds, and a NULL target if the probability
-    of an implicit opinion is above `least`.
+    of an implicit opinion is above `least`. With `features`, the encoder's are kept too.
     """
     results = list(sentences)
     lengths = np.array([len(sentence.parse) for sentence in sentences])
@@ -133,6 +142,8 @@ def self_labels(
                 labels = trace.logits.float().softmax(1).cpu().numpy()
                 for (row, first, last), label, opinion in zip(rows.tolist(), labels, weights, strict=False):
                     targets[row].append(TargetLabels((first, last), label, opinion))
+            kept = np.split(outputs.x.half().cpu().numpy(), lengths[numbers].cumsum()) if features else None
             for row, number in enumerate(numbers):
-                results[number] = SentenceLabels(batch[row].parse, marks[row], implicit[row], targets[row])
+                said = marks[row], implicit[row], targets[row], kept[row] if kept else None
+                results[number] = SentenceLabels(batch[row].parse, *said)
     return results

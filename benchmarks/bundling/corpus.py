@@ -91,8 +91,10 @@ def _pros_and_cons(name: str) -> list[str]:
 
 
 class Corpus:
-    def __init__(self) -> None:
-        self.parser = Parser()
+    """With a `step`, it takes only one in so many of the labelled texts, though all of MEMD."""
+
+    def __init__(self, step: int = 1) -> None:
+        self.parser, self.step = Parser(), step
 
     @staticmethod
     def read(name: str, part: str) -> list[Example]:
@@ -100,7 +102,8 @@ class Corpus:
 
     @cached_property
     def held(self) -> set[str]:
-        parts = [(name, part) for name in CATALOG for part in ("val", "test") if part in CATALOG[name].splits]
+        english = [name for name, entry in CATALOG.items() if entry.language == "en"]
+        parts = [(name, part) for name in english for part in ("val", "test") if part in CATALOG[name].splits]
         examples = [example for name, part in parts for example in self.read(name, part)]
         examples += [Example(text) for _, text in starred(validation=True)]
         examples += [Example(text) for part in ("val", "test") for _, _, text in rated_reviews(part)]
@@ -130,21 +133,20 @@ class Corpus:
     def dataset(self, name: str, part: str = "fit") -> list[SentenceLabels]:
         # ROAST gives no offsets, and often names a target far from its opinion.
         kind = CATALOG[name].targets if name != "roast-phones" else None
-        return self.sentences(
-            self.read(name, part), [kind] if kind else [], implicit=name in WITH_IMPLICIT, training=part == "fit"
-        )
+        examples = self.read(name, part)[:: 1 if name in MEMD else self.step]
+        return self.sentences(examples, [kind] if kind else [], implicit=name in WITH_IMPLICIT, training=part == "fit")
 
     def labelled(self) -> dict[str, list[SentenceLabels]]:
         found, rng = {name: self.dataset(name) for name in LABELLED}, Random(0)
-        found["apps"] = self.sentences(read_examples(_file("app_reviews_train.dat"), skip_bad_rows=True))
+        found["apps"] = self.sentences(read_examples(_file("app_reviews_train.dat"), skip_bad_rows=True)[:: self.step])
         sides = (("Pros", "positive"), ("Cons", "negative"))
         whole = [Example(text, (Aspect(None, label),)) for name, label in sides for text in _pros_and_cons(name)[:2000]]
-        found["pros and cons"] = self.sentences(whole, unit="text")
+        found["pros and cons"] = self.sentences(whole[:: self.step], unit="text")
 
-        reviews = (example for name in DMASTE for example in self.read(name, "fit"))
+        reviews = (example for name in DMASTE for example in self.read(name, "fit")[:: self.step])
         found["dmaste-pairs"] = self.sentences(reviews, ["opinions"], implicit=True, unit="pair")
 
-        written = from_patterns(90, rng)
+        written = from_patterns(90 // self.step, rng)
         mentioned = [e for e in written if any(a.label == "neutral" and not a.opinions[0].span for a in e.aspects)]
         others = [example for example in written if example not in mentioned]
         found["written"] = self.sentences(others, CONVENTIONS, implicit=True, unit="text")
@@ -154,7 +156,7 @@ class Corpus:
         real = apart_from((e for name in (*MEMD, *OATS) for e in self.read(name, "fit")), self.held)
         fragments = [example for example in others if len(example.text.split()) <= 3]
         pairs = [*joined(real, 2000, rng), *joined(others, 1000, rng), *joined(fragments, 800, rng)]
-        found["joined"] = self.sentences(pairs, ["opinions"], implicit=True, unit="text")
+        found["joined"] = self.sentences(pairs[:: self.step], ["opinions"], implicit=True, unit="text")
         return found
 
     def unlabelled(self, most: int) -> dict[str, list[SentenceLabels]]:

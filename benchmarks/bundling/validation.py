@@ -12,13 +12,17 @@ from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.models.execution import evaluating
 from aspectgraph.models.one_pass import HeadOutputs, OnePass
+from aspectgraph.progress import notice
+from aspectgraph.training.one_pass import outputs_of
 from aspectgraph.training.sentence_labels import SentenceLabels, rows_of
+from aspectgraph.training.tasks import best_temperature
 from bundling.corpus import MEMD, MENTIONS, Corpus
 
 # No model is trained on these domains' labels.
 OTHER = ["dmaste-book", "dmaste-grocery"]
 # A missed complaint costs a user more than a missed praise, so the share that is found counts so much beside the F1.
 COMPLAINTS = 0.15
+_THRESHOLDS = (0.2, 0.225, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
 Batch = tuple[list[SentenceLabels], HeadOutputs, Tensor]
 
 
@@ -32,7 +36,7 @@ class Validation:
             np.array([len(sentence.parse) for sentence in sentences]), np.arange(len(sentences)), 64
         ):
             batch = [sentences[number] for number in numbers]
-            outputs = model.encode(model.encoder.tokenize([sentence.parse.words for sentence in batch]))
+            outputs = outputs_of(model, batch)
             given = model.given_trees([sentence.parse for sentence in batch])
             yield batch, outputs, model.trees(outputs) if own_trees else given
 
@@ -86,3 +90,20 @@ class Validation:
             scores[f"val_{group}_f1"] + COMPLAINTS * scores[f"val_{group}_complaints"] for group in ("memd", "other")
         ]
         return scores | {"val_merit": float(np.mean([scores["val_accuracy"], *finding]))}
+
+
+def calibrate(model: OnePass, validation: Validation) -> float:
+    """Set the heads' thresholds, and return the temperature."""
+    with evaluating(model):
+        batches = {name: list(validation.read(model, name)) for name in validation.sets}
+        for setting in ("threshold", "implicit_threshold"):
+            merits, implicit = {}, setting == "implicit_threshold"
+            for value in _THRESHOLDS:
+                setattr(model.heads.config, setting, value)
+                found = [validation.found(model, batches[name], implicit=implicit) for name in (*MEMD, *OTHER)]
+                f1, complaints = np.mean(found, axis=0)
+                merits[value] = f1 + COMPLAINTS * complaints
+                notice(f"{setting} {value}: F1 {f1:.4f}, complaints {complaints:.4f}")
+            setattr(model.heads.config, setting, max(merits, key=merits.__getitem__))
+        logits, labels = zip(*(validation.logits(model, own) for own in batches.values()), strict=True)
+    return best_temperature(torch.cat(logits), torch.cat(labels))

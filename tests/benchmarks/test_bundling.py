@@ -36,7 +36,7 @@ def test_patterns_leave_no_markup_and_joining_keeps_the_spans():
 
 
 def test_the_teachers_answer_is_weighed_by_where_the_sentence_is_from():
-    from bundling.teaching import weighed
+    from bundling.teacher import weighed
 
     unsure = np.array([0.5, 0.25, 0.25], np.float32)
     marks = np.tile(np.array([0.5, 0.5, 0], np.float32), (2, 2, 1))
