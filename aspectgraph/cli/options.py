@@ -41,6 +41,14 @@ Inflections = Annotated[
 Implicit = Annotated[
     bool, Option("--implicit", help='Add the opinions that name no aspect, as in "What a wasted evening."')
 ]
+FileImplicit = Annotated[
+    bool | None,
+    Option(
+        "--implicit/--no-implicit",
+        help='Include the opinions that name no aspect, as in "What a wasted evening."',
+        show_default="yes, unless you name the aspects",
+    ),
+]
 Targets = Annotated[
     str | None,
     Option(

@@ -27,10 +27,12 @@ def query_of(
     aspects: str | None,
     synonyms: Path | None,
     inflections: bool | None,
-    implicit: bool = False,
+    implicit: bool | None = False,
     targets: str | None = None,
     topics: Path | None = None,
+    in_column: bool = False,
 ) -> "TableQuery":
+    """By default `implicit` is on, unless the user names the aspects: here, or `in_column`."""
     from aspectgraph.reviews.rows import TableQuery
     from aspectgraph.reviews.synonyms import read_synonyms
 
@@ -40,7 +42,10 @@ def query_of(
     alone: dict[str, list[str]] = {term: [] for term in terms or ()}
     wanted = terms if synonyms is None else alone | read_synonyms(synonyms)
     seeds = read_synonyms(topics) if topics else None
-    return TableQuery(inflections, implicit, targets or "both", aspects=wanted, topics=seeds)
+    is_on = (wanted is None and not in_column) if implicit is None else implicit
+    return TableQuery(
+        inflections, is_on, targets or "both", aspects=wanted, topics=seeds, implicit_is_default=implicit is None
+    )
 
 
 @options.reads_files
@@ -71,7 +76,7 @@ def predict(
     parser: options.Parser = None,
     arch: options.Arch = None,
     overwrite: options.Overwrite = False,
-    implicit: options.Implicit = False,
+    implicit: options.FileImplicit = None,
     targets: options.Targets = None,
     topics: options.Topics = None,
     no_text: Annotated[bool, Option("--no-text", help="Leave the column of texts out of the output.")] = False,
@@ -85,17 +90,16 @@ def predict(
     from aspectgraph.tables.options import ReadOptions
 
     loading = {"source": model, "device": device, "int8": int8, "parser": parser, "arch": arch}
-    query = query_of(aspects, synonyms, inflections, implicit, targets, topics)
-    runner = Runner(loading, query, workers, batch_size, query_files=[synonyms, topics])
-    if engine is EngineName.ray:
-        from aspectgraph.reviews.ray_job import RayRunner
-
-        # The driver needs only the model's labels, and may have no GPU of its own.
-        runner = RayRunner(
-            loading | {"device": "cpu"}, query, workers, batch_size, ray_address, device, query_files=[synonyms, topics]
-        )
-    elif ray_address:
+    if ray_address and engine is not EngineName.ray:
         raise InputError("--ray-address needs --engine ray. Add that, or leave the address out.")
     with opened(file, ReadOptions(**reading), without=out, text_columns=text_columns) as data:
+        query = query_of(aspects, synonyms, inflections, implicit, targets, topics, data.names_aspects)
+        runner = Runner(loading, query, workers, batch_size, query_files=[synonyms, topics])
+        if engine is EngineName.ray:
+            from aspectgraph.reviews.ray_job import RayRunner
+
+            # The driver needs only the model's labels, and may have no GPU of its own.
+            on_cpu = loading | {"device": "cpu"}
+            runner = RayRunner(on_cpu, query, workers, batch_size, ray_address, device, query_files=[synonyms, topics])
         tally = predict_table(runner, data, out, resume=resume, no_text=no_text, overwrite=overwrite)
     notice(f"{tally} Wrote {out}" if out else str(tally))

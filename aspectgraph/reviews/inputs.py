@@ -12,12 +12,13 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from aspectgraph.datasets.readers import table_of
+from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import excerpt
 from aspectgraph.graphs.samplers import runs_of
 from aspectgraph.inference.requests import CHUNK_CHARACTERS, CHUNK_TEXTS, Request, in_lists
 from aspectgraph.progress import notice
 from aspectgraph.reviews.rows import TableQuery, requests_of
-from aspectgraph.storage import redirected_file
+from aspectgraph.storage import redirected_file, sha256_of
 from aspectgraph.tables.folders import sources_named
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.readers import find_columns
@@ -112,12 +113,14 @@ class Input:
 
     Attributes:
         text_columns: The names of the columns of texts, if each row has several.
+        checksums: Those of the files, when they were opened.
         types: The Arrow types of the first columns, if every file stores the same.
     """
 
     def __init__(self, files: list[InputFile], text_columns: Sequence[str] = (), *, is_folder: bool = False) -> None:
         self.redirected: list[Path] = []  # The file behind standard input, if that is read.
         self.files, self.is_folder = files, is_folder
+        self.checksums = [sha256_of(path) for path in self.paths]
         self.text_columns = [files[0].table.columns[columns.text] for columns in files[0].columns if text_columns]
         stored = [name for file in files for name in file.table.columns]
         self._shared = list(dict.fromkeys([*stored, *(name for file in files for name in file.partition)]))
@@ -128,6 +131,15 @@ class Input:
     @property
     def paths(self) -> list[Path]:
         return list(dict.fromkeys(file.source.path for file in self.files))
+
+    @property
+    def names_aspects(self) -> bool:
+        return any(file.columns[0].names_aspects for file in self.files)
+
+    def check_unchanged(self) -> None:
+        """The files are read several times, so a change would put one row's cells beside another's answers."""
+        if self.checksums != [sha256_of(path) for path in self.paths]:
+            raise InputError("The input changed while it was being read. Run the command again.")
 
     @property
     def text_positions(self) -> set[int]:
@@ -226,4 +238,8 @@ def opened(
         files = [InputFile(source, _partition(folder), text_columns) for source, folder in sources]
         data = Input(files, text_columns, is_folder=len(files) > 1 or Path(name).is_dir())
         data.redirected = redirected_file(sys.stdin) if name == "-" else []
-        yield data
+        try:
+            yield data
+        except Exception:
+            data.check_unchanged()  # If it changed, that is the cause.
+            raise

@@ -22,7 +22,7 @@ from aspectgraph.reviews.inputs import Input, Text
 from aspectgraph.reviews.journal import Journal
 from aspectgraph.reviews.output import Finished, Finisher, Layout
 from aspectgraph.reviews.rows import Answer, TableQuery, Tally, answers_of, stream_rows
-from aspectgraph.storage import atomic_file, check_output, redirected_file, reserved, sha256_of
+from aspectgraph.storage import atomic_file, check_output, redirected_file, reserved
 from aspectgraph.tables.writers import FORMATS, Blocks, check_cell, format_of
 
 T = TypeVar("T")
@@ -46,6 +46,15 @@ class Runner:
         """Refuse an output that exists, unless `overwrite`, and in any case one that this job reads."""
         model = [self.loading.get("source"), self.loading.get("parser")]
         check_output(out, *data.paths, *data.redirected, *self.query_files, *model, overwrite=overwrite)
+
+    @contextmanager
+    def writing(self, out: Path, data: Input, *, overwrite: bool) -> Iterator[Path]:
+        """`atomic_file` for a result of `data`. The checks come again at the end, since a job may take long."""
+        self.check_output(out, data, overwrite=overwrite)
+        with reserved(out), atomic_file(out) as temporary:
+            yield temporary
+            data.check_unchanged()
+            self.check_output(out, data, overwrite=overwrite)
 
     @cached_property
     def model(self) -> Analyzer:
@@ -95,11 +104,12 @@ def _blocks(chunks: Iterable[Finished], tally: Tally) -> Iterator[Any]:
 
 
 @contextmanager
-def _keeping(journal: Journal) -> Iterator[None]:
+def _keeping(journal: Journal, data: Input) -> Iterator[None]:
     """If the output is refused, say how another can use the journal's answers."""
     try:
         yield
     except InputError:
+        data.check_unchanged()  # Otherwise they are of no use.
         if any(journal.chunks()):
             notice(f"The predictions are kept. To reuse them, rename {journal.path} after the new output.")
         raise
@@ -126,6 +136,7 @@ def _print(runner: Runner, data: Input, tally: Tally, no_text: bool) -> None:
     header = Blocks(layout.header._replace(rows=[layout.header.columns]), encode)
     for block in chain(header, _blocks(chain(first, chunks), tally)):
         sys.stdout.write(block.decode())
+    data.check_unchanged()
 
 
 def predict_table(
@@ -157,7 +168,7 @@ def predict_table(
 
     journal, model = Journal(out), runner.model
     identity = {
-        "input": [sha256_of(path) for path in data.paths],
+        "input": data.checksums,
         "model": [fingerprint(locate(runner.loading.get("source"))), model.predictor.parser.description],
         "options": [
             asdict(data.files[0].source.options),
@@ -173,14 +184,11 @@ def predict_table(
         done = journal.start(identity, resume=resume)
         earlier = finish.of_answers(journal.chunks(), data.texts())
         later = _with_progress(_journaled(runner.finished(data, done, finish), journal), data.count, done)
-        with closing(later), _keeping(journal):
-            join(growing, layout.header, _blocks(chain(earlier, later), tally))
-        if identity["input"] != [sha256_of(path) for path in data.paths]:
-            raise InputError("The input changed while it was being read. Run the command again.")
-        with _keeping(journal):
-            runner.check_output(out, data, overwrite=overwrite)  # A long job may find a new file in its place.
-        with atomic_file(out) as temporary, temporary.open("wb") as stream:
-            growing.seek(0)
-            shutil.copyfileobj(growing, stream)
+        with _keeping(journal, data):
+            with closing(later):
+                join(growing, layout.header, _blocks(chain(earlier, later), tally))
+            with runner.writing(out, data, overwrite=overwrite) as temporary, temporary.open("wb") as stream:
+                growing.seek(0)
+                shutil.copyfileobj(growing, stream)
         journal.path.unlink()
     return tally

@@ -17,7 +17,7 @@ from aspectgraph.progress import notice
 from aspectgraph.reviews.rows import Answer
 from aspectgraph.storage import atomic_file, copy_permissions
 
-_VERSION = 4
+_VERSION = 5
 
 
 def line_of(chunk: list[list[Answer]]) -> bytes:

@@ -50,7 +50,7 @@ class Layout:
                 tally.add(row.place, found[0].status, len(found), sum(answer.windowed for answer in found))
                 cells, last = list(compress(row.cells, self._kept)), self._last_cells[text.column]
                 for answer in found:
-                    yield self._shown([*cells, text.number, *cells_of(answer, self.query), *last])
+                    yield self._shown([*cells, text.number, *cells_of(answer, self.query, last)])
 
         return self.header._replace(rows=rows())
 

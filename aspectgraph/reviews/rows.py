@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from aspectgraph.inference.results import Result
 from aspectgraph.inference.workers import GATE
 from aspectgraph.reviews.statuses import BAD_ROW, OK, screened, status_of
 from aspectgraph.reviews.topics import topics_for
-from aspectgraph.tables.answers import TEXT_COLUMN
+from aspectgraph.tables.answers import OPINION_START, TEXT_COLUMN
 from aspectgraph.tables.columns import Columns
 from aspectgraph.tables.table import Row, unique_names
 
@@ -28,11 +28,13 @@ class TableQuery(Query):
 
     Attributes:
         with_groups: Write a `group` column even without synonyms or topics.
+        implicit_is_default: The user didn't choose `implicit`, so a model that lacks it needn't say so.
     """
 
     aspects: Any = None
     topics: TopicSeeds | None = None
     with_groups: bool = False
+    implicit_is_default: bool = False
 
     @cached_property
     def asked(self) -> AskedAspects | None:
@@ -56,6 +58,7 @@ class Answer(NamedTuple):
     status: str
     group: str | None = None
     opinion: str | None = None
+    opinion_start: int | None = None
     windowed: bool = False
 
 
@@ -82,6 +85,8 @@ def stream_rows(
     **options: int | None,
 ) -> Iterator[T]:
     """`Predictor.stream` for a table: a row that isn't worth reading gets a status, and predictions get topics."""
+    if query.implicit_is_default and not predictor.pipeline.finds_opinions:
+        query = replace(query, implicit=False)
     with GATE.in_use():
         topics = None if query.topics is None else topics_for(predictor.pipeline.module, query.topics)
 
@@ -106,9 +111,9 @@ def answers_of(labels: int, requests: list[Request], results: list[Result]) -> l
         for p in result if isinstance(result, list) else ():
             shares = [round(share, DIGITS) for share in (p.confidence, *p.probabilities.values())]
             evidence = " ".join(word.text for word in p.evidence)
-            opinion = p.opinion.text if p.opinion else None
+            opinion = (p.opinion.text, p.opinion.start) if p.opinion else (None, None)
             found.append(
-                Answer([p.aspect, p.start, p.end, p.label, *shares, evidence], OK, p.group, opinion, p.windowed)
+                Answer([p.aspect, p.start, p.end, p.label, *shares, evidence], OK, p.group, *opinion, p.windowed)
             )
         answers.append(found or [Answer([None] * (6 + labels), status_of(request, result))])
     return answers
@@ -128,7 +133,7 @@ def output_columns(
     }
     ours |= {f"p_{label}": float for label in labels} | {"evidence": str, "status": str}
     ours |= {"group": str} if query.has_groups else {}
-    ours |= {"opinion_words": str} | ({TEXT_COLUMN: str} if several_texts else {})
+    ours |= {"opinion_words": str} | ({TEXT_COLUMN: str} if several_texts else {}) | {OPINION_START: int}
     names = list(inputs)
     for i, name in enumerate(inputs):
         if name in ours:
@@ -138,8 +143,10 @@ def output_columns(
     return unique_names(names, ours), ours
 
 
-def cells_of(answer: Answer, query: TableQuery) -> list[Any]:
-    return [*answer.cells, answer.status, *[answer.group] * query.has_groups, answer.opinion]
+def cells_of(answer: Answer, query: TableQuery, text_column: Sequence[str] = ()) -> list[Any]:
+    """`text_column` holds the name of the answer's column of texts, if there are several."""
+    group = [answer.group] * query.has_groups
+    return [*answer.cells, answer.status, *group, answer.opinion, *text_column, answer.opinion_start]
 
 
 class Tally:

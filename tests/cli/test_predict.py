@@ -15,7 +15,7 @@ from aspectgraph.reviews import job as predicting
 
 TEXT = "The food is good but the service is slow."
 OURS = ["row", "aspect", "start", "end", "prediction", "confidence", "p_negative", "p_neutral", "p_positive"]
-OURS += ["evidence", "status", "opinion_words"]
+OURS += ["evidence", "status", "opinion_words", "opinion_start"]
 READERS = {
     "csv": lambda path: pandas.read_csv(path, dtype={"id": str}),
     "tsv": lambda path: pandas.read_csv(path, dtype={"id": str}, sep="\t"),

@@ -89,8 +89,8 @@ def test_each_column_of_texts_is_read_and_an_empty_one_is_never_chosen(cli, tmp_
     write_csv(tmp_path / "in.csv", ["review", "pros", "cons"], [["", GOOD, BAD], ["", GOOD, ""]])
     assert "'pros' and 'cons'" in cli("predict", "in.csv").err
     cli("predict", "in.csv", "--text-column", "pros", "--text-column", "cons", *FAST, "-o", "out.csv")
-    out = pandas.read_csv("out.csv").fillna("")
-    assert out.columns[-1] == "text_column"
+    out = pandas.read_csv("out.csv", keep_default_na=False)
+    assert list(out.columns[-2:]) == ["text_column", "opinion_start"]
     found = [[0, "pizza", "pros"], [0, "waiter", "cons"], [1, "pizza", "pros"], [1, "", "cons"]]
     assert out[["row", "aspect", "text_column"]].values.tolist() == found
     assert [example.text for example in read_examples("out.csv")] == [GOOD, BAD, GOOD, ""]

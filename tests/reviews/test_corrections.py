@@ -33,3 +33,28 @@ def test_two_files_pasted_into_one_keep_their_reviews_apart(cli, tmp_path, order
     Path("pasted.csv").write_text("\n".join([header, *order(lines)]))
     found = sorted([p.aspect for p in review] for review in reviews_in("pasted.csv"))
     assert found == [[], [], ["pizza", "waiter"], ["pizza", "waiter"], ["soup"], ["tea"]]
+
+
+def test_the_answers_hold_every_opinion_at_its_own_place(cli, fast, tmp_path):
+    text = "The soup was awful. We will never come back. The beer was awful. We will never come back."
+    write_csv(tmp_path / "in.csv", ["text"], [[text]])
+    cli("predict", "in.csv", *FAST, "-o", "answers.csv")
+    expected = [(p.start, p.opinion.start, p.opinion.end, p.label) for p in fast.predict(text, implicit=True)]
+    assert [start for start, *_ in expected].count(None) == 2
+    [review] = reviews_in("answers.csv")
+    assert [(p.start, p.opinion.start, p.opinion.end, p.label) for p in review] == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "more", "found"),
+    [
+        ("shop", [], ["soup", "NULL"]),
+        ("shop", ["--no-implicit"], ["soup"]),
+        ("shop", ["--aspects", "soup"], ["soup"]),
+        ("aspect", [], ["soup"]),
+        ("aspect", ["--implicit"], ["soup", "NULL"]),
+    ],
+)
+def test_opinions_that_name_no_aspect_are_included_unless_the_aspects_are_named(cli, tmp_path, column, more, found):
+    write_csv(tmp_path / "in.csv", ["text", column], [["The soup was awful. We will never come back.", "soup"]])
+    assert [row["aspect"] for row in cli("predict", "in.csv", *FAST, *more).rows] == found

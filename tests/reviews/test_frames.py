@@ -27,11 +27,11 @@ def test_predict_frame(bundled):
 
 def test_opinion_words_come_last_and_topics_add_a_group(bundled, tmp_path):
     frame = pandas.DataFrame({"review": ["The pizza was good but the waiter was rude."]})
-    assert list(bundled.predict_frame(frame).columns[-2:]) == ["status", "opinion_words"]
+    assert list(bundled.predict_frame(frame).columns[-3:]) == ["status", "opinion_words", "opinion_start"]
     (tmp_path / "topics.txt").write_text("food: meal, dish, pasta\nstaff: service, waitress\n")
     for topics in ({"food": ["meal", "dish", "pasta"], "staff": ["service", "waitress"]}, tmp_path / "topics.txt"):
         out = bundled.predict_frame(frame, topics=topics)
-        assert list(out.columns[-2:]) == ["group", "opinion_words"]
+        assert list(out.columns[-3:]) == ["group", "opinion_words", "opinion_start"]
         assert out.group.tolist() == ["food", "staff"]
 
 
