@@ -35,6 +35,7 @@ from aspectgraph.training.settings import setting_names
 from aspectgraph.training.start import labels_of
 from aspectgraph.training.train import checked_folder, plan_run, split_options
 
+_TABLED = ".compared"  # Lists the runs of the last call, which the tables are about.
 Arch = str | type[nn.Module]
 Archs = Arch | Sequence[Arch] | Mapping[str, Arch | Mapping[str, Any]]
 
@@ -118,6 +119,17 @@ def _record(trial: Trial, seed: int, device: torch.device, folder: Path) -> Reco
     return trial.perform(seed, device, folder)[0]
 
 
+def _check_tables(folder: Path, ledger: Ledger, runs: Sequence[str]) -> None:
+    """Refuse a folder whose tables show a run that this call's would lack. A call may repeat or extend the last."""
+    listed = folder / _TABLED
+    earlier = listed.read_text().split() if listed.exists() else ledger.rows()
+    if any((folder / f"comparison.{suffix}").exists() for suffix in TABLES) and not set(earlier) <= set(runs):
+        raise InputError(
+            f"{folder} holds a comparison of other models, data, settings or seeds, whose tables would be lost. "
+            "Give another `out=`, add to the earlier call, or pass `overwrite=True`."
+        )
+
+
 def compare(
     data: DataSource,
     archs: Archs,
@@ -172,8 +184,13 @@ def compare(
             for n in numbers
             for key, trial in zip(keys, trials, strict=True)
         ]
+        runs = [key for key, _, _ in jobs]
         if overwrite:
-            ledger.update(dict.fromkeys(key for key, _, _ in jobs))
+            ledger.update(dict.fromkeys(runs))
+        else:
+            _check_tables(folder, ledger, runs)
+        with atomic_file(folder / _TABLED) as temporary:
+            temporary.write_text("\n".join(runs))
         ledger.complete(jobs)
         rows = ledger.rows()
         table = summary(

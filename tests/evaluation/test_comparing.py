@@ -79,6 +79,20 @@ def test_speed_is_the_fastest_pass_and_a_long_pass_is_not_repeated(
 
 
 @pytest.mark.slow
+def test_another_comparison_does_not_replace_the_tables_but_a_wider_one_does(labelled, tmp_path):
+    def compare(**options):
+        aspectgraph.compare(labelled, Bag, out=tmp_path, **{"seeds": 1, "epochs": 1} | options)
+        return (tmp_path / "comparison.md").read_text()
+
+    first = compare()
+    with pytest.raises(InputError, match="tables would be lost"):
+        compare(lr=0.5)
+    assert (tmp_path / "comparison.md").read_text() == first
+    assert compare(seeds=2) != first
+    assert compare(lr=0.5, overwrite=True) == compare(lr=0.5)
+
+
+@pytest.mark.slow
 def test_two_calls_share_the_work(labelled, tmp_path, epochs):
     with ThreadPoolExecutor(2) as pool:
         calls = [pool.submit(aspectgraph.compare, labelled, Bag, seeds=3, epochs=1, out=tmp_path) for _ in range(2)]
