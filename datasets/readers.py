@@ -1,13 +1,13 @@
 """The field's labelled formats, and users' tables, as examples. The format is found from the content."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from aspectgraph.datasets.formats import opinions, parsed, semeval, tagged
-from aspectgraph.datasets.labels import unify_labels
+from aspectgraph.datasets.labels import mistyped_labels, unify_labels
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
 from aspectgraph.tables.labelled import examples_in
@@ -84,24 +84,32 @@ def detect_format(source: Source) -> str:
     return "csv"
 
 
-def _labelled(origin: Origin, examples: Iterator[Example]) -> list[Example]:
-    unified = unify_labels(examples)
+def _labelled(origin: Origin, examples: Iterator[Example], learner: Sequence[str] | None) -> list[Example]:
+    placed = [(example, origin.place) for example in examples]
+    unified = unify_labels((example for example, _ in placed), learner or ())
+    slips, kept = {} if learner is None else mistyped_labels(unified, learner), []
+    for example, (_, place) in zip(unified, placed, strict=True):
+        with origin.row(place):
+            if slip := next((slips[aspect.label] for aspect in example.aspects if aspect.label in slips), None):
+                raise InputError(slip)
+            kept.append(example)
     origin.report_skipped()
-    return unified
+    return kept
 
 
-def examples_of(source: Source) -> list[Example]:
+def examples_of(source: Source, learner: Sequence[str] | None = None) -> list[Example]:
+    """If a model is to learn the examples, `learner` holds the labels that it has, and a mistyped label is refused."""
     kind = detect_format(source)
     if kind in TABLES:
-        return _labelled(source, examples_in(source, TABLES[kind](source)))
+        return _labelled(source, examples_in(source, TABLES[kind](source)), learner)
     examples = _FILES[kind](source) if kind in _FILES else source.each(source.filled_lines(), _LINES[kind])
-    return _labelled(source, examples)
+    return _labelled(source, examples, learner)
 
 
-def examples_of_frame(frame: Any, options: ReadOptions) -> list[Example]:
+def examples_of_frame(frame: Any, options: ReadOptions, learner: Sequence[str] | None = None) -> list[Example]:
     """The labelled examples in a pandas DataFrame, read as a table's are."""
     origin = Origin("The DataFrame", options)
-    return _labelled(origin, examples_in(origin, table_of_frame(frame)))
+    return _labelled(origin, examples_in(origin, table_of_frame(frame)), learner)
 
 
 def read_examples(path: str | PathLike[str], **options: Any) -> list[Example]:

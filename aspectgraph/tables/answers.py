@@ -1,6 +1,6 @@
 """A table that `predict` wrote, coming back after a person has corrected it, perhaps in a spreadsheet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +25,13 @@ class AnswerExample(Example):
     """A row of a model's answers. `model_label` is what the model said, or `None` in a row that a person added."""
 
     model_label: str | None = None
+
+
+def is_correction(example: Example, labels: Collection[str]) -> bool:
+    """Whether a person gave this row another of the model's `labels` than the model did."""
+    return isinstance(example, AnswerExample) and any(
+        aspect.label in labels and aspect.label != example.model_label for aspect in example.aspects
+    )
 
 
 def our_names(table: Table) -> list[str]:

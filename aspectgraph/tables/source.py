@@ -65,6 +65,7 @@ class Origin:
 
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name, self.options = name, options
+        self.place = ""  # That of the row that was read last.
         self.skipped: list[str] = []
         self._told: set[str] = set()
 
@@ -80,6 +81,7 @@ class Origin:
     @contextmanager
     def row(self, place: str) -> Iterator[None]:
         """Name the place of a mistake made inside the block, or skip it if the user asked for that."""
+        self.place = place
         try:
             yield
         except InputError as error:

@@ -2,37 +2,15 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterator
 
 from torch import Tensor
 
-from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.vocabulary import SENTIMENTS
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.training.checkpoint import Record
+from aspectgraph.training.corrections import LEARNED
 from aspectgraph.training.tasks import ENOUGH_TO_TELL
 from aspectgraph.training.trainer import Trainer
-
-
-def likely_typos(examples: Sequence[Example], known: Iterable[str] = ()) -> Iterator[str]:
-    """Labels that are nearly spelt like a much commoner one, or like one that the model or we know."""
-    counts = Counter(str(aspect.label) for example in examples for aspect in example.aspects if aspect.is_graded)
-    sound = [*known, *SENTIMENTS]
-    for label, count in counts.items():
-        commoner = [other for other in counts if counts[other] >= 3 * count]
-        # "unhappy" is no slip for "happy", nor "4 stars" for "5 stars".
-        near = [other for other in commoner + sound if abs(len(other) - len(label)) <= 1]
-        if (
-            label not in sound
-            and not any(map(str.isdigit, label))
-            and (meant := get_close_matches(label, near, 1, 0.74))
-        ):
-            yield (
-                f"The label {label!r}, on {count} of {counts.total():,} aspects, looks like a typo for {meant[0]!r}. "
-                "It becomes a class of its own; if that is wrong, correct it and train again."
-            )
 
 
 def failures(trainer: Trainer, logits: Tensor, labels: Tensor) -> Iterator[str]:
@@ -70,6 +48,20 @@ def before_and_after(trainer: Trainer, aspects: int) -> Iterator[str]:
         )
     elif after < before:
         yield f"The {name}'s {key} got worse, though its loss fell. Compare both models on data of your own."
+
+
+def corrections_learned(trainer: Trainer, corrections: int, aspects: int) -> Iterator[str]:
+    """What fine-tuning made of a person's corrections, and of so many validation aspects."""
+    kept = trainer.selected
+    learned = round(kept[LEARNED] * corrections)
+    yield f"The model has learned {learned:,} of the {corrections:,} corrections."
+    if trainer.start:
+        yield (
+            f"It agrees with {kept['val_accuracy']:.1%} of {aspects:,} held-out labels, and with "
+            f"{trainer.start['val_accuracy']:.1%} before fine-tuning. Those that nobody corrected are its own answers."
+        )
+    if learned < corrections:
+        yield "To learn the others, try more `epochs=`, and correct the rows that are like them too."
 
 
 def too_few(aspects: int) -> Iterator[str]:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Union
 
 from torch.utils.data import Dataset
 
+from aspectgraph.cache import private_cache
 from aspectgraph.datasets.catalog import CATALOG, load_split
 from aspectgraph.datasets.corpus import with_parses
 from aspectgraph.datasets.labels import unify_labels
@@ -24,6 +25,7 @@ from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
+from aspectgraph.tables.answers import is_correction
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Source
 from aspectgraph.training.prebuilt import GraphExample, examples_from_graphs, is_dataset
@@ -85,6 +87,8 @@ class Loader:
     release: str | None = None
     # The ids of prebuilt graphs that don't carry their own.
     vocabulary: Vocabulary | None = None
+    # If a model is to learn the data, the labels that it has. A mistyped label is then refused.
+    learner: Sequence[str] | None = None
 
     def read(self, source: Any, split: str) -> list[Example]:
         """A split of a named dataset, or the whole of anything else."""
@@ -94,9 +98,10 @@ class Loader:
         if is_dataset(source):
             return examples_from_graphs(source, self.vocabulary)
         is_file = isinstance(source, str)
-        examples = (
-            examples_of(Source(Path(source), self.options)) if is_file else examples_of_frame(source, self.options)
-        )
+        if is_file:
+            examples = examples_of(Source(Path(source), self.options), self.learner)
+        else:
+            examples = examples_of_frame(source, self.options, self.learner)
         if not has_grades(examples):
             raise InputError(
                 f"{source if is_file else 'The DataFrame'} has no labelled aspects. It needs a text, an aspect and a "
@@ -105,7 +110,7 @@ class Loader:
         return examples
 
     def parsed(self, source: Any, split: str) -> list[Example]:
-        folder = cache_root() / "datasets" / (source if is_named(source) else "files") / "processed"
+        folder = cache_root() / "datasets" / source / "processed" if is_named(source) else private_cache()
         examples = self.read(source, split)
         return examples if is_dataset(source) else with_parses(examples, self.parser, folder)
 
@@ -117,12 +122,16 @@ class Loader:
 
 @dataclass
 class TrainingData:
-    """Parsed examples, and each source's credit. `labels` fixes the classes, as a teacher's probabilities need."""
+    """Parsed examples, and each source's credit.
+
+    `labels` fixes the classes, as a teacher's probabilities need. `is_public` says that no text is the user's own.
+    """
 
     fit: list[Example]
     val: list[Example]
     credits: dict[str, str]
     labels: list[str] | None = None
+    is_public: bool = False
 
     @property
     def size(self) -> int:
@@ -164,7 +173,7 @@ def training_data(
     loader: Loader,
     data: DataSource,
     validation: DataSource | None = None,
-    labels: Iterable[str] = (),
+    labels: Sequence[str] = (),
     fit_all: bool = False,
 ) -> TrainingData:
     """With several sources, a sentence that validates or tests any of them is not fitted in any.
@@ -201,4 +210,9 @@ def training_data(
         raise InputError("Every training sentence is also in the validation data. Give other validation data.")
     both = unify_labels(fit + val, labels)
     credits = {title_of(s): CATALOG[s].credit if is_named(s) else "your own data" for s in sources}
-    return TrainingData(both[: len(fit)], both[len(fit) :], credits)
+    fit, val = both[: len(fit)], both[len(fit) :]
+    if not given:  # A correction is there to be learned, so its text is never held out.
+        corrected = {example.text for example in both if is_correction(example, labels)}
+        fit += [example for example in val if example.text in corrected]
+        val = [example for example in val if example.text not in corrected]
+    return TrainingData(fit, val, credits, is_public=all(map(is_named, sources)))

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from aspectgraph.cache import cached_json, entry_for
+from aspectgraph.cache import cached_json, entry_for, private_cache
 from aspectgraph.datasets.corpus import learnable_contexts, parse_of, with_parses
 from aspectgraph.datasets.labels import label_names
 from aspectgraph.datasets.readers import table_of
 from aspectgraph.datasets.splits import all_keys, sentence_key
-from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import passages_of
 from aspectgraph.graphs.examples import Aspect, Example
@@ -68,7 +67,7 @@ def _read_reviews(files: Iterable[str], options: ReadOptions) -> list[str]:
 def _tagged_sentences(texts: Sequence[str], teacher: Analyzer, parser: Parser, held: set[str]) -> list[Example]:
     """The distinct sentences of `texts` in which the tagger finds an aspect, less those whose key is `held`."""
     seen, examples = set(held), []
-    folder = cache_root() / "datasets" / "files" / "processed"
+    folder = private_cache()
     with progress_bar("Finding aspects", len(texts), "reviews") as advance:
         for start in range(0, len(texts), _CHUNK):
             chunk, sentences = texts[start : start + _CHUNK], []
@@ -101,7 +100,7 @@ def _probabilities(teacher: Analyzer, identity: object, examples: Sequence[Examp
             logits = logits_of(pipeline.module, pipeline.graphs(GraphStore(contexts, pipeline.vocabulary)))
         return pipeline.calibrated(logits).double().round(decimals=5).tolist()
 
-    entry = entry_for(cache_root() / "teachers", [identity, asked])
+    entry = entry_for(private_cache(), [identity, asked])
     return cached_json(entry, ask, lambda rows: np.array(rows, float).reshape(shape).tolist())
 
 
@@ -152,11 +151,10 @@ def distill(
         seed: As for `train`, like `device`, `validation`, `resume` and `overwrite`.
         **settings: The student's settings, and how to read the files.
     """
-    folder, device = checked_folder(out, seed, resume=resume, overwrite=overwrite), own_device(device)
+    folder = checked_folder(out, seed, resume=resume, overwrite=overwrite, model=teacher)
+    device = own_device(device)
     if not 0 <= gold_weight <= 1:
         raise InputError(f"The gold weight is {gold_weight}. Give a share from 0 to 1.")
-    if folder is not None and folder.resolve() == locate(teacher).resolve():
-        raise InputError(f"{folder} is the teacher's own folder. Give the student another.")
     model = load(teacher, device=device, arch=teacher_arch)
     model.predictor.check_parser()
     if is_dataset(data):
@@ -165,7 +163,7 @@ def distill(
     # The student learns on the trees of the spaCy pipeline that it will use, even if its teacher parses by itself.
     parser, sources = Parser(model.pipeline.parser["name"]), model.pipeline.training.get("data", {})
     config = resolve(RepWalk, None, settings)[0]
-    loader = Loader(parser, options, config.release)
+    loader = Loader(parser, options, config.release, learner=model.labels)
     labelled = training_data(loader, data, validation, model.labels, config.fit_all)
     if unknown := [name for name in label_names(labelled.fit + labelled.val) if name not in model.labels]:
         raise InputError(

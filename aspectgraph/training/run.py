@@ -23,8 +23,10 @@ from aspectgraph.pipeline.folder import RUN, check_destination, is_model, is_unf
 from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import reserved, sha256_of
+from aspectgraph.tables.answers import AnswerExample, is_correction
 from aspectgraph.training import card
 from aspectgraph.training.checkpoint import Record, claim
+from aspectgraph.training.corrections import repeats, with_corrections
 from aspectgraph.training.data import TrainingData
 from aspectgraph.training.distributed import World, joined
 from aspectgraph.training.fingerprint import described
@@ -149,7 +151,10 @@ class Run:
             pipeline = self._start(world.device)
             # Graphs that a user's code has touched are checked on the CPU, and moved batch by batch.
             edited = any(part is not None for part in (self.transform, self.pre_transform, data.prebuilt))
-            module, fit = pipeline.module, labelled_graphs(pipeline, data.fit, self.parser, on_cpu=edited).graphs
+            known = self.base.vocabulary.label_names if self.base else []
+            corrections = [example for example in data.fit if is_correction(example, known)]
+            fitted, module = data.fit + repeats(corrections, data.size), pipeline.module
+            fit = labelled_graphs(pipeline, fitted, self.parser, on_cpu=edited).graphs
             val = labelled_graphs(pipeline, data.val[world.rank :: world.size], self.parser)
             held = sum(world.gather(len(val.labels)))
             if world.is_main:
@@ -158,21 +163,29 @@ class Run:
             task = classifier_task(module, fit, val, world, partial(watch, pipeline), self.transform, config.precision)
             task = _TASKS[type(pipeline)].classifier(task, pipeline.finder, data.fit, self.parser)
             task = task if held else replace(task, validate=partial(watch, pipeline))
+            if corrections:
+                task = with_corrections(task, module, labelled_graphs(pipeline, corrections, self.parser))
             stages = [Trainer(task, config, world, self.seed, self.base is not None and held > 0)]
             with compiled_layers(module, enabled=config.compile):
                 history = stages[0].fit(folder, (), on_epoch)
             logits, labels = torch.empty(0, len(pipeline.vocabulary.labels)), val.labels
             if held:
                 logits, labels = shared_logits(module, val, world, config.precision)
-            # With too few aspects to tell, a fine-tuned model keeps the temperature that it came with.
-            if not config.calibrate or held >= ENOUGH_TO_TELL:
+            # A fine-tuned model keeps its temperature where the aspects are too few to tell, or are its own answers.
+            own_answers = any(
+                isinstance(e, AnswerExample) and e.aspects and e.aspects[0].label in known for e in data.val
+            )
+            if not config.calibrate or (held >= ENOUGH_TO_TELL and not own_answers):
                 pipeline.temperature = best_temperature(logits, labels) if config.calibrate else 1.0
             if config.tagger:
                 stages.append(self._tagger_trainer(pipeline, world))
                 history = history + stages[1].fit(folder, history, on_epoch)
 
         said = list(card.failures(stages[0], logits, labels))
-        if self.base is not None:
+        if corrections:
+            said += card.corrections_learned(stages[0], len(corrections), held)
+            said += [line for stage in stages[1:] for line in card.before_and_after(stage, held)]
+        elif self.base is not None:
             said += [line for stage in stages for line in card.before_and_after(stage, held)]
             said += card.too_few(held)
         for line in said if world.is_main else ():

@@ -1,6 +1,8 @@
 """The pipeline that a run starts from: a new one, or a trained one whose knowledge is kept."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,6 +14,7 @@ from torch.nn import functional
 from aspectgraph.datasets.corpus import parse_of
 from aspectgraph.datasets.labels import label_names
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.vectors import DEFAULT_VECTORS, WordVectors
 from aspectgraph.graphs.vocabulary import Vocabulary
@@ -27,6 +30,8 @@ from aspectgraph.training.settings import TrainConfig, model_config, resolve
 from aspectgraph.training.tasks import labelled_graphs
 
 _TAGGER_WORD_SIZE = 100  # Where the tagger learns its own word vectors.
+# An e-mail address, a handle or a domain; or three digits or more, as in a postcode or part of a telephone number.
+_CONTACT = re.compile(r"\w[@＠]|[@＠]\w|\w\.[a-z]{2}|\d\D*+\d\D*+\d")
 
 
 def labels_of(data: TrainingData) -> list[str]:
@@ -34,6 +39,16 @@ def labels_of(data: TrainingData) -> list[str]:
     if len(labels) < 2:
         raise InputError(f"Every aspect has the label {labels[0]!r}. Training needs examples of two labels or more.")
     return labels
+
+
+def _impersonal(words: list[str], examples: Sequence[Example], public: Container[str]) -> list[str]:
+    """The words that may be saved with a model, which gets passed around.
+
+    That leaves out what looks like part of a contact, and a word that only one text has, unless public vectors know it.
+    """
+    texts = {example.text: parse_of(example).words for example in examples}
+    counts = Counter(word for own in texts.values() for word in set(map(str.lower, own)))
+    return [word for word in words if not _CONTACT.search(word) and (counts[word] > 1 or word in public)]
 
 
 def _vocabulary(data: TrainingData, vectors: str | None, common_words: int, random_unknown: bool) -> Vocabulary:
@@ -46,6 +61,8 @@ def _vocabulary(data: TrainingData, vectors: str | None, common_words: int, rand
     seen = Vocabulary().add(map(parse_of, data.fit))
     # Unless it gets a random one, a word without a vector is all zeros, as the unknown is, so it needs no row.
     words = [word for word in seen.words if pretrained is None or random_unknown or word in pretrained]
+    if not data.is_public:
+        words = _impersonal(words, data.fit, () if pretrained is None else pretrained)
     # Sorted, so that the saved vocabulary doesn't leak the first training sentences.
     return Vocabulary(sorted(words + common), seen.tags, seen.relations, labels)
 

@@ -22,7 +22,6 @@ from aspectgraph.pipeline.hub import locate
 from aspectgraph.progress import notice
 from aspectgraph.storage import check_writable
 from aspectgraph.tables.options import ReadOptions
-from aspectgraph.training.card import likely_typos
 from aspectgraph.training.data import DataSource, Loader, TrainingData, training_data
 from aspectgraph.training.distributed import own_device
 from aspectgraph.training.prebuilt import GraphExample, attribute_of, is_dataset
@@ -39,8 +38,15 @@ def split_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, A
     return options, {key: value for key, value in keywords.items() if key not in names}
 
 
-def checked_folder(out: str | PathLike[str] | None, seed: int, *, resume: bool, overwrite: bool) -> Path | None:
-    """The folder that a run may write."""
+def checked_folder(
+    out: str | PathLike[str] | None,
+    seed: int,
+    *,
+    resume: bool,
+    overwrite: bool,
+    model: str | PathLike[str] | None = None,
+) -> Path | None:
+    """The folder that a run may write. `model` is one that the run reads."""
     if not isinstance(seed, int) or not 0 <= seed < 2**63:
         raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
     if out is None:
@@ -48,6 +54,8 @@ def checked_folder(out: str | PathLike[str] | None, seed: int, *, resume: bool, 
             raise InputError("There is nothing to resume without a folder. Give the same `out=` as before.")
         return None
     folder = Path(out).expanduser()
+    if model is not None and folder.exists() and (read := locate(model)).exists() and folder.samefile(read):
+        raise InputError(f"{folder} holds the model that this run reads, which is never replaced. Give another `out=`.")
     check_destination(folder, overwrite=overwrite or resume)
     check_writable(folder)
     return folder
@@ -110,10 +118,8 @@ def plan_run(
     reader = chosen_parser(parser) or parser_of(data) or (own_parser(base) if base else Parser())
     ids = vocabulary or attribute_of(data, "vocabulary") if is_dataset(data) else vocabulary
     labels = base.vocabulary.label_names if base else ids.label_names if ids else []
-    loader = Loader(reader, options, config.release, ids or (base.vocabulary if base else None))
+    loader = Loader(reader, options, config.release, ids or (base.vocabulary if base else None), labels)
     examples = training_data(loader, data, validation, labels, config.fit_all)
-    for typo in likely_typos(examples.fit + examples.val, labels if base else ()):
-        notice(typo)
     if base is None:
         given = {"in_channels": _feature_size(examples)} | given if _reads_x(given) else given
         config, settings = resolve(kind, preset, given, examples.size)
@@ -169,7 +175,8 @@ def train(
         **settings: `epochs`, `encoder`, `vectors`, `tagger` and the other keys of `docs/training.md`, and
             the options of `docs/formats.md`.
     """
-    folder, device = checked_folder(out, seed, resume=resume, overwrite=overwrite), own_device(device)
+    folder = checked_folder(out, seed, resume=resume, overwrite=overwrite, model=from_)
+    device = own_device(device)
     run = plan_run(
         data,
         arch,

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -39,14 +40,34 @@ def test_evaluate_prints_json_or_a_table_and_refuses_other_labels(cli, trained, 
     assert "label '5', but the model knows only" in cli("evaluate", stars, "--model", trained).err
 
 
-def test_a_typo_is_pointed_out_and_no_control_code_reaches_the_terminal(cli, labelled_rows, small, tmp_path):
+@pytest.mark.parametrize(
+    ("label", "more", "said"),
+    [("postive", [], "typo for 'positive'"), ("good", ["--from", "bundled-fast"], "none of the model's")],
+)
+def test_a_mistyped_label_is_an_error_that_names_the_row(cli, labelled_rows, tmp_path, label, more, said):
+    write_csv(tmp_path / "a.csv", HEADER, [*labelled_rows[:5], ("Nice tea", "tea", label), *labelled_rows[5:]])
+    done = cli("train", "a.csv", "--out", "m", *more)
+    assert done.status == 2
+    assert "a.csv, line 7: The label" in done.err
+    assert said in done.err
+
+
+def test_a_model_is_not_replaced_by_its_own_fine_tuning(cli, labelled, trained, tmp_path):
+    shutil.copytree(trained, tmp_path / "m")
+    done = cli("train", labelled, "--from", "m", "--out", tmp_path / "m", "--overwrite")
+    assert done.status == 2
+    assert "never replaced" in done.err
+
+
+def test_a_typo_can_be_skipped_and_no_control_code_reaches_the_terminal(cli, labelled_rows, small, tmp_path):
     rows = [*labelled_rows, ("Nice tea", "tea", "postive"), ("Odd tea", "tea", "\x1b[2Jodd\u202e")]
     path = write_csv(tmp_path / "a\x1b[0m.csv", HEADER, rows)
-    done = cli("train", path, "--epochs", 1, "--out", "m", *flags(small))
+    done = cli("train", path, "--epochs", 1, "--out", "m", "--skip-bad-rows", *flags(small))
     assert done.status == 0
     assert "typo for 'positive'" in done.err
     assert "pass --overwrite." in cli("train", path, "--out", "m").err
-    shown = [cli("evaluate", path, "--model", model) for model in ("m", path)]
+    odd = write_csv(tmp_path / "b\x1b[0m.csv", HEADER, [*labelled_rows, rows[-1]])
+    shown = [cli("evaluate", odd, "--model", model) for model in ("m", path)]
     assert [outcome.status for outcome in shown] == [0, 2]
     assert "odd" in shown[0].out
     assert not {"\x1b", "\u202e"} & set(done.err + shown[0].out + shown[1].err)

@@ -4,9 +4,10 @@ import pytest
 from runs import Bag
 
 import aspectgraph
+from aspectgraph.datasets.labels import mistyped_labels
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import Aspect, Example
-from aspectgraph.training.card import likely_typos, model_card
+from aspectgraph.training.card import model_card
 
 
 @pytest.mark.parametrize(
@@ -15,14 +16,15 @@ from aspectgraph.training.card import likely_typos, model_card
         ({"positive": 20, "negative": 9, "postive": 1}, ["'postive'", "'positive'"]),
         ({"positive": 2, "nuetral": 2}, ["'nuetral'", "'neutral'"]),
         ({"praise": 20, "priase": 2, "complaint": 9}, ["'priase'", "'praise'"]),
+        ({"grade A": 20, "grade B": 1}, []),
         ({"happy": 20, "unhappy": 1}, []),
         ({"5 stars": 20, "4 stars": 1, "-1": 1, "1": 9}, []),
         ({"positive": 20, "very positive": 1, "negative": 1}, []),
     ],
 )
-def test_a_label_that_looks_like_a_typo_is_pointed_out(counts, meant):
+def test_a_label_that_looks_like_a_typo_is_found(counts, meant):
     examples = [Example("", (Aspect(None, label),) * count) for label, count in counts.items()]
-    found = list(likely_typos(examples))
+    found = list(mistyped_labels(examples, []).values())
     assert len(found) == bool(meant)
     assert all(name in found[0] for name in meant)
 
