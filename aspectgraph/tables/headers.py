@@ -86,8 +86,9 @@ def _extra_headers(rows: Sequence[Cells]) -> int:
         return 1
     pairs = zip(map(cell_text, rows[0]), map(cell_text, rows[1]), strict=False)
     echoes = [cell for name, cell in pairs if plain(name).replace(" ", "") == plain(cell).replace(" ", "") != ""]
+    if (over := _filled(_over_figures(rows[1], rows[2:]))) == cells != []:  # Units, and nothing else.
+        return 1
     # Its own words stand where the other rows have figures. One such sign needs a second.
-    over = _filled(_over_figures(rows[1], rows[2:]))
     words = {cell for cell in over if not is_non_answer(cell) and not _FIGURE_IN_WORDS.fullmatch(cell)}
     is_worded = any(map(_WORDING.search, words)) or any(cell.endswith("?") for cell in cells)
     return int(len(echoes) + len(words) + is_worded > 1)

@@ -88,6 +88,7 @@ def test_a_named_column_is_not_found_again_in_the_data(file):
         "Q1,Q2\nHow many came?,Tell us about the tea.",
         "Q1,Q2\nRate your visit from one to ten.,Tell us more.",
         "Q1,Q2\nOverall satisfaction,Why?",
+        "Q1,Q2\n(min),",
         "Q1,Q2\nScore,Answer",
         "Respondent ID,Q2\n,Open-Ended Response",
     ],
