@@ -37,6 +37,7 @@ class Chunk:
 
     Attributes:
         texts: The texts. One that needs no reading is empty.
+        languages: For each text, the language by whose rules it is read.
         parses: For each text, a ready parse or `None`.
         needs_targets: For each text, whether the model is to find its targets.
         asked: The targets that were asked for: a text's number, a span or `None` for NULL, and a group of synonyms.
@@ -45,6 +46,7 @@ class Chunk:
     """
 
     texts: Sequence[str]
+    languages: Sequence[str]
     parses: Sequence[Parse | None]
     needs_targets: Sequence[bool]
     asked: Sequence[tuple[int, Span | None, str | None]]

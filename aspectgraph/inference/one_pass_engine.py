@@ -105,17 +105,26 @@ class _ChunkRun:
     Attributes:
         blocks: `[blocks + 1]`, where each block's words start.
         texts: Each block's text.
+        is_english: Whether each block is in English.
         trees: The words. Their trees are filled in as their blocks are parsed.
         has_implicit: Likewise, whether each block holds an opinion that names no aspect. There is one spare.
         has_opinion: Likewise, whether an opinion in its own block is about each word.
     """
 
-    def __init__(self, engine: OnePassEngine, texts: Sequence[str], query: Query, batch_size: int | None) -> None:
+    def __init__(
+        self,
+        engine: OnePassEngine,
+        texts: Sequence[str],
+        languages: Sequence[str],
+        query: Query,
+        batch_size: int | None,
+    ) -> None:
         self.engine, self.query, self.batch_size = engine, query, batch_size
-        self.words = words = split(texts)
+        self.words = words = split(texts, languages)
         self.token_ids = engine.model.encoder.tokenize([words.words])
         self.blocks = np.array([first for first, _ in in_blocks(words.sentence_ptr.tolist())] + [len(words.words)])
         self.texts = words.text_ptr.searchsorted(self.blocks[:-1], "right") - 1
+        self.is_english = np.array([language == "en" for language in languages], bool)[self.texts]
         self.trees = Trees.unparsed(words.words, words.starts, words.ends)
         self.has_implicit, self.has_opinion = np.zeros(len(self.blocks), bool), np.zeros(len(words.words), bool)
 
@@ -123,7 +132,7 @@ class _ChunkRun:
         """The `asked` targets and those of the `searched` blocks: on their own block, and some again on more."""
         blocks, words, under = self.blocks, self.words, _blocks_in_contexts(asked, self.blocks)
         pronouns = np.array([words.words[first].lower() in PRONOUNS for first in blocks[:-1].tolist()], bool)
-        pronouns &= np.diff(self.texts, prepend=-1) == 0  # A text's first sentence refers to no other.
+        pronouns &= self.is_english & (np.diff(self.texts, prepend=-1) == 0)  # A first sentence refers to no other.
         needed = searched | self.query.implicit | under | (pronouns & np.roll(under, 1))
         in_one_block = blocks[blocks.searchsorted(asked["context_first"]) + 1] == asked["context_last"]
         results = self.parse(needed, asked[in_one_block], searched)
@@ -197,11 +206,11 @@ class OnePassEngine:
 
     def __init__(self, pipeline: OnePassPipeline) -> None:
         self.model, self.description, vocabulary = pipeline.finder, pipeline.parser, pipeline.vocabulary
-        self.batches = OnePassBatches(self.model)
+        self.batches, self.language_of = OnePassBatches(self.model), pipeline.language_of
         self.relations, self.tags = (np.array(ids.names, object) for ids in (vocabulary.relations, vocabulary.tags))
 
     def run(self, chunk: Chunk, batch_size: int | None = None) -> Findings:
-        run = _ChunkRun(self, chunk.texts, chunk.query, batch_size)
+        run = _ChunkRun(self, chunk.texts, chunk.languages, chunk.query, batch_size)
         asked, errors = _asked_targets(chunk, run.words, run.blocks.tolist())
         results = run.classify(asked, np.array(chunk.needs_targets, bool)[run.texts])
         return Findings(run.trees, Classified.joined(results), errors)
@@ -216,7 +225,7 @@ class OnePassEngine:
     def __call__(self, texts: Sequence[str], *, lemmas: bool = False) -> list[Parse]:
         """The model's own trees of these texts."""
         distinct = list(dict.fromkeys(texts))
-        run = _ChunkRun(self, distinct, Query(), None)
+        run = _ChunkRun(self, distinct, list(map(self.language_of, distinct)), Query(), None)
         everything = np.ones(len(run.texts), bool)
         run.parse(everything, np.zeros(0, TARGET), searched=~everything)
         ptr = run.words.text_ptr.tolist()

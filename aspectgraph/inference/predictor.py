@@ -16,7 +16,7 @@ from typing import Protocol, TypeVar
 import torch
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.parsers.language import identifier
+from aspectgraph.graphs.parsers.language import identifier, other_language
 from aspectgraph.graphs.parsers.parser import AnyParser, Parser
 from aspectgraph.graphs.samplers import runs_of
 from aspectgraph.inference.chunk import Chunk, Findings
@@ -64,7 +64,7 @@ class Predictor:
 
     def __init__(self, pipeline: Pipeline, device: torch.device, parser: AnyParser | None = None) -> None:
         self.pipeline, self.device, self.runs_in_main_process = pipeline, device, device.type != "cpu"
-        self.languages: list[str] = pipeline.training.get("languages") or [pipeline.parser["language"]]
+        self.languages = pipeline.languages
         self.parser = parser or own_parser(pipeline)
         self._foreign_relations = [] if self.parser.was_chosen else pipeline.foreign_relations
         self._tagger = pipeline.finder
@@ -141,12 +141,16 @@ class Predictor:
             asked = []
             for number, request in enumerate(requests):
                 if texts[number] and request.aspects is not None:
-                    located = request.aspects.locate(request.text, parses[number] if query.inflections else None)
+                    parse = parses[number] if query.inflections else None
+                    # English endings would make "mois" the plural of "moi".
+                    is_foreign = self.pipeline.is_multilingual and bool(other_language(request.text, ["en"]))
+                    located = request.aspects.locate(request.text, parse, as_written=is_foreign and parse is None)
                     asked += [(number, span, group) for span, group in located.items()]
                     if not located and not query.implicit:
                         texts[number], parses[number] = "", None
         errors = {number: request.error for number, request in enumerate(requests) if request.error}
-        return Chunk(texts, parses, [request.aspects is None for request in requests], asked, errors, query)
+        languages, needs_targets = list(map(self.pipeline.language_of, texts)), [r.aspects is None for r in requests]
+        return Chunk(texts, languages, parses, needs_targets, asked, errors, query)
 
     def run(self, chunk: Chunk, batch_size: int | None = None) -> Findings:
         """The second stage: parse, find and classify."""

@@ -13,6 +13,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.inference.chunk import ASKED, FOUND, IMPLICIT, Chunk, Findings
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.pipeline.pipeline import Pipeline
+from aspectgraph.text.other_languages import with_negation
 
 # What a text comes to: its predictions, or the error in its request.
 Result = list[Prediction] | InputError
@@ -42,9 +43,9 @@ def _with_negation(words: Sequence[str], tags: Sequence[str], first: int, aspect
 
 
 def opinion_words(
-    words: Sequence[str], tags: Sequence[str], weights: Sequence[float], peak: int, aspect: range
+    words: Sequence[str], tags: Sequence[str], weights: Sequence[float], peak: int, aspect: range, language: str
 ) -> tuple[int, int]:
-    """The first and the last word of the run of heavy words round `peak`, with any negation just before it."""
+    """The first and the last word of the run of heavy words round `peak`, with any negation beside it."""
     first = last = peak
     while first and weights[first - 1] >= _IN_PHRASE * weights[peak]:
         first -= 1
@@ -54,6 +55,8 @@ def opinion_words(
         first += 1
     while not _is_word(words[last]):
         last -= 1
+    if language != "en":
+        return with_negation(words, first, last, language)
     return _with_negation(words, tags, first, aspect), last
 
 
@@ -87,14 +90,14 @@ def results_of(chunk: Chunk, findings: Findings, pipeline: Pipeline) -> list[Res
         return evidence
 
     def opinion_of(
-        text: str, low: int, weights: list[float], heaviest: list[int], aspect: range, least: float
+        number: int, low: int, weights: list[float], heaviest: list[int], aspect: range, least: float
     ) -> Evidence | None:
-        own = slice(low, low + len(weights))
+        text, own = chunk.texts[number], slice(low, low + len(weights))
         for peak in heaviest:
             if not weights[peak] > least:
                 break
             if _is_word(words[low + peak]):
-                first, last = opinion_words(words[own], tags[own], weights, peak, aspect)
+                first, last = opinion_words(words[own], tags[own], weights, peak, aspect, chunk.languages[number])
                 first, last = first + low, last + low
                 if first > low and words[first].lower() in ("n't", "not") and ends[first - 1] >= starts[first]:
                     first -= 1  # The whole of "wasn't" or "cannot".
@@ -135,7 +138,7 @@ def results_of(chunk: Chunk, findings: Findings, pipeline: Pipeline) -> list[Res
             (starts[low], ends[high - 1]),
             bool(windowed),
             group,
-            opinion_of(text, low, weights, heaviest, aspect, least) if quotes else None,
+            opinion_of(number, low, weights, heaviest, aspect, least) if quotes else None,
         )
         if pictures:
             prediction.picture = Picture(

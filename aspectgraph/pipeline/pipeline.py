@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.contexts import MAX_UNSPLIT_WORDS
+from aspectgraph.graphs.parsers.language import language_of
 from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform, TransformedGraphs
 from aspectgraph.graphs.store import Graphs, GraphStore
@@ -112,6 +113,15 @@ class Pipeline:
     def is_multilingual(self) -> bool:
         """Whether it splits and parses each text by itself, by the rules of that text's language."""
         return False
+
+    @property
+    def languages(self) -> list[str]:
+        """The codes of the languages that it reads."""
+        return self.training.get("languages") or [self.parser["language"]]
+
+    def language_of(self, text: str) -> str:
+        """The language by whose rules it reads a text."""
+        return language_of(text, self.languages) if self.is_multilingual else self.parser["language"]
 
     @property
     def needs(self) -> str:

@@ -19,7 +19,7 @@ from aspectgraph.text.splitter import split
     ],
 )
 def test_a_phrase_is_the_heavy_run_with_its_negation(bundled, text, words, tags, weights, phrase):
-    chunk = Chunk([f"       {text}"], [None], [False], [(0, (7, 10), None)], {}, Query())
+    chunk = Chunk([f"       {text}"], ["en"], [None], [False], [(0, (7, 10), None)], {}, Query())
     trees = Trees.unparsed(*split(chunk.texts)[:3])._replace(tags=np.array(tags.split()))
     assert trees.words == (words or text).split()
     target = np.array([(0, ASKED, 0, 0, 1, 0, len(weights), False, 0)], TARGET)
