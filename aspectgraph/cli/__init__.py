@@ -80,6 +80,7 @@ def with_flags(message: str, flags: Mapping[str, Set[str]], command: str | None)
             return f"--no-{flag[2:]}"
         if flag not in anywhere or value == "false":
             return match[0]
+        value = f'"{value}"' if " " in value else value
         return flag if value in ("", "true") else f"{flag} {value}"
 
     return _KEYWORD.sub(typed, message)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from aspectgraph.graphs.examples import Parse, Span
 from aspectgraph.graphs.layout import pointers
 from aspectgraph.graphs.trees import heads_within
 from aspectgraph.inference.requests import Query
+from aspectgraph.text.headings import Item
 
 # The kinds of target, in the order in which a text's predictions are listed.
 ASKED, FOUND, IMPLICIT = range(3)
@@ -43,6 +44,7 @@ class Chunk:
         asked: The targets that were asked for: a text's number, a span or `None` for NULL, and a group of synonyms.
         errors: By number, the texts that can get no predictions, each with the reason.
         query: The options of the job.
+        items: By number, the bare items of the texts that may have a heading such as "Cons".
     """
 
     texts: Sequence[str]
@@ -52,6 +54,7 @@ class Chunk:
     asked: Sequence[tuple[int, Span | None, str | None]]
     errors: dict[int, InputError]
     query: Query
+    items: dict[int, list[Item]] = field(default_factory=dict)
 
 
 class Trees(NamedTuple):

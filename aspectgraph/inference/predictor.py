@@ -21,6 +21,7 @@ from aspectgraph.graphs.parsers.parser import AnyParser, Parser
 from aspectgraph.graphs.samplers import runs_of
 from aspectgraph.inference.chunk import Chunk, Findings
 from aspectgraph.inference.graph_engine import GraphEngine
+from aspectgraph.inference.lists import with_verdicts
 from aspectgraph.inference.one_pass_engine import OnePassEngine
 from aspectgraph.inference.requests import Query, Request, index_terms
 from aspectgraph.inference.results import Result, results_of
@@ -31,6 +32,7 @@ from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline, TargetFinder
 from aspectgraph.progress import notice
 from aspectgraph.text.asides import is_non_answer
+from aspectgraph.text.headings import bare_items, may_have_heading
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -150,7 +152,12 @@ class Predictor:
                         texts[number], parses[number] = "", None
         errors = {number: request.error for number, request in enumerate(requests) if request.error}
         languages, needs_targets = list(map(self.pipeline.language_of, texts)), [r.aspects is None for r in requests]
-        return Chunk(texts, languages, parses, needs_targets, asked, errors, query)
+        items = {
+            number: bare_items(text, request.verdict)
+            for number, (text, request) in enumerate(zip(texts, requests, strict=True))
+            if text and (request.verdict or may_have_heading(text))
+        }
+        return Chunk(texts, languages, parses, needs_targets, asked, errors, query, items)
 
     def run(self, chunk: Chunk, batch_size: int | None = None) -> Findings:
         """The second stage: parse, find and classify."""
@@ -160,7 +167,11 @@ class Predictor:
     def finish(self, chunk: Chunk, findings: Findings) -> list[Result]:
         """The third stage: one result for each request."""
         with GATE.in_use():
-            return results_of(chunk, findings, self.pipeline)
+            results = results_of(chunk, findings, self.pipeline)
+        for number in chunk.items:
+            if isinstance(found := results[number], list):
+                results[number] = with_verdicts(found, chunk, number, self.pipeline.vocabulary.label_names)
+        return results
 
     def predict(self, requests: Sequence[Request], query: Query, batch_size: int | None = None) -> list[Result]:
         """All three stages, in this process."""

@@ -97,21 +97,23 @@ class Request(NamedTuple):
     Attributes:
         parse: A ready parse, in place of the parser's. A one-pass model that has no other parser makes its own.
         error: Why there can be no prediction.
+        verdict: The label that a heading outside the text, such as its column's name, gives to bare items.
     """
 
     text: str
     aspects: AskedAspects | None = None
     parse: Parse | None = None
     error: InputError | None = None
+    verdict: str | None = None
 
 
-def request_for(text: str, aspects: Aspects | AskedAspects) -> Request:
+def request_for(text: str, aspects: Aspects | AskedAspects, verdict: str | None = None) -> Request:
     """A request, or one that carries the reason why there can be none."""
     try:
         check_text(text)
         if asked := asked_aspects(aspects):
             asked.spans_in(text)
-        return Request(text, asked)
+        return Request(text, asked, verdict=verdict)
     except InputError as error:
         return Request("", error=error)
 

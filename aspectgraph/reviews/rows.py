@@ -71,7 +71,7 @@ def requests_of(texts: Iterable[tuple[Row, Columns]], query: TableQuery) -> Iter
                 raise InputError(row.problem)
             text = columns.text_of(row.cells)
             from_column = query.aspects is None and columns.names_aspects and text.strip()
-            yield request_for(text, columns.aspects_of(row.cells, text) if from_column else shared)
+            yield request_for(text, columns.aspects_of(row.cells, text) if from_column else shared, columns.verdict)
         except InputError as error:
             yield Request("", error=error)
 

@@ -110,7 +110,11 @@ def _are_terms(sample: Sequence[Sequence[Any]], text: int, aspect: int) -> bool:
 
 @dataclass(frozen=True)
 class Columns:
-    """The position of each role's column, where there is one."""
+    """The position of each role's column, where there is one.
+
+    Attributes:
+        verdict: The label that the heading of the texts gives to bare items, as "Cons" does.
+    """
 
     text: int
     aspect: int | None = None
@@ -119,6 +123,7 @@ class Columns:
     end: int | None = None
     ordinal: int | None = None
     opinion: int | None = None
+    verdict: str | None = None
 
     @classmethod
     def find(
@@ -160,7 +165,9 @@ class Columns:
 
     def marks_of(self, cells: Sequence[Any], text: str) -> list[Mark]:
         """The aspects that a row names, each with its label and its opinion's words."""
-        return marks_in({role: cells[i] for role, i in vars(self).items() if i is not None and role != "text"}, text)
+        return marks_in(
+            {role: cells[i] for role in NAMES if role != "text" and (i := getattr(self, role)) is not None}, text
+        )
 
     def aspects_of(self, cells: Sequence[Any], text: str) -> list[Wanted]:
         """The terms or spans that a row names; `None` stands for a NULL target."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from aspectgraph.tables.marks import cell_text, plain
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Origin, Source
 from aspectgraph.tables.table import SAMPLE_ROWS, Table
+from aspectgraph.text.headings import verdict_of
 
 TABLES: dict[str, Callable[[Source], Table]] = {
     "csv": delimited.read_delimited,
@@ -89,4 +91,5 @@ def find_columns(origin: Origin, table: Table, *, labelled: bool, options: ReadO
                 origin.tell(
                     f'{title!r} is not read. To read it too, pass `text_column="{title}"` and `text_column="{name}"`.'
                 )
-    return columns
+    heading = table.questions.get(columns.text, "")
+    return replace(columns, verdict=verdict_of(heading) or verdict_of(table.columns[columns.text]))

@@ -28,7 +28,7 @@ _ENGLISH = frozenset(
 _ENGLISH_OPENING = re.compile(r"(?:excellent|fantastic|fresh|horrible|mediocre|perfect|rude|terrible)(?: \S+){1,3}")
 # The name of a place after an English preposition, as in "at Hotel Puerta del Sol", or of a dish: "gnocchi al pesto".
 _NAME = re.compile(
-    r"\b(?:at|near|of|to|by) [A-Z]\w+(?: (?:[a-z]{1,5} ){0,2}[A-Z]\w+)+|\b\w+ (?:al|all[ae]|ai|aux?|[aà] la|con) \w+"
+    r"\b(?:at|near) [A-Z]\w+(?: (?:[a-z]{1,5} ){0,2}[A-Z]\w+)+|\b\w+ (?:al|all[ae]|ai|aux?|[aà] la|con) \w+"
 )
 _WORDS_PER_SIGN = 10
 _LATIN = re.compile("[A-Za-z\xc0-\u024f\u1e00-\u1eff]")
