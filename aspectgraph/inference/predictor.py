@@ -31,8 +31,8 @@ from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline, TargetFinder
 from aspectgraph.progress import notice
-from aspectgraph.text.asides import is_non_answer
 from aspectgraph.text.headings import bare_items, may_have_heading
+from aspectgraph.text.non_answers import is_non_answer
 
 S = TypeVar("S")
 T = TypeVar("T")

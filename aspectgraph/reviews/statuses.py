@@ -7,7 +7,7 @@ from aspectgraph.graphs.parsers.language import other_language
 from aspectgraph.inference.requests import Request
 from aspectgraph.inference.results import Result
 from aspectgraph.pipeline.multilingual import LANGUAGES, MULTILINGUAL
-from aspectgraph.text.asides import is_non_answer
+from aspectgraph.text.non_answers import is_non_answer
 
 OK = "ok"
 EMPTY = "empty text"

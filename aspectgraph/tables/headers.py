@@ -10,7 +10,7 @@ from aspectgraph.tables.marks import NAMES, cell_text, plain
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Source
 from aspectgraph.tables.table import SAMPLE_ROWS, Row, Table, is_blank, unique_names
-from aspectgraph.text.asides import is_non_answer
+from aspectgraph.text.non_answers import is_non_answer
 
 _MAX_TITLE_ROWS = 20
 # "Average" may be a rating, so it needs its colon.

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aspectgraph.graphs.parsers.parser import Parser
-from aspectgraph.text.asides import is_non_answer
 from aspectgraph.text.emoji import VERDICTS
 from aspectgraph.text.markup import RULES
+from aspectgraph.text.non_answers import is_non_answer
 from aspectgraph.text.preparation import prepare, spelling
 from aspectgraph.text.splitter import split
 
