@@ -1,6 +1,7 @@
 """Bare items under an English heading that gives their verdict, such as "Cons:" or "What should we improve?"."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -95,24 +96,27 @@ def bare_items(text: str, verdict: str | None = None) -> list[Item]:
 
     A list ends at the next heading, at a blank line, and at anything but things that is not on a line of its own.
     """
-    prepared, items = prepare(text), []
-    last_entry = None  # Where the list's last entry ends.
+    prepared = prepare(text)
 
-    def given(start: int, end: int) -> tuple[int, int]:
-        starts, ends = prepared.given([start], [end])
-        return int(starts[0]), int(ends[0])
+    def given(spans: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+        starts, ends = prepared.given([start for start, _ in spans], [end for _, end in spans])
+        return zip(starts.tolist(), ends.tolist(), strict=True)
 
-    for first, last in pairwise([0, *prepared.breaks, len(prepared.text)]):
-        for part in _PART.finditer(prepared.text, first, last):
-            if part["heading"]:
-                verdict, last_entry = verdict_of(part[0]), None
-            elif verdict and (words := _WORDS.search(prepared.text, *part.span())):
-                start, end = given(*words.span())
-                things = _things(prepared.text, *part.span())
-                is_a_line = part.start() == first and part.end() >= last - 1
-                if (last_entry and _BLANK_LINE.search(text, last_entry, start)) or not (things or is_a_line):
-                    verdict = None
-                else:
-                    items += [Item(*given(*one.span("thing")), verdict, bool(one["wish"])) for one in things]
-                last_entry = end
-    return items
+    lines = pairwise([0, *prepared.breaks, len(prepared.text)])
+    parts = [part for first, last in lines for part in _PART.finditer(prepared.text, first, last)]
+    worded = [(part, words) for part in parts if (words := _WORDS.search(prepared.text, *part.span()))]
+    found: list[tuple[re.Match[str], str]] = []
+    last_entry = None  # Where the list's last entry ends, in the text as it was given.
+    for (part, _), (start, end) in zip(worded, given([words.span() for _, words in worded]), strict=True):
+        if part["heading"]:
+            verdict, last_entry = verdict_of(part[0]), None
+        elif verdict:
+            things = _things(prepared.text, *part.span())
+            is_a_line = part.start() == part.pos and part.end() >= part.endpos - 1
+            if (last_entry and _BLANK_LINE.search(text, last_entry, start)) or not (things or is_a_line):
+                verdict = None
+            else:
+                found += [(thing, verdict) for thing in things]
+            last_entry = end
+    spans = given([thing.span("thing") for thing, _ in found])
+    return [Item(*span, label, bool(thing["wish"])) for (thing, label), span in zip(found, spans, strict=True)]
