@@ -1,21 +1,20 @@
-"""Programs keep working, and stored models keep opening. Add to the stored models in promises/; never change them."""
+"""Programs keep working, and stored files keep opening. Add to the stored files in promises/; never change them."""
 
 import inspect
-import io
 import json
-import subprocess
-import tarfile
 from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+import spacy
+import torch
 import typer.main
-from samples import ROOT
+from torch_geometric.data import Data
 
 import aspectgraph
 from aspectgraph.cli import app
-from aspectgraph.graphs import SyntaxGraphBuilder
+from aspectgraph.datasets import read_examples
 from aspectgraph.models.registry import ARCHITECTURES
 from aspectgraph.pipeline.manifest import FORMAT
 from aspectgraph.tables.options import ReadOptions
@@ -68,18 +67,31 @@ def test_the_public_names_and_arguments_are_the_listed_ones():
     assert sorted(set(public_surface())) == (PROMISES / "public.txt").read_text().splitlines()
 
 
-@pytest.mark.slow
-def test_the_first_bundled_model_still_opens_and_its_graphs_run_on_the_new_ones(tmp_path, shipped):
-    kept = subprocess.run(["git", "archive", "2d7cd3b:aspectgraph/bundled"], capture_output=True, cwd=ROOT)
-    if kept.returncode:
-        pytest.skip("needs the repository's history")
-    with tarfile.open(fileobj=io.BytesIO(kept.stdout)) as archive:
-        archive.extractall(tmp_path, filter="data")
-    first, text = aspectgraph.load(tmp_path), "The food is good but the service is slow."
-    assert [(p.aspect, round(p.confidence, 2)) for p in first.predict(text)] == [("food", 0.93), ("service", 0.92)]
-    graph = SyntaxGraphBuilder(first.vocabulary)(text, (25, 32))
-    del graph.root_mask
+def test_a_graph_with_the_first_bundled_models_ids_runs_on_the_new_ones(shipped):
+    stored = json.loads((PROMISES / "format-1" / "graph.json").read_text())
+    graph = Data(**{key: torch.tensor(value) if isinstance(value, list) else value for key, value in stored.items()})
     assert shipped.labels[shipped.module(graph).argmax()] == "negative"
+
+
+def test_a_stored_spacy_pipeline_gives_its_stored_answers(nlp):
+    stored = spacy.load(PROMISES / "0.2.0" / "spacy")
+    doc = stored(nlp("The food is good but the service is slow."))
+    spans = doc.spans["aspects"]
+    assert [(span.text, span.label_) for span in spans] == [("food", "neutral"), ("service", "positive")]
+    assert [span._.confidence for span in spans] == pytest.approx([0.5328, 0.4708], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["answers.csv", "answers.xlsx"])
+def test_a_stored_file_of_answers_is_read_whole(cli, name):
+    examples = read_examples(path := PROMISES / "0.2.0" / name)
+    found = [(e.text[slice(*a.span or a.opinions[0].span)], a.label) for e in examples for a in e.aspects]
+    assert found == [
+        ("pizza", "positive"),
+        ("waiter", "negative"),
+        ("will never come here again", "negative"),
+        ("tea", "positive"),
+    ]
+    assert "3 rows gave 4 predictions" in cli("report", path).err
 
 
 def test_each_architecture_is_stored_in_the_current_format():
