@@ -11,10 +11,9 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, excerpt
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.reviews.inputs import InputFile
-from aspectgraph.tables.answers import OPINION_START, TEXT_COLUMN, labels_in, sentence_spans, shares_in
+from aspectgraph.tables.answers import OPINION_START, TEXT_COLUMN, labels_in, sentence_spans, shares_in, text_columns_in
 from aspectgraph.tables.labelled import answer_of, labelled_table
 from aspectgraph.tables.marks import cell_text
-from aspectgraph.tables.table import Table
 
 __all__ = ["answered_rows", "labels_in"]
 
@@ -52,17 +51,9 @@ def _prediction(text: str, aspect: Aspect, cells: dict[str, Any], labels: Sequen
     return found
 
 
-def _text_columns(table: Table, usual: int) -> list[int]:
-    """The positions of the columns that hold a review's texts."""
-    if TEXT_COLUMN not in table.columns:
-        return [usual]
-    named = {cell_text(row.cells[table.columns.index(TEXT_COLUMN)]) for row in table.rows()}
-    return [position for position, name in enumerate(table.columns) if name in named]
-
-
 def answered_rows(file: InputFile, labels: Sequence[str]) -> Iterator[AnsweredRow]:
     table, columns = labelled_table(file.source, file.table)
-    text_columns = _text_columns(table, columns.text)
+    text_columns = [file.table.columns.index(name) for name in text_columns_in(file.table)] or [columns.text]
     seen: Counter[object] = Counter()
     copies: dict[object, int] = {}
     for row in table.rows():

@@ -19,6 +19,7 @@ from aspectgraph.inference.requests import CHUNK_CHARACTERS, CHUNK_TEXTS, Reques
 from aspectgraph.progress import notice
 from aspectgraph.reviews.rows import TableQuery, requests_of
 from aspectgraph.storage import redirected_file, sha256_of
+from aspectgraph.tables.answers import text_columns_in
 from aspectgraph.tables.folders import sources_named
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.readers import find_columns
@@ -82,7 +83,9 @@ class InputFile:
         self, source: Source, partition: dict[str, str | None] | None = None, text_columns: Sequence[str] = ()
     ) -> None:
         self.source, self.table, self.partition = source, table_of(source), partition or {}
-        each = [replace(source.options, text_column=name) for name in text_columns] or [source.options]
+        # Each row of a file of answers names its own column of texts, so any of them will do here.
+        names = text_columns or (() if source.options.text_column else text_columns_in(self.table)[:1])
+        each = [replace(source.options, text_column=name) for name in names] or [source.options]
         self.columns = list(
             dict.fromkeys(find_columns(source, self.table, labelled=False, options=one) for one in each)
         )

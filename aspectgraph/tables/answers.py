@@ -45,6 +45,14 @@ def is_answers(table: Table) -> bool:
     return {"aspect", LABEL} <= names and len(names & {"row", "start", "confidence", "status", "evidence"}) > 1
 
 
+def text_columns_in(table: Table) -> list[str]:
+    """The columns of texts that a table of answers names, if it was made from several."""
+    if not is_answers(table) or TEXT_COLUMN not in (names := our_names(table)):
+        return []
+    named = {cell_text(row.cells[names.index(TEXT_COLUMN)]) for row in table.rows()}
+    return [name for name in table.columns if name in named]
+
+
 def labels_in(columns: Sequence[str]) -> list[str]:
     """The labels of the model that wrote the file, as its last run of `p_` columns names them."""
     ours = columns[columns.index(LABEL) :]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -41,14 +41,15 @@ def labels_of(data: TrainingData) -> list[str]:
     return labels
 
 
-def _impersonal(words: list[str], examples: Sequence[Example], public: Container[str]) -> list[str]:
+def _impersonal(words: list[str], examples: Sequence[Example], public: WordVectors | None) -> list[str]:
     """The words that may be saved with a model, which gets passed around.
 
     That leaves out what looks like part of a contact, and a word that only one text has, unless public vectors know it.
     """
     texts = {example.text: parse_of(example).words for example in examples}
     counts = Counter(word for own in texts.values() for word in set(map(str.lower, own)))
-    return [word for word in words if not _CONTACT.search(word) and (counts[word] > 1 or word in public)]
+    shared = (word for word in words if counts[word] > 1 or (public is not None and word in public))
+    return [word for word in shared if not _CONTACT.search(word)]
 
 
 def _vocabulary(data: TrainingData, vectors: str | None, common_words: int, random_unknown: bool) -> Vocabulary:
@@ -62,7 +63,7 @@ def _vocabulary(data: TrainingData, vectors: str | None, common_words: int, rand
     # Unless it gets a random one, a word without a vector is all zeros, as the unknown is, so it needs no row.
     words = [word for word in seen.words if pretrained is None or random_unknown or word in pretrained]
     if not data.is_public:
-        words = _impersonal(words, data.fit, () if pretrained is None else pretrained)
+        words = _impersonal(words, data.fit, pretrained)
     # Sorted, so that the saved vocabulary doesn't leak the first training sentences.
     return Vocabulary(sorted(words + common), seen.tags, seen.relations, labels)
 

@@ -58,3 +58,9 @@ def test_the_answers_hold_every_opinion_at_its_own_place(cli, fast, tmp_path):
 def test_opinions_that_name_no_aspect_are_included_unless_the_aspects_are_named(cli, tmp_path, column, more, found):
     write_csv(tmp_path / "in.csv", ["text", column], [["The soup was awful. We will never come back.", "soup"]])
     assert [row["aspect"] for row in cli("predict", "in.csv", *FAST, *more).rows] == found
+
+
+def test_answers_to_several_columns_of_texts_are_one_review(cli, tmp_path):
+    write_csv(tmp_path / "in.csv", ["a", "b"], [["The pizza was delicious.", "The waiter was rude."]])
+    cli("predict", "in.csv", "--text-column", "a", "--text-column", "b", *FAST, "-o", "answers.csv")
+    assert [[p.aspect for p in review] for review in reviews_in("answers.csv")] == [["pizza", "waiter"]]
