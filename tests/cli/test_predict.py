@@ -111,9 +111,14 @@ def test_json_lines_with_lists_of_aspects_and_a_torn_line(cli, tmp_path):
     ]
 
 
-def test_a_column_that_may_not_be_aspects_is_pointed_out(cli, tmp_path):
+def test_a_surveys_term_is_not_taken_for_the_aspects(cli, tmp_path):
     outcome = cli("predict", write_csv(tmp_path / "in.csv", ["review", "Term"], [(TEXT, "Spring")]))
-    assert outcome.rows[0]["status"] == "aspect not in text"
+    assert (outcome.rows[0]["Term"], outcome.rows[0]["status"]) == ("Spring", "ok")
+
+
+def test_a_column_that_may_not_be_aspects_is_pointed_out(cli, tmp_path):
+    outcome = cli("predict", write_csv(tmp_path / "in.csv", ["review", "Term"], [("A warm spring day", "Spring")]))
+    assert [row["aspect"] for row in outcome.rows] == ["spring"]
     assert "--aspect-column none" in outcome.err
 
 
