@@ -92,12 +92,20 @@ class RepWalk(Architecture):
         relations = self.vocabulary.num_relations if self.config.use_relations else None
         return syntax_tree(graphs, relations) if self.config.use_graph else None
 
-    def forward(self, batch: Data | Tensor, edge_index: Tensor | None = None, *, graph: Data | None = None) -> Tensor:
+    def forward(
+        self,
+        batch: Data | Tensor | None = None,
+        edge_index: Tensor | None = None,
+        *,
+        graph: Data | None = None,
+        x: Tensor | None = None,
+    ) -> Tensor:
         """The logits of a batch of graphs.
 
-        PyG's `Explainer` calls ``model(x, edge_index, graph=graph)``, with `x` from `node_features`.
+        PyG's `Explainer` calls ``model(x, edge_index, graph=graph)``, with `x` from `node_features`. Some of its
+        algorithms pass `x` by name.
         """
-        if not isinstance(batch, Tensor):
+        if not isinstance(batch := batch if x is None else x, Tensor):
             return self.trace(batch).logits
         if graph is None or edge_index is None:
             raise InputError("Node features need `edge_index=` and `graph=`. Or pass a batch of graphs alone.")

@@ -26,6 +26,7 @@ class SAGCNConfig(PairConfig):
     blocks: NonNegativeInt = 2
     selection: str = "head-independent"
     tree_layers: NonNegativeInt = 1
+    masking: str = "exclude"
 
 
 class SAGCN(Architecture):
@@ -44,7 +45,8 @@ class SAGCN(Architecture):
         self.tree = nn.ModuleList(reset_summing(DenseGCNConv(channels, size, bias=False)) for channels in inputs)
         self.projection = nn.Identity() if inputs else nn.Linear(self.channels, size, bias=False)
         self.blocks = nn.ModuleList(
-            SelectiveAttentionConv(size, config.heads, config.k, config.selection) for _ in range(config.blocks)
+            SelectiveAttentionConv(size, config.heads, config.k, config.selection, config.masking)
+            for _ in range(config.blocks)
         )
         self.classifier = nn.Sequential(nn.Linear(size, size), nn.Tanh(), nn.Linear(size, self.num_classes))
         self.dropout = Dropout(config.dropout)

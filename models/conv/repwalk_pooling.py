@@ -7,22 +7,35 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.nn import MessagePassing, global_add_pool
+from torch_geometric.nn import global_add_pool
 from torch_geometric.utils import scatter
 
 from aspectgraph.errors import InputError
-from aspectgraph.graphs.spanning import UNREACHED, bfs_depth, check_ids, check_shapes
-from aspectgraph.models.conv.repwalk_conv import RepWalkConv, log_sigmoid, types_of
+from aspectgraph.graphs.spanning import UNREACHED, bfs_depth
+from aspectgraph.models.conv.checks import ValueChecks
+from aspectgraph.models.conv.walk_layer import WalkLayer, WalkWeights, log_sigmoid, longest_path
+
+_LEAST_LOG = -1e30  # Stands for the logarithm of 0, since -inf marks the edges that a round leaves out.
 
 
 def _log_sum_exp(values: Tensor, index: Tensor, size: int) -> Tensor:
     """Of the values at each index; 0 where all are -inf, or there are none."""
-    largest = scatter(values.detach(), index, 0, size, "max").nan_to_num(neginf=0.0)
+    largest = values.new_full((size,), torch.finfo(values.dtype).min).scatter_reduce(0, index, values.detach(), "amax")
     total = scatter((values - largest.index_select(0, index)).exp(), index, 0, size, "sum")
-    return largest + total.masked_fill(total == 0, 1).log()
+    return (largest + total.masked_fill(total == 0, 1).log()).masked_fill(total == 0, 0)
 
 
-class RepWalkPooling(MessagePassing):
+def _below_a_cycle(downward: Tensor, reached: Tensor) -> Tensor:
+    """The nodes from which a climb, by each node's lowest parent, never comes to one that the walk has `reached`."""
+    nodes = torch.arange(reached.size(0), device=reached.device)
+    lowest_parent = torch.full_like(nodes, UNREACHED).scatter_reduce(0, downward[1], downward[0], "amin")
+    ancestor, stretch = torch.where(reached, nodes, lowest_parent), 1
+    while stretch < longest_path(reached.size(0)):
+        ancestor, stretch = ancestor.index_select(0, ancestor), 2 * stretch
+    return ~reached.index_select(0, ancestor)
+
+
+class RepWalkPooling(WalkLayer):
     r"""Sums the nodes, each weighted by the chance that a walk from the roots stops on it.
 
     .. math::
@@ -41,8 +54,8 @@ class RepWalkPooling(MessagePassing):
         flow: With ``target_to_source`` the walk goes against the edges, as a sampled subgraph needs.
 
     Shapes:
-        - input: `x` ``[nodes, in_channels]``; `edge_index` ``[2, edges]``; `edge_type` ``[edges]``;
-          `root_mask` ``[nodes]``; `batch` ``[nodes]``
+        - input: `x` ``[nodes, in_channels]``; `edge_index` ``[2, edges]``, or a sparse `adj_t` ``[nodes, nodes]``;
+          `edge_type` ``[edges]``; `root_mask` ``[nodes]``; `batch` ``[nodes]``
         - output: ``[graphs, in_channels]``; and the nodes' weights, ``[nodes]``, with `return_weights`
     """
 
@@ -51,15 +64,16 @@ class RepWalkPooling(MessagePassing):
     ) -> None:
         super().__init__(aggr=None, flow=flow, node_dim=0)
         self.num_relations = num_relations
-        # It scores the edges. Its last relation is to stop.
-        self.conv = RepWalkConv(in_channels, num_relations + 1, relation_channels, flow=flow)
+        self.conv = WalkWeights()
+        self.conv._make_weights(in_channels, num_relations + 1, relation_channels)  # The last relation is to stop.
 
     @property
-    def in_channels(self) -> int:
-        return self.conv.in_channels
+    def _weights(self) -> WalkWeights:
+        return self.conv
 
-    def reset_parameters(self) -> None:
-        self.conv.reset_parameters()
+    @property
+    def in_channels(self) -> int:  # type: ignore[override]
+        return self.conv.in_channels
 
     def forward(
         self,
@@ -76,7 +90,8 @@ class RepWalkPooling(MessagePassing):
 
         Args:
             x: The node features.
-            edge_index: The edges, in any order. Parallel edges count like any others.
+            edge_index: The edges, in any order; or a sparse adjacency matrix, transposed as in PyG. Parallel edges
+                count like any others.
             edge_type: Each edge's type, if the layer has several.
             root_mask: Marks the roots. Without it, every node that has no parent is one.
             batch: Each node's graph. Without it there is one graph.
@@ -84,36 +99,36 @@ class RepWalkPooling(MessagePassing):
             max_depth: The walk goes no further than so many edges.
             dim_size: The number of graphs. With this and `max_depth`, nothing is read back from the device.
         """
-        check_shapes(edge_index, edge_type, root_mask, x.size(0))
-        edge_index = edge_index.long()
-        edge_type, downward = types_of(edge_index, edge_type, self.num_relations), self.conv._downward(edge_index)
-        checked = max_depth is None and not torch.compiler.is_compiling()
-        if checked:
-            check_ids("edge_index", edge_index, x.size(0))
-            check_ids("edge_type", edge_type, self.num_relations)
-        roots = root_mask
+        checks = ValueChecks(may_read=max_depth is None)
+        edge_index, edge_type, root_mask = self._read_graph(x, edge_index, edge_type, root_mask, max_depth, checks)
+        batch = None if batch is None else checks.batch(batch, x, dim_size)
+        downward, roots = self._downward(edge_index), root_mask
         if roots is None:
-            roots = torch.ones_like(x[:, 0], dtype=torch.bool).index_fill(0, downward[1], False)
+            roots = scatter(torch.ones_like(edge_type), downward[1], 0, x.size(0), "sum") == 0
         depth = bfs_depth(downward, roots, max_depth)
-        if checked and root_mask is None and (depth == UNREACHED).any():
-            raise InputError(
+        unreached = depth == UNREACHED
+        if root_mask is None:
+            checks.fail_if(
+                unreached if max_depth is None else _below_a_cycle(downward, ~unreached),
                 "Some nodes lie on or below a cycle that no root leads to, as in any undirected graph. "
-                "Mark where the walk starts with `root_mask=`."
+                "Mark where the walk starts with `root_mask=`.",
             )
         conv = self.conv
-        log_p = conv._log_probabilities(x, edge_index, edge_type)  # eq. 1
+        log_p = self._log_probabilities(x, edge_index, edge_type)  # eq. 1
         log_stop = log_sigmoid(x @ (conv.weight[:, 0] @ conv.relation[-1]) + conv.bias)  # A stop node's features are 0.
         alpha = (self._log_reach(log_p, edge_index, depth, max_depth) + log_stop).exp()  # eq. 2
-        alpha = alpha.masked_fill(roots | (depth == UNREACHED), 0).to(conv.bias.dtype)
-        out = global_add_pool(alpha[:, None] * x, None if batch is None else batch.long(), dim_size)  # eq. 3
+        alpha = checks.nan_if_failed(alpha.masked_fill(roots | unreached, 0)).to(conv.bias.dtype)
+        out = global_add_pool(alpha[:, None] * x, batch, dim_size)  # eq. 3
         return (out, alpha) if return_weights else out
 
     def _log_reach(self, log_p: Tensor, edge_index: Tensor, depth: Tensor, max_depth: int | None) -> Tensor:
-        parent, child = self.conv._downward(edge_index)
+        parent, child = self._downward(edge_index)
         level = depth.index_select(0, child)
         level = level.where(depth.index_select(0, parent) + 1 == level, 0)  # No round takes the other edges.
         parents = scatter((level > 0).to(log_p.dtype), child, 0, depth.size(0), "sum")
-        log_p = log_p - parents.clamp_min(1).log().index_select(0, child)  # This makes each sum a mean.
+        log_p = log_p.clamp_min(_LEAST_LOG) - parents.clamp_min(1).log().index_select(
+            0, child
+        )  # This makes each sum a mean.
         if max_depth is None and torch.compiler.is_compiling():
             return _compiled_log_reach(log_p, parent, child, level, depth.size(0))
         total = log_p.new_zeros(depth.size(0))
@@ -127,12 +142,6 @@ class RepWalkPooling(MessagePassing):
 
     def aggregate(self, inputs: Tensor, index: Tensor, dim_size: int) -> Tensor:
         return _log_sum_exp(inputs, index, dim_size)
-
-    def explain_message(self, inputs: Tensor, dim_size: int | None) -> Tensor:
-        return inputs  # The mask is already in the log-probabilities.
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.in_channels}, num_relations={self.num_relations})"
 
 
 def _levels(level: Tensor) -> int:
@@ -162,7 +171,13 @@ def _backward(context: Any, of_total: Tensor) -> tuple[Tensor | None, ...]:
     return _gradient(of_total, (total[parent] + log_p - total[child]).exp(), parent, child, level), *[None] * 4
 
 
-_compiled_log_reach.register_fake(lambda log_p, parent, child, level, nodes: log_p.new_empty(nodes))
+@_compiled_log_reach.register_fake
+def _shape_of_log_reach(log_p: Tensor, parent: Tensor, child: Tensor, level: Tensor, nodes: int) -> Tensor:
+    if torch.onnx.is_in_onnx_export():
+        raise InputError("In ONNX the walk takes a fixed number of steps. Give it as `max_depth=`.")
+    return log_p.new_empty(nodes)
+
+
 _gradient.register_fake(lambda of_total, shares, *_: torch.empty_like(shares))
 _compiled_log_reach.register_autograd(
     _backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs[:4], output)

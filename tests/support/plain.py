@@ -52,7 +52,8 @@ def transcribed_block(conv, h):
         a = torch.eye(n, dtype=h.dtype)
         for p in range(n):
             top = sorted((q for q in range(n) if q != p), key=lambda q, p=p: -votes[p, q].item())[: conv.k]
-            a[p, top] = own[p, top].softmax(dim=0)
+            heard = top if conv.masking == "exclude" else [q for q in range(n) if q != p]
+            a[p, heard] = (own[p, heard] * torch.tensor([q in top for q in heard])).softmax(dim=0)
         outputs.append((a @ h @ gcn.lin.weight.T).relu() + h @ gcn.lin.weight.T)
     return torch.cat(outputs, dim=1)
 

@@ -4,7 +4,10 @@ from forests import tree
 from torch.export import Dim, export
 from torch.testing import assert_close
 from torch.utils._pytree import tree_map_only
+from torch_geometric import EdgeIndex
+from torch_geometric.data import Data
 from torch_geometric.nn import Sequential
+from torch_geometric.transforms import ToSparseTensor
 
 from aspectgraph.errors import InputError
 from aspectgraph.models import RepWalkConv, RepWalkPooling, SelectiveAttentionConv
@@ -135,7 +138,7 @@ def test_the_other_flow_walks_against_the_edges(kind):
 @pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
 def test_hooks_see_the_users_own_edges_even_on_a_star(kind):
     layer, star, seen = kind(4), torch.tensor([[0, 0, 0], [1, 2, 3]]), {}
-    getattr(layer, "conv", layer).register_edge_update_forward_hook(lambda _, given, out: seen.update(scored=given[0]))
+    layer.register_edge_update_forward_hook(lambda _, given, out: seen.update(scored=given[0]))
     layer.register_propagate_forward_hook(lambda _, given, out: seen.update(sent=given[0]))
     layer(torch.randn(4, 4), star)
     assert {name: edges.tolist() for name, edges in seen.items()} == dict.fromkeys(("scored", "sent"), star.tolist())
@@ -152,3 +155,55 @@ def test_no_argument_is_guessed_from_its_type(kind):
         kind(4)(x, edge_index, None, 8)
     with pytest.raises(InputError, match="`batch=`"):
         SelectiveAttentionConv(4)(x, torch.zeros(5).long())
+
+
+@pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+@pytest.mark.parametrize("values", [None, "edge_type"])
+def test_a_sparse_adjacency_gives_what_its_edges_give(kind, layout, values):
+    (x, edge_index, edge_type), layer, roots = tree(12), kind(4, 3), torch.arange(12) == 1
+    graph = ToSparseTensor(values, layout=layout)(Data(x, edge_index, edge_type=edge_type))
+    assert_close(layer(x, graph.adj_t, graph.get("edge_type"), roots), layer(x, edge_index, edge_type, roots))
+
+
+@pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
+def test_types_follow_the_stored_order_of_an_uncoalesced_matrix_or_an_edge_index_object(kind):
+    (x, edge_index, edge_type), layer = tree(12), kind(4, 3)
+    adj_t = torch.sparse_coo_tensor(edge_index.flip(0), torch.ones(11), (12, 12), check_invariants=True)
+    for edges in (adj_t, EdgeIndex(edge_index, sparse_size=(12, 12))):
+        assert_close(layer(x, edges, edge_type), layer(x, edge_index, edge_type))
+    assert not adj_t.is_coalesced()
+
+
+@pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
+def test_an_adjacency_with_weights_or_of_another_size_or_a_dense_one_is_refused(kind):
+    adj_t, layer = torch.tensor([[0, 0], [0.5, 0]]), kind(4)
+    with pytest.raises(InputError, match="no edge weights"):
+        layer(torch.randn(2, 4), adj_t.to_sparse())
+    assert layer(torch.randn(2, 4), adj_t.to_sparse(), max_depth=2).isnan().all()
+    with pytest.raises(InputError, match="a row and a column for each"):
+        layer(torch.randn(3, 4), adj_t.to_sparse())
+    with pytest.raises(InputError, match="whole numbers"):
+        layer(torch.randn(2, 4), adj_t)
+
+
+@each_layer
+def test_a_pair_of_features_points_to_to_homogeneous(make, inputs, shown):
+    x, *others = inputs(5)
+    with pytest.raises(InputError, match="to_homogeneous"):
+        make()((x, x), *others)
+
+
+@pytest.mark.parametrize("kind", [RepWalkConv, RepWalkPooling])
+@pytest.mark.parametrize("wrong", [3, -1])
+def test_an_unchecked_edge_type_out_of_range_gives_nan_not_another_relations_score(kind, wrong):
+    x, edge_index, edge_type = tree(6)
+    edge_type[2] = wrong
+    assert kind(4, 3)(x, edge_index, edge_type, max_depth=8).isnan().all()
+
+
+@each_layer
+def test_vmap_over_the_features(make, inputs, shown):
+    layer, (x, *others) = make(), inputs(5)
+    stack = torch.stack([x, -x])
+    assert_close(torch.vmap(lambda x: layer(x, *others))(stack), torch.stack([layer(x, *others) for x in stack]))

@@ -88,3 +88,39 @@ def test_it_compiles_as_one_graph_without_a_bound():
     outs = compiled(x, EDGES, None, ROOTS, BATCH, dim_size=2), pool(x, EDGES, None, ROOTS, BATCH)
     assert_close(*outs)
     assert_close(*(gradients(out, torch.arange(8.0).view(2, 4), list(pool.parameters())) for out in outs))
+
+
+def test_unchecked_a_cycle_without_marked_roots_gives_nan_not_zeros():
+    assert RepWalkPooling(4)(torch.randn(7, 4), EDGES, batch=BATCH, max_depth=4).isnan().all()
+
+
+def test_a_bound_cuts_a_deeper_tree_short_with_no_marked_roots():
+    chain = torch.arange(40).unfold(0, 39, 1)
+    _, alpha = RepWalkPooling(4)(torch.randn(40, 4), chain, return_weights=True, max_depth=2)
+    assert alpha.nonzero().flatten().tolist() == [1, 2]
+
+
+def test_a_batch_vector_of_another_length_is_an_error():
+    with pytest.raises(InputError, match="7 nodes, but batch is"):
+        RepWalkPooling(4)(torch.randn(7, 4), EDGES, root_mask=ROOTS, batch=BATCH[:1])
+
+
+def test_an_edge_whose_score_overflows_is_closed_not_open():
+    pool, x = RepWalkPooling(1).half(), torch.tensor([[-6e4], [1]]).half()
+    torch.nn.init.ones_(pool.conv.weight), torch.nn.init.constant_(pool.conv.relation, 0.1)
+    assert pool(x, torch.tensor([[0], [1]]), return_weights=True)[1].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("nodes", [2047, 2048])
+def test_a_gradient_penalty_is_that_of_double_precision(nodes):
+    x, pool = torch.randn(nodes, 4), RepWalkPooling(4)
+    edge_index, found = torch.stack([torch.arange(nodes - 1) // 8, torch.arange(1, nodes)]), []
+    for dtype in (torch.float32, torch.float64):
+        given_ = x.to(dtype).requires_grad_()
+        (slope,) = torch.autograd.grad(pool.to(dtype)(given_, edge_index).sum(), given_, create_graph=True)
+        found.append(torch.autograd.grad(slope.square().sum(), pool.conv.weight)[0].float())
+    assert_close(*found, rtol=1e-3, atol=1e-3)
+
+
+def test_the_weights_keep_their_stored_names():
+    assert list(RepWalkPooling(4).state_dict()) == ["conv.weight", "conv.relation", "conv.bias"]
