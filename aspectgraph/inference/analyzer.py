@@ -240,7 +240,7 @@ def load(
     Args:
         source: A model folder, ``bundled`` (the default), ``bundled-fast`` or ``hf://owner/name``.
         device: ``auto`` takes a CUDA GPU if there is one.
-        int8: Multiply in int8, which is faster on a CPU with AVX-512 VNNI.
+        int8: Multiply in int8, which is faster on an x86 CPU with AVX2, above all for a transformer.
         parser: A spaCy pipeline in place of the one that the model names, or of a bundled model's own trees.
         arch: For a folder that holds your own module: its class, ``file.py:Class``, or a function from the
             vocabulary to it.
@@ -253,5 +253,5 @@ def load(
         if has_int8(analyzer.device):
             analyzer.module.encoder.use_int8()
         else:
-            notice("int8 needs a CPU with AVX-512 VNNI, so the model runs in float32.")
+            notice("int8 needs an x86 CPU with AVX2, so the model runs in float32.")
     return analyzer

@@ -3,7 +3,6 @@
 import inspect
 import json
 import math
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,10 @@ from aspectgraph.graphs.view import BatchView, PaddedBatch, PaddedView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
+from aspectgraph.models.encoders.int8_layers import Int8Layers
 from aspectgraph.models.encoders.wordpieces import PairTokenizer, Pieces
 from aspectgraph.models.kernels.dropout import Dropout
-from aspectgraph.models.kernels.matmul import int8_linear, linear
+from aspectgraph.models.kernels.matmul import Int8Linear, linear
 
 # In these, pieces meet only in a plain attention. They also take a ready four-dimensional mask, which
 # spares the look at its values that transformers would take, a read from the device.
@@ -68,11 +68,11 @@ def _register_attention(transformer: Any) -> None:
 
 
 class _TunedLinear(nn.Linear):
-    int8: Callable[[Tensor], Tensor] | None = None
+    int8: Int8Linear | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         if self.int8 is not None and not torch.is_grad_enabled():
-            return self.int8(x)
+            return self.int8(x.reshape(-1, x.size(-1))).view(*x.shape[:-1], -1)
         return linear(x, self.weight, self.bias)
 
 
@@ -96,6 +96,7 @@ class TransformerEncoder(Encoder):
 
     is_transformer = True
     settings = {"freeze_pieces", "freeze_layers"}
+    _uses_int8 = False
 
     def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
         super().__init__(vocabulary, config)
@@ -135,9 +136,19 @@ class TransformerEncoder(Encoder):
         (folder / "pairs.json").write_text(json.dumps({"limit": self.pairs.limit, "padding": self.pairs.padding}))
 
     def use_int8(self) -> None:
+        self._uses_int8 = True
+        if self.unpadded:
+            self._int8_layers = Int8Layers(self.transformer)
+            return
         for module in self.transformer.modules():
             if isinstance(module, _TunedLinear):
-                module.int8 = int8_linear(module.weight, module.bias)
+                module.int8 = Int8Linear(module.weight, module.bias)
+
+    def _inputs(self, ids: Tensor, types: Tensor, places: Tensor) -> dict[str, Tensor]:
+        """What the transformer takes of pieces that lie end to end, each at a place in its own sequence."""
+        first = getattr(self.transformer.embeddings, "padding_idx", -1) + 1  # RoBERTa counts on from its padding id.
+        inputs = {"input_ids": ids[None], "position_ids": (places + first)[None]}
+        return inputs | ({"token_type_ids": types[None]} if self.has_types else {})
 
     def _end_to_end(self, ids: Tensor, types: Tensor, mask: Tensor, rows: Tensor, cells: Tensor) -> Tensor:
         """The features of pieces that lie end to end. Only the attention sees any padding.
@@ -146,25 +157,36 @@ class TransformerEncoder(Encoder):
         """
         transformer, mask = self.transformer, mask.bool()[:, None, None]
         _register_attention(transformer)  # A model that was unpickled in a new process has not been registered there.
-        first = getattr(transformer.embeddings, "padding_idx", -1) + 1  # RoBERTa counts on from its padding id.
-        inputs = {"input_ids": ids[None], "position_ids": (cells % mask.size(-1) + first)[None]}
-        inputs |= {"token_type_ids": types[None]} if self.has_types else {}
+        inputs = self._inputs(ids, types, cells % mask.size(-1))
         with _any_shape_attention(ids.device):
             return transformer(**inputs, attention_mask=mask, rows=rows, cells=cells).last_hidden_state[0]
 
-    def _hidden(self, pieces: Pieces, device: torch.device) -> tuple[Tensor, np.ndarray]:
-        """The pieces' features, and the row among them of each cell of the padded batch."""
-        if self.unpadded:
-            cells, rows = np.flatnonzero(pieces.mask), np.zeros(pieces.mask.size, np.int64)
-            rows[cells] = np.arange(len(cells))
-            cells = np.pad(cells, (0, bucket(len(cells)) - len(cells)))
-            arrays = [pieces.ids.ravel()[cells], pieces.types.ravel()[cells], pieces.mask, rows, cells]
-            return self._end_to_end(*all_to_device(arrays, device)), rows
-        inputs = {"input_ids": pieces.ids, "attention_mask": pieces.mask}
-        inputs |= {"token_type_ids": pieces.types} if self.has_types else {}
+    def _with_padding(self, ids: np.ndarray, types: np.ndarray, mask: np.ndarray, device: torch.device) -> Tensor:
+        """The features of each cell of a padded batch."""
+        inputs = {"input_ids": ids, "attention_mask": mask} | ({"token_type_ids": types} if self.has_types else {})
         with _any_shape_attention(device):
             output = self.transformer(**dict(zip(inputs, all_to_device([*inputs.values()], device), strict=True)))
-        return output.last_hidden_state.flatten(0, 1), np.arange(pieces.ids.size)
+        return output.last_hidden_state.flatten(0, 1)
+
+    def _hidden(self, pieces: Pieces, device: torch.device) -> tuple[Tensor, np.ndarray]:
+        """The pieces' features, and the row among them of each cell of the padded batch."""
+        int8 = self._uses_int8 and not torch.is_grad_enabled()
+        if not (self.unpadded or int8):
+            return self._with_padding(*pieces[:3], device), np.arange(pieces.ids.size)
+        # In int8, sequences of one length lie together, so that not even the attention sees any padding.
+        lengths, width = pieces.mask.sum(1), pieces.mask.shape[1]
+        order = lengths.argsort(kind="stable") if int8 else np.arange(len(lengths))
+        cells, rows = ranges(order * width, lengths[order]), np.zeros(pieces.mask.size, np.int64)
+        rows[cells] = np.arange(len(cells))
+        if not self.unpadded:
+            groups = ([part[lengths == length, :length] for part in pieces[:3]] for length in np.unique(lengths))
+            return torch.cat([self._with_padding(ids, types, mask, device) for ids, types, mask in groups]), rows
+        cells = np.append(cells, np.zeros(bucket(len(cells)) - len(cells), np.int64))
+        ids, types = pieces.ids.ravel()[cells], pieces.types.ravel()[cells]
+        if int8:
+            embedded = self.transformer.embeddings(**self._inputs(*all_to_device([ids, types, cells % width], device)))
+            return self._int8_layers(embedded[0], lengths[order].tolist()), rows
+        return self._end_to_end(*all_to_device([ids, types, pieces.mask, rows, cells], device)), rows
 
     def _padded(self, batch: PaddedBatch) -> Encoded:
         """A padded batch brings its pieces, and the range among them of each word and each term."""

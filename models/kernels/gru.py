@@ -22,9 +22,11 @@ from torch.nn.utils.rnn import PackedSequence
 
 from aspectgraph.graphs.layout import bucket, places, pointers, to_device
 from aspectgraph.models.kernels.dropout import Dropout
-from aspectgraph.models.kernels.matmul import int8_linear, product
+from aspectgraph.models.kernels.matmul import Int8Linear, product
 
 Map = Callable[[Tensor], Tensor]
+_FEW_TOKENS = 128
+_SERIAL_ELEMENTS = 32_768
 _CUDNN_SETTINGS = threading.Lock()
 
 
@@ -93,15 +95,32 @@ class Packing:
         return packed.narrow(dim, 0, sum(self.sizes)).split_with_sizes(self.sizes, dim)
 
 
-def _tanh(x: Tensor) -> Tensor:
-    """In place. torch's sigmoid is several times faster than its tanh, which pays on all but a few rows."""
-    return x.tanh_() if len(x) < 32 else x.add_(x).sigmoid_().add_(x).sub_(1)
+def _serial_sigmoid(x: Tensor) -> Tensor:
+    """In place, in parts too small for torch to share among threads. A row that it splits is rounded differently."""
+    for part in x.split(max(_SERIAL_ELEMENTS // x.size(-1), 1)):
+        part.sigmoid_()
+    return x
 
 
 def _recur(
-    gates: Iterable[Tensor], outputs: Iterable[Tensor], recurrent: Map, bias: Tensor, kept: list[Tensor] | None = None
+    gates: Iterable[Tensor],
+    outputs: Iterable[Tensor],
+    recurrent: Map,
+    bias: Tensor,
+    kept: list[Tensor] | None = None,
+    *,
+    batch_invariant: bool = False,
 ) -> None:
-    """Run one direction, or a stack of both. Each step's input projection is overwritten with r, z and n."""
+    """Run one direction, or a stack of both. Each step's input projection is overwritten with r, z and n.
+
+    If it is `batch_invariant`, as int8 needs, not even a state's last bit depends on the other rows.
+    """
+    sigmoid = _serial_sigmoid if batch_invariant else Tensor.sigmoid_
+
+    def tanh(x: Tensor) -> Tensor:
+        """In place. torch's sigmoid is several times faster than its tanh, which pays on all but a few rows."""
+        return x.tanh_() if len(x) < 32 and not batch_invariant else sigmoid(x.add_(x)).add_(x).sub_(1)
+
     state = None
     for gate, out in zip(gates, outputs, strict=True):
         rows, size = out.shape[-2:]
@@ -112,8 +131,8 @@ def _recur(
             hidden = recurrent(state)
         hidden_rz, hidden_n = hidden.split_with_sizes((2 * size, size), -1)
         rz, n = gate.split_with_sizes((2 * size, size), -1)
-        r, z = rz.add_(hidden_rz).sigmoid_().split_with_sizes((size, size), -1)
-        state = torch.lerp(_tanh(n.addcmul_(r, hidden_n)), state, z, out=out)
+        r, z = sigmoid(rz.add_(hidden_rz)).split_with_sizes((size, size), -1)
+        state = torch.lerp(tanh(n.addcmul_(r, hidden_n)), state, z, out=out)
         if kept is not None:
             kept.append(hidden_n)
 
@@ -195,7 +214,8 @@ class BiGRU(nn.Module):
         for layer in range(len(self.layers)):
             for direction in (0, 1):
                 w_ih, w_hh, b_ih, b_hh = self._weights(layer, direction)
-                self._int8[layer, direction] = int8_linear(w_ih, b_ih), int8_linear(w_hh, b_hh, bounded=True)
+                project = Int8Linear(w_ih, b_ih, bounded=layer > 0)  # A state lies within [-1, 1].
+                self._int8[layer, direction] = project, Int8Linear(w_hh, b_hh, bounded=True)
 
     @torch.compiler.disable
     def forward(
@@ -212,7 +232,7 @@ class BiGRU(nn.Module):
         The result ends with `spare` filler rows, which brings it to a size without another copy. With
         `rows` and `sizes`, the lengths, already on the device, nothing is copied there.
         """
-        if not inputs.is_cpu:
+        if not inputs.is_cpu or self._is_small(len(rows)):
             rows = rows if isinstance(rows, Tensor) else to_device(rows, inputs.device)
             out = self._library(inputs, rows, lengths, to_device(lengths, inputs.device) if sizes is None else sizes)
             return functional.pad(out, (0, 0, 0, spare)) if spare else out
@@ -223,19 +243,28 @@ class BiGRU(nn.Module):
             inputs = self._kernel(layer, inputs, order, packing, frozen)
         return inputs
 
+    def _is_small(self, tokens: int) -> bool:
+        """Whether this is inference on so few tokens that the kernel's loop in Python costs more than it saves."""
+        return tokens <= _FEW_TOKENS and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or self._int8)
+
     def _library(self, inputs: Tensor, rows: Tensor, lengths: np.ndarray, sizes: Tensor) -> Tensor:
         """The plain form: `nn.GRU` on a `PackedSequence`, which is worked out on the device."""
+        if np.count_nonzero(lengths) == 1:  # One sequence needs no packing.
+            return self._stock_layers(inputs.index_select(0, rows), None)
         batch_sizes = torch.tensor(_active(lengths))  # cuDNN reads these on the host.
         sequence, step = places(sizes, len(rows))
         rank = sizes.argsort(descending=True, stable=True).argsort()
         starts = torch.minimum(sizes, torch.arange(len(batch_sizes), device=sizes.device)[:, None]).sum(1)
         slots = starts.index_select(0, step) + rank.index_select(0, sequence)
         packed = inputs.index_select(0, torch.empty_like(rows).index_copy_(0, slots, rows))
+        return self._stock_layers(packed, batch_sizes).index_select(0, slots)
+
+    def _stock_layers(self, x: Tensor, batch_sizes: Tensor | None) -> Tensor:
         for layer, gru in enumerate(self.layers):
             with for_cudnn(gru):  # type: ignore[arg-type]
-                packed = (self.dropout(packed) if layer else packed).to(self._weights(layer, 0)[0].dtype)
-                packed = gru(PackedSequence(packed, batch_sizes))[0].data
-        return packed.index_select(0, slots)
+                x = (self.dropout(x) if layer else x).to(gru.weight_ih_l0.dtype)  # type: ignore[arg-type]
+                x = gru(x)[0] if batch_sizes is None else gru(PackedSequence(x, batch_sizes))[0].data
+        return x
 
     def padded(self, x: Tensor, lengths: Tensor) -> Tensor:
         """The same for `[sequences, width, channels]`. The host never sees the lengths, so it can be captured.
@@ -278,4 +307,4 @@ class BiGRU(nn.Module):
         )
         table = project(functional.pad(inputs, (0, 0, 0, bucket(len(inputs)) - len(inputs))))
         gates = (table.index_select(0, step) for step in packing.steps(order, 0))
-        _recur(gates, packing.steps(out), recurrent, b_hh)
+        _recur(gates, packing.steps(out), recurrent, b_hh, batch_invariant=bool(self._int8))

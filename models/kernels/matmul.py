@@ -1,4 +1,4 @@
-"""Matrix products through oneDNN, which torch ships but doesn't use for float32.
+"""Matrix products through oneDNN, which torch ships but doesn't use by itself: in float32, and in int8.
 
 torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. Only there is oneDNN the faster,
 and used. It compiles a kernel for each new shape, which takes milliseconds, so callers round their row counts with
@@ -6,7 +6,7 @@ and used. It compiles a kernel for each new shape, which takes milliseconds, so 
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property
 from typing import Any
 
 import torch
@@ -33,19 +33,8 @@ def has_onednn() -> bool:
     return onednn_is_faster() and _works(lambda: torch.ops.mkldnn._linear_pointwise(a, a, a[0], "none", [], ""), 5)
 
 
-@cache
-def _has_int_mm() -> bool:
-    a = torch.ones(32, 32, dtype=torch.int8, device="cpu")
-    return _works(lambda: torch._int_mm(a, a), 32)
-
-
-def has_int8(device: torch.device) -> bool:
-    """Whether int8 products are fast here. Without AVX-512 VNNI, torch falls back on a plain loop."""
-    return device.type == "cpu" and processor_has("_is_vnni_supported") and _has_int_mm()
-
-
 def _suits_onednn(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32 and x.numel() > 0 and len(x) > 2 and has_onednn()
+    return x.is_cpu and has_onednn() and x.dtype == torch.float32 and x.numel() > 2 * x.size(-1)
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -78,7 +67,7 @@ class _Linear(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`."""
-    if torch.compiler.is_compiling() or not _suits_onednn(x.flatten(0, -2)) or torch.is_autocast_enabled("cpu"):
+    if torch.compiler.is_compiling() or not _suits_onednn(x) or torch.is_autocast_enabled("cpu"):
         return functional.linear(x, weight, bias)
     return _Linear.apply(x.reshape(-1, x.size(-1)), weight, bias).view(*x.shape[:-1], -1)
 
@@ -89,23 +78,72 @@ def project(x: Tensor, weight: Tensor) -> Tensor:
     return linear(x, weight) if suits else x @ weight.t()
 
 
-def quantise(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row as int8, and the `[rows, 1]` scales that restore it."""
-    scale = x.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(127)
+def quantise(x: Tensor, largest: int = 127) -> tuple[Tensor, Tensor]:
+    """Each row as int8 of at most this size, and the `[rows, 1]` scales that restore it."""
+    scale = torch.maximum(x.amax(1, keepdim=True), x.amin(1, keepdim=True).neg_()).clamp_min_(1e-12).div_(largest)
     return (x / scale).round_().to(torch.int8), scale
 
 
-def _int8_map(columns: Tensor, scale: Tensor, shift: Tensor, bounded: bool, x: Tensor) -> Tensor:
-    flat = x.reshape(-1, x.size(-1))
-    flat, row_scale = ((flat * 127).round_().to(torch.int8), None) if bounded else quantise(flat)
-    out = torch._int_mm(flat, columns).float() if _has_int_mm() else flat.float() @ columns.float()
-    out = out if row_scale is None else out.mul_(row_scale)
-    return torch.addcmul(shift, out, scale, out=out).view(*x.shape[:-1], -1)
+def _int8_weights(weight: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return torch.ops.onednn.qlinear_prepack(weight, None), scale, torch.zeros(len(scale), dtype=torch.long)
 
 
-def int8_linear(weight: Tensor, bias: Tensor | None, *, bounded: bool = False) -> Callable[[Tensor], Tensor]:
-    """A linear map in int8, for inference. `bounded` promises inputs within [-1, 1], which saves a pass."""
-    rows, scale = quantise(weight.detach())
-    scale = scale.flatten() / 127 if bounded else scale.flatten()
-    shift = torch.zeros_like(scale) if bias is None else bias.detach()
-    return partial(_int8_map, rows.t().contiguous(), scale, shift, bounded)
+def _int8_product(x: Tensor, packed: tuple[Tensor, Tensor, Tensor], bias: Tensor | None) -> Tensor:
+    unsigned = x.view(torch.uint8).bitwise_xor_(128)  # Adds 128. The processor multiplies unsigned bytes by signed.
+    return torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 128, *packed, bias, 1.0, 0, torch.float32, "none", [], "")
+
+
+@cache
+def _is_exact(weight: int) -> bool:
+    """Whether oneDNN's product is there, and is right for weights of this size."""
+
+    def largest_sums() -> Tensor:
+        x, weights = (torch.full((64, 64), value, dtype=torch.int8) for value in (127, weight))
+        return _int8_product(x, _int8_weights(weights, torch.ones(64, dtype=torch.float32)), None)
+
+    return _works(largest_sums, 64 * 127 * weight)
+
+
+def has_int8(device: torch.device) -> bool:
+    """Whether int8 products are faster here than float32's. That takes an x86 processor with AVX2."""
+    return device.type == "cpu" and processor_has("_is_avx2_supported") and _is_exact(63)
+
+
+class Int8Linear:
+    """A linear map of `[rows, channels]` in int8, for inference on a CPU. The weights are packed once.
+
+    Each row has a scale of its own and the sums are exact, so a row's result doesn't depend on the other rows. The
+    caller must keep that true of all that comes before. Rounding turns a difference in a float's last bit into a
+    whole step of int8, and every later product spreads that.
+
+    Args:
+        weight: As `nn.Linear` has it.
+        bias: Likewise.
+        bounded: Promises inputs within [-1, 1], which then need no scales.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, *, bounded: bool = False) -> None:
+        # Without VNNI, a processor adds pairs of products in 16 bits, which only weights of 7 bits can't overflow.
+        self.weight, scale = quantise(weight.detach(), 127 if _is_exact(127) else 63)
+        self.scale, self.bounded = scale.flatten() / (127 if bounded else 1), bounded
+        self.bias = torch.zeros_like(self.scale) if bias is None else bias.detach()
+
+    @cached_property
+    def _packed(self) -> tuple[Tensor, Tensor, Tensor] | None:
+        return _int8_weights(self.weight, self.scale) if _is_exact(int(self.weight.abs().max())) else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Packed weights can't be copied."""
+        return {name: value for name, value in vars(self).items() if name != "_packed"}
+
+    def _multiply(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        if self._packed is None:
+            return functional.linear(x.float(), self.weight * self.scale[:, None], bias)
+        return _int8_product(x, self._packed, bias)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if self.bounded:
+            return self._multiply((x * 127).round_().to(torch.int8), self.bias)
+        rows, row_scale = quantise(x)
+        out = self._multiply(rows)
+        return torch.addcmul(self.bias, out, row_scale, out=out)

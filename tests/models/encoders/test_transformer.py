@@ -121,6 +121,17 @@ def test_int8_is_close_but_not_the_same(tiny_bert):
         assert 0 < (model.node_features(graph) - exact).abs().max() < 0.05
 
 
+def test_in_int8_each_family_is_close_and_a_graph_does_not_depend_on_its_neighbours(folder):
+    words = ["The", "gnocchi", "was", "unforgettably", "good", "but", "cold"] * 2
+    model, graphs = SAGCN(Vocabulary(), encoder=folder).eval(), [graph_of(words[:n], 1) for n in (9, 3, 14, 3, 5)]
+    with torch.no_grad():
+        exact = model.node_features(batch := Batch.from_data_list(graphs))
+        model.encoder.use_int8()
+        together, alone = model.node_features(batch), torch.cat([model.node_features(graph) for graph in graphs])
+    assert 0 < (together - exact).abs().max() < 0.05
+    assert torch.equal(together, alone)
+
+
 def test_a_missing_encoder_says_so(offline):
     with pytest.raises(ResourceError, match="ASPECTGRAPH_OFFLINE"):
         SAGCN(Vocabulary(), encoder="nobody/nothing")

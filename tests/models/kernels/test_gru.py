@@ -17,7 +17,8 @@ def plain(gru, x, lengths):
 @pytest.mark.parametrize("lengths", LENGTHS)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-11), (torch.float32, 1e-4)])
 @pytest.mark.parametrize("layers", [1, 2])
-def test_kernel_equals_autograd_through_torchs_gru(lengths, dtype, tolerance, layers):
+def test_kernel_equals_autograd_through_torchs_gru(lengths, dtype, tolerance, layers, monkeypatch):
+    monkeypatch.setattr("aspectgraph.models.kernels.gru._FEW_TOKENS", 0)
     gru = BiGRU(6, 5, layers).to(dtype)
     table = torch.randn(9, 6, dtype=dtype, requires_grad=True)
     rows = np.random.default_rng(0).integers(9, size=sum(lengths))
@@ -70,3 +71,24 @@ def test_int8_is_close_but_not_the_same():
         gru.use_int8()
         error = (gru(x, np.arange(90), np.array([30] * 3)) - exact).abs().max()
     assert 0 < error < 0.05
+
+
+def test_in_int8_no_bit_of_a_sequence_depends_on_its_neighbours_or_on_the_threads():
+    gru, x, threads = BiGRU(8, 100, layers=2).eval(), torch.randn(2100, 8), torch.get_num_threads()
+    gru.use_int8()
+    with torch.no_grad():
+        apart = torch.cat([gru(part, np.arange(60), np.full(20, 3)) for part in x.split(60)])
+        try:
+            torch.set_num_threads(3)
+            together = gru(x, np.arange(2100), np.full(700, 3))
+        finally:
+            torch.set_num_threads(threads)
+    assert torch.equal(together, apart)
+
+
+@pytest.mark.parametrize("lengths", [[9], [0, 9], [4, 2, 3]])
+def test_a_few_tokens_give_what_the_kernel_gives(lengths):
+    gru, x = BiGRU(8, 6, layers=2).eval(), torch.randn(9, 8)
+    by_kernel = gru(x, np.arange(9), np.array(lengths))
+    with torch.no_grad():
+        torch.testing.assert_close(gru(x, np.arange(9), np.array(lengths)), by_kernel)

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from torch.nn import functional
@@ -48,10 +50,21 @@ def test_buckets_are_few_and_tight():
 
 def test_without_torchs_private_operators_the_public_ones_give_the_same(processor, monkeypatch):
     x, weight = torch.randn(7, 8), torch.randn(5, 8)
-    fast = matmul.linear(x, weight), matmul.int8_linear(weight, None)(x)
-    monkeypatch.delattr(torch, "_int_mm")
+    quantised = matmul.Int8Linear(weight, None)
+    fast = matmul.linear(x, weight), quantised(x)
+    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", None, raising=False)
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", None, raising=False)
-    monkeypatch.setattr(matmul, "_has_int_mm", matmul._has_int_mm.__wrapped__)
+    monkeypatch.setattr(matmul, "_is_exact", matmul._is_exact.__wrapped__)
     assert not matmul.has_onednn()
     assert not matmul.has_int8(x.device)
-    torch.testing.assert_close((matmul.linear(x, weight), matmul.int8_linear(weight, None)(x)), fast)
+    torch.testing.assert_close((matmul.linear(x, weight), copy.deepcopy(quantised)(x)), fast)
+
+
+@pytest.mark.parametrize("bounded", [False, True])
+def test_the_largest_int8_products_do_not_overflow(bounded):
+    x, weight, bias = (
+        torch.tensor([[1.0], [-1.0]]).repeat(1, 256),
+        torch.tensor([[3.0], [-3.0]]).repeat(1, 256),
+        torch.ones(2),
+    )
+    torch.testing.assert_close(matmul.Int8Linear(weight, bias, bounded=bounded)(x), functional.linear(x, weight, bias))
