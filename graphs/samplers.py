@@ -10,6 +10,7 @@ from aspectgraph.errors import InputError
 T = TypeVar("T")
 _JITTER = 0.1
 USUAL_WORDS = 32
+MOST_GRAPHS = 32_768  # In a batch for inference. A GPU gains nothing from more.
 
 
 def _longest_first(lengths: np.ndarray, sentence: np.ndarray, batch_size: int) -> np.ndarray:
@@ -45,7 +46,7 @@ def plan_bounded_batches(lengths: np.ndarray, batch_size: int, sentence: np.ndar
     So its memory doesn't depend on the lengths. A `batch_size` of 1 gives each item a batch of its own.
     """
     order = _longest_first(lengths, np.arange(len(lengths)) if sentence is None else sentence, batch_size)
-    batches, start, most = [], 0, 4 * batch_size if batch_size > 1 else 1
+    batches, start, most = [], 0, min(4 * batch_size, MOST_GRAPHS) if batch_size > 1 else 1
     while start < len(order):
         count = min(max(batch_size * USUAL_WORDS // lengths[order[start]], 1), most)
         batches.append(order[start : (start := start + count)])

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from aspectgraph.devices import has_bfloat16
-from aspectgraph.graphs.samplers import USUAL_WORDS, plan_bounded_batches
+from aspectgraph.graphs.samplers import MOST_GRAPHS, USUAL_WORDS, plan_bounded_batches
 from aspectgraph.graphs.store import Graphs
 from aspectgraph.models.base import AspectClassifier, Trace
 from aspectgraph.models.conv.repwalk_conv import RepWalkConv
@@ -19,7 +19,7 @@ from aspectgraph.models.registry import ARCHITECTURES
 
 # On a GPU: about how many floats a word takes for each channel of the encoder, and the most graphs that still gain.
 _FLOATS_PER_CHANNEL, _USUAL_CHANNELS = 12, 600
-_MOST_GRAPHS, _MOST_FOR_TRANSFORMERS = 32_768, 1024
+_MOST_FOR_TRANSFORMERS = 1024
 
 
 def has_transformer(module: nn.Module) -> bool:
@@ -50,7 +50,11 @@ def inference_batch_size(module: nn.Module, device: torch.device) -> int:
     free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     channels = module.channels if isinstance(module, AspectClassifier) else _USUAL_CHANNELS
     fitting = free // 2 // (4 * _FLOATS_PER_CHANNEL * channels * USUAL_WORDS)
-    return max(min(fitting, _MOST_FOR_TRANSFORMERS if has_transformer(module) else _MOST_GRAPHS), 1)
+    return max(min(fitting, _MOST_FOR_TRANSFORMERS if has_transformer(module) else MOST_GRAPHS), 1)
+
+
+def _is_any_training(module: nn.Module) -> bool:
+    return module.training or any(_is_any_training(part) for part in module._modules.values() if part is not None)
 
 
 @contextmanager
@@ -59,7 +63,8 @@ def evaluating(module: nn.Module) -> Iterator[None]:
     was_training = module.training
     try:
         with torch.no_grad():
-            module.eval()
+            if _is_any_training(module):  # Setting the mode of a transformer takes milliseconds.
+                module.eval()
             yield
     finally:
         if was_training:

@@ -121,7 +121,11 @@ class OnePassBatches:
         size = batch_size or inference_batch_size(repwalk, device)
         while True:
             try:
-                with evaluating(self.model), autocast(repwalk, device, inference_precision(repwalk, device)):
+                with (
+                    torch.inference_mode(device.type == "cpu"),  # It makes each of the many small operators cheaper.
+                    evaluating(self.model),
+                    autocast(repwalk, device, inference_precision(repwalk, device)),
+                ):
                     return list(batches(max(size // self._halved_by, 1)))
             except torch.OutOfMemoryError:
                 if size <= self._halved_by:
