@@ -6,7 +6,7 @@ import numpy as np
 import pandas
 
 from aspectgraph.evaluation.metrics import paired_p_value
-from aspectgraph.training.card import markdown_text
+from aspectgraph.pipeline.card import markdown_text
 from aspectgraph.training.checkpoint import Record
 
 

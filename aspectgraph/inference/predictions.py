@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aspectgraph.drawing.picture import Picture
 from aspectgraph.errors import InputError
@@ -54,6 +54,16 @@ class Prediction:
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Predictions come back from worker processes pickled, and a call unpickles faster than twelve attributes."""
         return Prediction, _values_of(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes but for `picture` as plain values, ready for `json.dumps`. Each `Evidence` becomes a dict."""
+        values = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "picture"}
+        return values | {
+            "probabilities": dict(self.probabilities),
+            "evidence": [word._asdict() for word in self.evidence],
+            "context": list(self.context),
+            "opinion": self.opinion and self.opinion._asdict(),
+        }
 
     def to_svg(self) -> str:
         """The syntax graph, with the words shaded by weight, as an SVG document."""

@@ -29,6 +29,7 @@ from aspectgraph.models.registry import ARCHITECTURES, module_class
 from aspectgraph.models.repwalk import RepWalk
 from aspectgraph.models.tagger import AspectTagger
 from aspectgraph.pipeline import weights
+from aspectgraph.pipeline.card import model_card
 from aspectgraph.pipeline.manifest import FORMAT, Manifest, PairLimits, check_counts
 from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline
 from aspectgraph.progress import notice
@@ -100,7 +101,7 @@ def save_pipeline(pipeline: Pipeline, folder: Path, *, compact: bool = False) ->
         }
         Manifest.model_validate(config)  # What would not open is not written.
         (fresh / CONFIG).write_text(json.dumps(config, indent=1) + "\n")
-        for name, text in ((CARD, pipeline.card), (METRICS, pipeline.metrics)):
+        for name, text in ((CARD, pipeline.card or model_card(pipeline)), (METRICS, pipeline.metrics)):
             if text:
                 (fresh / name).write_text(text, encoding="utf-8", errors="backslashreplace")
 

@@ -19,12 +19,13 @@ from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.pre_transforms import Transform, name_of
 from aspectgraph.models.execution import compiled_layers
 from aspectgraph.models.registry import arch_name
+from aspectgraph.pipeline.card import model_card
 from aspectgraph.pipeline.folder import RUN, check_destination, is_model, is_unfinished, load_pipeline, save_pipeline
 from aspectgraph.pipeline.pipeline import OnePassPipeline, Pipeline
 from aspectgraph.progress import notice
 from aspectgraph.storage import reserved, sha256_of
 from aspectgraph.tables.answers import AnswerExample, is_correction
-from aspectgraph.training import card
+from aspectgraph.training import cautions
 from aspectgraph.training.checkpoint import Record, claim
 from aspectgraph.training.corrections import repeats, with_corrections
 from aspectgraph.training.data import TrainingData
@@ -181,13 +182,13 @@ class Run:
                 stages.append(self._tagger_trainer(pipeline, world))
                 history = history + stages[1].fit(folder, history, on_epoch)
 
-        said = list(card.failures(stages[0], logits, labels))
+        said = list(cautions.failures(stages[0], logits, labels))
         if corrections:
-            said += card.corrections_learned(stages[0], len(corrections), held)
-            said += [line for stage in stages[1:] for line in card.before_and_after(stage, held)]
+            said += cautions.corrections_learned(stages[0], len(corrections), held)
+            said += [line for stage in stages[1:] for line in cautions.before_and_after(stage, held)]
         elif self.base is not None:
-            said += [line for stage in stages for line in card.before_and_after(stage, held)]
-            said += card.too_few(held)
+            said += [line for stage in stages for line in cautions.before_and_after(stage, held)]
+            said += cautions.too_few(held)
         for line in said if world.is_main else ():
             notice(line)
         scores = {key: value for stage in stages for key, value in stage.selected.items() if key.startswith("val_")}
@@ -198,7 +199,7 @@ class Run:
             "val_aspects": held,
             "languages": self._languages(pipeline),
         }
-        pipeline.card, pipeline.metrics = card.model_card(pipeline, said), metrics_log(history)
+        pipeline.card, pipeline.metrics = model_card(pipeline, said), metrics_log(history)
         return pipeline
 
     def train_and_save(

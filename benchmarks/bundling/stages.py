@@ -13,6 +13,7 @@ from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.vocabulary import SENTIMENTS, Vocabulary
 from aspectgraph.models import RepWalk
 from aspectgraph.models.one_pass import Heads, HeadsConfig, OnePass
+from aspectgraph.pipeline.card import model_card
 from aspectgraph.pipeline.folder import load_pipeline, save_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.pipeline.pipeline import OnePassPipeline
@@ -54,6 +55,13 @@ LABELLED_SHARES = {
     **dict.fromkeys(("written", "joined"), (0.9, 0.9)),
 }
 UNLABELLED_SHARES = (0.55, 0.65)
+# What a saved copy of a bundled model must still say of itself.
+CAUTIONS = [
+    "This is one of the models that come with aspectgraph. It also learned from model-labelled sentences and "
+    "model-written patterns, so its scores don't compare with published ones.",
+    "It reads one sentence at a time, is weakest on neutral mentions, and can misread idioms and sarcasm.",
+    "Most of its data comes without stated terms, so check with the data's authors before commercial use.",
+]
 
 
 def drawn(source: Sequence[SentenceLabels], shares: Sequence[float], rng: Random) -> list[SentenceLabels]:
@@ -138,7 +146,7 @@ def finished(model: OnePass, validation: Validation) -> OnePassPipeline:
     pipeline = OnePassPipeline(repwalk, repwalk.vocabulary, Parser().description, whole_words=0, heads=model.heads)
     pipeline.temperature = calibrate(model, validation)
     pipeline.training = {"data": CREDITS, "validation": validation(model)}
-    pipeline.card = "It is one of aspectgraph's bundled models. Their card is `aspectgraph/bundled/README.md`.\n"
+    pipeline.card = model_card(pipeline, CAUTIONS)
     return pipeline
 
 

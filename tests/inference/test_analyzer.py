@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_a_model_without_the_heads_says_so_once(trained, caplog):
 
 def test_int8_keeps_the_labels(bundled, labelled_rows):
     if not has_int8(torch.device("cpu")):
-        pytest.skip("needs a CPU with AVX-512 VNNI")
+        pytest.skip("needs an x86 CPU with AVX2")
     pairs = [(text, [aspect]) for text, aspect, _ in labelled_rows]
     models = bundled, aspectgraph.load(int8=True, device="cpu")
     exact, quick = (np.array([list(p.probabilities.values()) for [p] in model.pipe(pairs)]) for model in models)
@@ -94,3 +95,10 @@ def test_a_module_from_your_own_loop_predicts_and_is_saved(trained, tmp_path):
     expected = [p.label for p in loaded.predict(TEXT, ["food", "service"])]
     for served in (model, aspectgraph.load(tmp_path / "model")):
         assert [p.label for p in served.predict(TEXT, ["food", "service"])] == expected
+
+
+def test_a_prediction_as_a_dict_comes_through_json_unchanged(bundled):
+    found = [p.to_dict() for p in bundled.predict(TEXT, [tuple(np.array([4, 8])), None])]
+    assert json.loads(json.dumps(found)) == found
+    assert [(one["aspect"], one["start"]) for one in found] == [("food", 4), ("NULL", None)]
+    assert found[0]["evidence"][0] | {"weight": 1} == {"text": "good", "start": 12, "end": 16, "weight": 1}

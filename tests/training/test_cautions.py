@@ -7,7 +7,7 @@ import aspectgraph
 from aspectgraph.datasets.labels import mistyped_labels
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import Aspect, Example
-from aspectgraph.training.card import model_card
+from aspectgraph.pipeline.card import model_card
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,10 @@
-"""What a user is told about a run: the signs that it went wrong without an error, and the model card."""
+"""What a user is told about a run: what it gained, and the signs that it went wrong without an error."""
 
 import math
-import re
 from collections.abc import Iterator
 
 from torch import Tensor
 
-from aspectgraph.pipeline.pipeline import Pipeline
-from aspectgraph.training.checkpoint import Record
 from aspectgraph.training.corrections import LEARNED
 from aspectgraph.training.tasks import ENOUGH_TO_TELL
 from aspectgraph.training.trainer import Trainer
@@ -70,42 +67,3 @@ def too_few(aspects: int) -> Iterator[str]:
             f"The validation data is too small to tell whether fine-tuning helped. Give {ENOUGH_TO_TELL} aspects or "
             f"more with `validation=`, or about {10 * ENOUGH_TO_TELL:,} rows in all."
         )
-
-
-def markdown_text(text: str) -> str:
-    """A user's text on one line, with the marks of Markdown and HTML escaped."""
-    return re.sub(r"([\\|*_<\[`])", r"\\\1", " ".join(text.split()))
-
-
-def _scores(training: Record) -> str:
-    if not training["val_aspects"]:
-        return "All the data was fitted, so the last epoch was kept. `aspectgraph evaluate` scores a test set."
-    rows = "\n".join(f"| {name} | {value:.4f} |" for name, value in training["validation"].items())
-    return f"""Epoch {training["epoch"]} was selected on {training["val_aspects"]:,} validation aspects, so these
-figures are a little hopeful. `aspectgraph evaluate` scores a test set.
-
-| Score | Value |
-|---|---|
-{rows}"""
-
-
-def model_card(pipeline: Pipeline, warnings: list[str]) -> str:
-    training = pipeline.training
-    sources = "\n".join(f"- {markdown_text(name)}: {credit}" for name, credit in training["data"].items())
-    started = "\nIt was fine-tuned from another model, whose data and terms apply too.\n" * training["fine_tuned"]
-    warned = "".join(f"\n{markdown_text(warning)}\n" for warning in warnings)
-    return f"""# An aspectgraph model: {pipeline.arch}
-
-It gives an aspect of a text one of the labels {markdown_text(", ".join(pipeline.vocabulary.labels))}.
-Open it with `aspectgraph.load(folder)`. {markdown_text(pipeline.needs)}
-
-## Data
-
-{sources}
-{started}
-It learned from {training["fit_aspects"]:,} aspects, with seed {training["seed"]}. `config.json` has every setting.
-
-## Scores
-
-{_scores(training)}
-{warned}"""
