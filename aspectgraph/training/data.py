@@ -22,7 +22,7 @@ from aspectgraph.datasets.splits import hold_out, sentence_hash, sentence_key
 from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
-from aspectgraph.graphs.parsers.parser import AnyParser
+from aspectgraph.graphs.parsers.parser import AnyParser, Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
 from aspectgraph.tables.answers import is_correction
@@ -109,7 +109,17 @@ class Loader:
             )
         return examples
 
+    def _check_language(self, name: str) -> None:
+        entry, parser = CATALOG[name], self.parser
+        if entry.language != "en" and isinstance(parser, Parser) and parser.description["language"] == "en":
+            raise InputError(
+                f"{name} is not in English, but the parser is. Give {entry.parser or 'one for its language'} as "
+                "`parser=`, or use the model multilingual."
+            )
+
     def parsed(self, source: Any, split: str) -> list[Example]:
+        if is_named(source):
+            self._check_language(source)
         folder = cache_root() / "datasets" / source / "processed" if is_named(source) else private_cache()
         examples = self.read(source, split)
         return examples if is_dataset(source) else with_parses(examples, self.parser, folder)

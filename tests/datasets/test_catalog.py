@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+import aspectgraph
 from aspectgraph.datasets import AspectSentiment, catalog
 from aspectgraph.datasets.catalog import CATALOG, load_split
 from aspectgraph.datasets.formats.opinions import mabsa_examples
@@ -119,3 +120,8 @@ def test_a_translated_term_keeps_its_apostrophe_and_every_line_its_place():
 def test_a_dataset_takes_the_parser_of_its_language():
     names = ["rest14", "mabsa-de", "mabsa-zh", "mabsa-tr"]
     assert [CATALOG[name].parser for name in names] == ["en_core_web_sm", "de_core_news_sm", "zh_core_web_sm", None]
+
+
+def test_an_english_parser_is_not_trained_on_another_language():
+    with pytest.raises(InputError, match="de_core_news_sm"):
+        aspectgraph.train("mabsa-de")
