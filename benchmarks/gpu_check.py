@@ -1,9 +1,9 @@
-"""Check the GPU path: the `cuda` tests, then the benchmark's cases, and the share of the device's limit.
+"""Check the GPU path: the headline cases of the benchmark, then the `cuda` tests, and then the other cases.
 
-Training is timed as replayed CUDA graphs, in float32 and bfloat16, and as `eager` steps; each beside the baseline.
+Each case is timed beside its baseline in float32 and in bfloat16. Training is replayed in those, and timed `eager` too.
 
-It needs a checkout, torch, PyG, transformers, pytest and the wheels in `WHEELS`, but no spaCy, data or network.
-It writes gpu-check.json and profile.txt, goes on past a failure, and exits with 1 if there was any.
+It needs a checkout, torch, PyG, transformers, pytest and the wheels in `WHEELS`, but no spaCy, data or network. It
+writes gpu-check.json, profile.txt and tests.txt as it goes, goes on past a failure, and exits with 1 if there was any.
 """
 
 import argparse
@@ -11,6 +11,8 @@ import importlib.util
 import json
 import multiprocessing
 import os
+import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,16 +20,17 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
 WHEELS = ("lazy_loader", "pydantic", "hypothesis")
-# Compiling is last, since it is the likeliest to use up the time.
 FORMS = ("float32", "bfloat16", "eager", "compiled")
-PROFILED = ("repwalk-train", "repwalk-infer", "sagcn-infer", "bundled-fast-from-ids")
+HEADLINES = ("repwalk-train", "repwalk-infer", "bundled-fast-from-ids", "bundled-from-ids", "sagcn-infer")
+# Not training, whose pass is a whole epoch: too many kernels to sum up quickly.
+PROFILED = HEADLINES[1:]
 Record = dict[str, Any]
 
 
@@ -36,9 +39,7 @@ def _workload(device: str, quick: bool) -> Any:
     from aspectgraph.benchmarks.workload import Workload
     from aspectgraph.devices import choose_device
 
-    work = Workload(choose_device(device), 1 if quick else 3, real=False, quick=quick)
-    work.fixed_shapes = True  # Also where a CPU rehearses the check.
-    return work
+    return Workload(choose_device(device), 1 if quick else 3, real=False, quick=quick)
 
 
 def describe(work: Any) -> Record:
@@ -48,29 +49,36 @@ def describe(work: Any) -> Record:
     return {"machine": machine(work.device), "names": list(TENSOR_CASES)}
 
 
-def time_case(work: Any, name: str, form: str) -> Record:
-    from aspectgraph.benchmarks.suite import CASES, compared
+@lru_cache(maxsize=1)
+def _case(work: Any, name: str) -> Any:
+    from aspectgraph.benchmarks.suite import CASES
 
-    return compared(CASES[name](work), [form], work.device, work.repeats)[form]
+    return CASES[name](work)
+
+
+def time_case(work: Any, name: str, *forms: str) -> Record:
+    """A row for each form. The baseline is timed once for them all."""
+    from aspectgraph.benchmarks.suite import compared
+
+    return compared(_case(work, name), forms, work.device, work.repeats)
+
+
+def profile_case(work: Any, name: str) -> Record:
+    import torch
+
+    case = _case(work, name)
+    side = case.ours(case.form)
+    side()
+    with torch.profiler.profile() as seen:
+        side()
+    key = "self_device_time_total" if work.device.type == "cuda" else "self_cpu_time_total"
+    return {"table": seen.key_averages().table(sort_by=key, row_limit=25)}
 
 
 def limit(work: Any) -> Record:
     from aspectgraph.benchmarks.profile import share_of_limit
 
     return share_of_limit(work)
-
-
-def profile_case(work: Any, name: str) -> Record:
-    from aspectgraph.benchmarks.suite import CASES
-    from aspectgraph.benchmarks.timing import profiled
-
-    case = CASES[name](work)
-    side = case.ours(case.form)
-    side()
-    with profiled(work.device) as seen:
-        side()
-    key = "self_device_time_total" if work.device.type == "cuda" else "self_cpu_time_total"
-    return {"table": seen.key_averages().table(sort_by=key, row_limit=25)}
 
 
 def _do(device: str, quick: bool, job: Callable[..., Record], *arguments: str) -> Record:
@@ -99,21 +107,28 @@ class Worker:
         self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def run_tests(device: str, scratch: Path, limit: float) -> Record:
-    """Only files with `cuda` tests are collected, since others import spaCy."""
+def run_tests(log: Path, limit: float, compiling: bool) -> Record:
+    """The outcomes are read from pytest's log, so those of the tests that finished outlast a stop or a crash."""
     tests = sorted(ROOT.glob("tests/**/test_*.py"))
+    # Only files with `cuda` tests are collected, since others import spaCy.
     files = [str(path) for path in tests if "pytest.mark.cuda" in path.read_text(encoding="utf-8")]
-    report = scratch / "tests.xml"
-    options = ["-q", "-m", "cuda", f"--gpu={device}", "--continue-on-collection-errors", f"--junitxml={report}"]
-    try:
-        # With -P, the checkout's datasets/ doesn't hide Hugging Face's.
-        subprocess.run([sys.executable, "-P", "-m", "pytest", *options, *files], cwd=ROOT, timeout=limit, check=False)
-        cases = list(ElementTree.parse(report).iter("testcase"))
-    except (subprocess.TimeoutExpired, OSError) as error:
-        return {"passed": 0, "skipped": 0, "failed": {"pytest": str(error)}}
-    failed = {case.get("name"): part.text for case in cases for part in case if part.tag in ("failure", "error")}
-    skipped = sum(case.find("skipped") is not None for case in cases)
-    passed = len(cases) - len(failed) - skipped
+    marks = "cuda" if compiling else "cuda and not slow"
+    options = ["-v", "--color=no", "--continue-on-collection-errors", "-m", marks]
+    # With -P, the checkout's datasets/ doesn't hide Hugging Face's.
+    command, failed = [sys.executable, "-P", "-u", "-m", "pytest", *options, *files], {}
+    with log.open("w") as stream, subprocess.Popen(command, cwd=ROOT, stdout=stream, stderr=stream) as process:
+        try:
+            if process.wait(limit):
+                failed["pytest"] = f"It exited with {process.returncode}."
+        except subprocess.TimeoutExpired:
+            failed["pytest"] = f"Stopped after {limit:.0f} s."
+            process.send_signal(signal.SIGINT)  # It then prints the failures so far.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            process.kill()
+    outcomes = dict(re.findall(r"(?m)^(\S+::.+?) (PASSED|SKIPPED|FAILED|ERROR)\b", log.read_text("utf-8", "replace")))
+    failed |= {name: f"See {log.name}." for name, outcome in outcomes.items() if outcome in ("FAILED", "ERROR")}
+    passed, skipped = (list(outcomes.values()).count(outcome) for outcome in ("PASSED", "SKIPPED"))
     return {"passed": passed, "skipped": skipped, "failed": failed or ({} if passed else {"pytest": "No test ran."})}
 
 
@@ -126,46 +141,77 @@ def _use_checkout(scratch: Path) -> None:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # The tests need none of the machine's own plugins.
 
 
-def check(arguments: argparse.Namespace, scratch: Path, worker: Worker) -> int:
-    found = worker(describe)
-    if "error" in found:
-        sys.exit(found["error"].strip().splitlines()[-1])
-    names = arguments.cases.split(",") if arguments.cases else found["names"]
-    results: Record = {"machine": found["machine"], "data": "synthetic", "cases": {}, "failed": {}}
-    arguments.out.mkdir(parents=True, exist_ok=True)
+class Results:
+    """What has been found. It is written after each step, so that a run that is cut short leaves it."""
 
-    def keep(name: str, record: Record, summary: Callable[[], str]) -> None:
-        if "error" in record:
-            results["failed"][name] = record["error"]
-        print(f"{name}: {record['error'].strip().splitlines()[-1] if 'error' in record else summary()}", flush=True)
-        # After each step, so that a run that is cut short leaves its results.
-        (arguments.out / "gpu-check.json").write_text(json.dumps(results, indent=1) + "\n")
+    def __init__(self, folder: Path, machine: Record) -> None:
+        self.folder = folder
+        self.record: Record = {"machine": machine, "data": "synthetic", "cases": {}, "failed": {}}
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "profile.txt").write_text("")
 
-    results["tests"] = tests = run_tests(arguments.device, scratch, 60 * arguments.minutes / 3)
-    keep("tests", tests, lambda: f"{tests['passed']} passed, {len(tests['failed'])} failed, {tests['skipped']} skipped")
-    for label in arguments.forms.split(","):
-        for name in (name for name in names if label != "eager" or "-train" in name):
-            key, row = name if label == "float32" else f"{name}-{label}", worker(time_case, name, label)
-            results["cases"] |= {} if "error" in row else {key: row}
-            keep(key, row, lambda row=row: f"{row['ours']:,.0f} graphs/s, {row['ratio']:.2f} times the baseline")
-        if label == "float32":
-            results["gflops"] = worker(limit)
-            keep("limit", results["gflops"], lambda: f"RepWalk's inference is at {results['gflops']['share']:.0%}")
-            with (arguments.out / "profile.txt").open("w", encoding="utf-8") as stream:
-                for name in (name for name in PROFILED if name in names):
-                    seen = worker(profile_case, name)
-                    print(name, seen.get("table", "failed"), sep="\n", file=stream)
-                    keep(f"{name}-profile", seen, lambda: "written")
-    print(f"{len(results['failed']) + len(tests['failed'])} failures. The results are in {arguments.out}.")
-    return 1 if results["failed"] or tests["failed"] else 0
+    def say(self, line: str) -> None:
+        print(line, flush=True)
+        (self.folder / "gpu-check.json").write_text(json.dumps(self.record, indent=1) + "\n")
+
+    def is_failure(self, name: str, found: Record) -> bool:
+        """Whether a job failed. If so, that is recorded."""
+        if "error" in found:
+            self.record["failed"][name] = found["error"]
+            self.say(f"{name}: {found['error'].strip().splitlines()[-1]}")
+        return "error" in found
+
+    def add_case(self, name: str, rows: Record) -> None:
+        for form, row in rows.items():
+            key = name if form == "float32" else f"{name}-{form}"
+            self.record["cases"][key] = row
+            self.say(f"{key}: {row['ours']:,.0f} graphs/s, {row['ratio']:.2f} times the baseline")
+
+    def add_profile(self, name: str, table: str) -> None:
+        with (self.folder / "profile.txt").open("a", encoding="utf-8") as stream:
+            print(name, table, sep="\n", file=stream)
+
+
+def check(arguments: argparse.Namespace, worker: Worker) -> int:
+    if "error" in (described := worker(describe)):
+        sys.exit(described["error"].strip().splitlines()[-1])
+    names = arguments.cases.split(",") if arguments.cases else described["names"]
+    results, forms = Results(arguments.out, described["machine"]), arguments.forms.split(",")
+    # A case that fails is tried again at the end, one form at a time.
+    retries: list[tuple[str, str]] = []
+
+    def time_cases(some: list[str]) -> None:
+        for name in some:
+            own = [form for form in forms if form != "compiled" and (form != "eager" or "-train" in name)]
+            if own and not results.is_failure(name, found := worker(time_case, name, *own)):
+                results.add_case(name, found)
+                if name in PROFILED and not results.is_failure(f"{name}-profile", seen := worker(profile_case, name)):
+                    results.add_profile(name, seen["table"])
+            elif len(own) > 1:
+                retries.extend((name, form) for form in own)
+
+    time_cases([name for name in HEADLINES if name in names])
+    seconds = max(worker.deadline - time.monotonic(), 0) * 2 / 3
+    tests = results.record["tests"] = run_tests(arguments.out / "tests.txt", seconds, "compiled" in forms)
+    results.say(f"tests: {tests['passed']} passed, {tests['skipped']} skipped, {len(tests['failed'])} failures")
+    if not results.is_failure("limit", gflops := worker(limit)):
+        results.record["gflops"] = gflops
+        results.say(f"RepWalk's inference is at {gflops['share']:.0%} of the device's limit")
+    time_cases([name for name in names if name not in HEADLINES])
+    for name, form in retries + [(name, "compiled") for name in names if "compiled" in forms]:
+        if not results.is_failure(f"{name}-{form}", found := worker(time_case, name, form)):
+            results.add_case(name, found)
+    failures = len(results.record["failed"]) + len(tests["failed"])
+    print(f"{failures} failures. The results are in {arguments.out}.")
+    return 1 if failures else 0
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cuda", help="cuda, cuda:1, ...; cpu rehearses the check.")
+    parser.add_argument("--device", default="cuda", help="Where the cases run. The tests take the first GPU.")
     parser.add_argument("--out", type=Path, default=ROOT / "build" / "gpu-check", help="The folder for the results.")
     parser.add_argument("--cases", help="Some of the benchmark's cases, with commas.")
-    parser.add_argument("--forms", default=",".join(FORMS), help=f"Any of: {', '.join(FORMS)}.")
+    parser.add_argument("--forms", default=",".join(FORMS[:-1]), help="With commas. `compiled` adds minutes.")
     parser.add_argument("--minutes", type=float, default=7.5, help="What has not run by then counts as failed.")
     parser.add_argument("--quick", action="store_true", help="Tiny sizes, to check the check itself.")
     arguments = parser.parse_args()
@@ -178,7 +224,7 @@ def main() -> None:
     worker = Worker(arguments.device, arguments.quick, time.monotonic() + seconds, patience=seconds / 5)
     with tempfile.TemporaryDirectory() as scratch:
         _use_checkout(Path(scratch))
-        sys.exit(check(arguments, Path(scratch), worker))
+        sys.exit(check(arguments, worker))
 
 
 if __name__ == "__main__":

@@ -195,6 +195,11 @@ class _GraphDataset(InMemoryDataset):
             yield batch
 
 
+def store_under(dataset: object) -> GraphStore | None:
+    """The store whose graphs a dataset of ours gives, unless it transforms them or has been edited."""
+    return dataset._unchanged_store() if isinstance(dataset, _GraphDataset) and dataset.transform is None else None
+
+
 class AspectSentiment(_GraphDataset):
     """A public benchmark, downloaded from a pinned commit and checked by SHA-256.
 

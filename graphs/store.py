@@ -205,18 +205,23 @@ class GraphStore:
     def batch(self, graphs: np.ndarray) -> SyntaxBatch:
         return next(self.batches([graphs]))
 
-    def batches(self, plan: Sequence[np.ndarray]) -> Iterator[SyntaxBatch]:
-        """They are cut on the store's device. The whole plan goes there at once, so a batch copies nothing."""
-        tables = [self._table(graphs) for graphs in plan]
+    def batches(
+        self, plan: Sequence[np.ndarray], sentences: Sequence[np.ndarray] | None = None
+    ) -> Iterator[SyntaxBatch]:
+        """`batch` for each part of the plan. The whole plan goes to the device at once, so a batch copies nothing.
+
+        `sentences` stands in for each part's `sentence`, to keep graphs of one sentence from sharing an encoder's pass.
+        """
+        tables = list(map(self._table, plan, sentences or [self.sentence[graphs] for graphs in plan]))
         on_device = all_to_device(tables, self.device) if tables else []
         return map(self._cut, tables, on_device)
 
-    def _table(self, graphs: np.ndarray) -> np.ndarray:
+    def _table(self, graphs: np.ndarray, sentence: np.ndarray) -> np.ndarray:
         """What `_cut` needs to know of each graph."""
         sizes = 2 * self.lengths[graphs]
         first_node = np.cumsum(sizes) - sizes
         shift = 2 * self.word_ptr[graphs] - first_node
-        _, first, number = np.unique(self.sentence[graphs], return_index=True, return_inverse=True)
+        _, first, number = np.unique(sentence, return_index=True, return_inverse=True)
         return np.stack([graphs, sizes, first_node, shift, shift - graphs + np.arange(len(graphs)), first[number]])
 
     @torch.inference_mode(False)

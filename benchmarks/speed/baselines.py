@@ -15,6 +15,8 @@ from aspectgraph.graphs.store import GraphStore
 from aspectgraph.models.encoders.wordpieces import PairTokenizer
 
 PADDED_PIECES = 85
+# On a GPU, transformers would otherwise fetch kernels from the Hub and run them.
+_STOCK: dict[str, Any] = {"use_kernels": False}
 
 
 def padded_dataset(store: GraphStore, longest: int) -> dict[str, Tensor]:
@@ -106,7 +108,7 @@ def padded_sagcn(ours: Any, encoder: str) -> Any:
     from transformers import AutoModel
 
     stock = copy.deepcopy(ours)
-    transformer = AutoModel.from_pretrained(encoder, add_pooling_layer=False)
+    transformer = AutoModel.from_pretrained(encoder, add_pooling_layer=False, **_STOCK)
     stock.encoder.transformer, stock.encoder.unpadded = transformer.to(ours.encoder.transformer.device), False
     pairs = ours.encoder.pairs
     stock.encoder.pairs = PairTokenizer(pairs.tokenizer, PADDED_PIECES, pairs.padding, step=PADDED_PIECES)
@@ -120,7 +122,8 @@ class PairBaseline:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         self.tokenizer, self.device = AutoTokenizer.from_pretrained(encoder), device
-        self.model = AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=3).to(device).eval()
+        self.model = AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=3, **_STOCK)
+        self.model.to(device).eval()
 
     def sample(self, pairs: Sequence[tuple[str, str]], size: int, count: int) -> list[Sequence[tuple[str, str]]]:
         """So many batches of similar length, spread evenly over the lengths."""

@@ -11,7 +11,7 @@ from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -20,12 +20,13 @@ from torch_geometric.nn import DenseGATConv, RGCNConv
 from torch_geometric.utils import to_dense_batch
 
 from aspectgraph.benchmarks.baselines import PaddedRepWalk, padded_batch, padded_dataset, padded_sagcn
+from aspectgraph.benchmarks.timed_graphs import StoredGraphs
 from aspectgraph.benchmarks.timing import Pass, spread
 from aspectgraph.benchmarks.workload import Workload
 from aspectgraph.devices import has_bfloat16
 from aspectgraph.errors import ModelError
 from aspectgraph.graphs.samplers import plan_batches
-from aspectgraph.graphs.store import GraphStore
+from aspectgraph.graphs.store import Graphs, GraphStore
 from aspectgraph.models import SAGCN, AspectClassifier, RepWalkConv, SelectiveAttentionConv
 from aspectgraph.models.execution import (
     autocast,
@@ -86,17 +87,20 @@ def _over(batches: Iterable[np.ndarray], step: Callable[[np.ndarray], object]) -
     return sum((step(batch), len(batch))[1] for batch in batches)
 
 
-def _training(
-    model: AspectClassifier, store: GraphStore, run: Callable[[Trainer], int], fixed_shapes: bool | None
-) -> Callable[[str], Pass]:
+def trainer_for(model: AspectClassifier, graphs: Graphs, **settings: Any) -> Trainer:
+    """The trainer that `train` would give this model on the graphs' device, with nothing to validate on."""
+    world, (config, _) = World(graphs.device), resolve(type(model), None, {}, len(graphs.lengths))
+    task = classifier_task(model, graphs, Labelled(graphs, torch.empty(0), []), world)
+    return Trainer(task, replace(config, **settings), world, seed=0)
+
+
+def _training(model: AspectClassifier, store: GraphStore, run: Callable[[Trainer], int]) -> Callable[[str], Pass]:
     """The forms share one trainer, since BERT's holds two gigabytes."""
-    world, (config, _) = World(store.device), resolve(type(model), None, {}, len(store))
-    task = classifier_task(model, store, Labelled(store, store.tensors["y"], []), world)
-    trainer = Trainer(task, replace(config, fixed_shapes=fixed_shapes), world, seed=0)
+    trainer = trainer_for(model, store)
     replayer = trainer.replayer
 
     def one_pass(form: str) -> int:
-        trainer.config = replace(config, precision="auto" if form == "eager" else _precision(form))
+        trainer.config = replace(trainer.config, precision="auto" if form == "eager" else _precision(form))
         # An epoch's progress bar would be drawn over the benchmark's.
         trainer.replayer = None if form == "eager" else replayer
         with compiled_layers(model, enabled=form == "compiled"), redirect_stderr(io.StringIO()):
@@ -130,9 +134,7 @@ def repwalk_train(work: Workload, *, bilinear: bool = True) -> Case:
     padded, plain = padded_dataset(store, work.longest("rest14")), PaddedRepWalk(model, bilinear=bilinear)
     batches = _random_batches(len(store), 32, 256 * work.scale)
     baseline = _plain_training(plain, lambda rows: plain.loss(padded_batch(padded, rows, work.device)), batches, 1e-3)
-    ours = _training(
-        model, store.to(work.device), lambda trainer: (trainer.epoch(next(epochs)), len(store))[1], work.fixed_shapes
-    )
+    ours = _training(model, store.to(work.device), lambda trainer: (trainer.epoch(next(epochs)), len(store))[1])
     return Case(ours, {32: baseline}, _lowest_float(work.device), slow=not bilinear)
 
 
@@ -155,7 +157,8 @@ def repwalk_infer(work: Workload, dataset: str = "rest14") -> Case:
     splits = ["test"] if work.scale == 1 else work.splits(dataset)
     store, model, device = work.store(dataset, *splits), work.repwalk().eval(), work.device
     padded, plain = padded_dataset(store, work.longest(dataset)), PaddedRepWalk(model).eval()
-    store, many = store.to(device), work.store(dataset, *splits, copies=work.copies).to(device)
+    store = store.to(device)
+    many = StoredGraphs(store).repeated(work.copies * len(store))
 
     @torch.no_grad()
     def padded_logits(size: int) -> Tensor:
@@ -186,9 +189,7 @@ def sagcn_train(work: Workload) -> Case:
     sample = spread(sorted(plan, key=lambda batch: store.lengths[batch].max()), 4 * work.scale)
     batches = _random_batches(len(store), 16, 16 * work.scale)
     baseline = _plain_training(plain, lambda graphs: plain.loss(store.batch(graphs)), batches, 1e-5)
-    ours = _training(
-        model, store, lambda trainer: (trainer.train_on(sample), sum(map(len, sample)))[1], work.fixed_shapes
-    )
+    ours = _training(model, store, lambda trainer: (trainer.train_on(sample), sum(map(len, sample)))[1])
     return Case(ours, {16: baseline}, _lowest_float(work.device), slow=True)
 
 

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import Dataset
 from torch_geometric.data import Batch, Data, HeteroData
-from torch_geometric.loader import DataLoader
 from torch_geometric.nn import Sequential
 
+from aspectgraph.benchmarks.timed_graphs import ListedGraphs, StoredGraphs, TimedGraphs
+from aspectgraph.cache import private_cache
 from aspectgraph.datasets.corpus import learnable_contexts, store_of, with_parses
+from aspectgraph.datasets.pyg import store_under
 from aspectgraph.datasets.readers import examples_of_frame, read_examples
-from aspectgraph.environment import cache_root
 from aspectgraph.errors import InputError
 from aspectgraph.graphs import Aspect, Example, Vocabulary
 from aspectgraph.graphs.examples import Span
 from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.graphs.pre_transforms import TransformedGraphs
-from aspectgraph.graphs.samplers import plan_batches
-from aspectgraph.graphs.store import GraphStore
 from aspectgraph.inference.analyzer import Analyzer
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.tables.options import ReadOptions
@@ -36,37 +35,12 @@ _MOST_TEXTS = 10_000
 Texts = list[tuple[str, list[Span]]]
 
 
-@dataclass
-class TimedGraphs:
-    """A `GraphStore`, one of our datasets, or any other sequence of PyG graphs."""
-
-    source: Any
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    @property
-    def _cuts_batches(self) -> bool:
-        return isinstance(self.source, GraphStore) or (hasattr(self.source, "batches") and not self.source.transform)
-
-    def on(self, device: torch.device) -> TimedGraphs:
-        """On the device, if batches can be cut there."""
-        return TimedGraphs(self.source.to(device)) if self._cuts_batches else self
-
-    def collated(self) -> TimedGraphs:
-        """The same graphs, for PyG's `DataLoader` to collate."""
-        if isinstance(self.source, GraphStore):
-            return TimedGraphs(self.source.batch(np.arange(len(self))).to_data_list())
-        return TimedGraphs(torch.utils.data.Subset(self.source, range(len(self))))
-
-    def batches(self, size: int) -> Iterable[Batch]:
-        """An epoch, in an order that follows from torch's random state."""
-        if isinstance(store := self.source, GraphStore):
-            rng = np.random.default_rng(int(torch.randint(2**62, ())))
-            return map(store.batch, plan_batches(store.lengths, store.sentence, size, rng))
-        if self._cuts_batches:
-            return self.source.batches(size, shuffle=True)
-        return DataLoader(self.source, size, shuffle=True)
+def _as_timed(graphs: Any) -> TimedGraphs:
+    if (store := store_under(graphs)) is None:
+        return ListedGraphs(graphs)
+    store = copy.copy(store)
+    store.tensors = store.tensors | {"y": store.tensors["y"].clamp(min=0)}  # A graph without a label has -1.
+    return StoredGraphs(store, graphs.indices())
 
 
 def _are_graphs(data: object) -> bool:
@@ -91,13 +65,13 @@ def _examples(source: Any, model: Analyzer | None, loader: Loader, options: dict
             replace(example, aspects=tuple(Aspect((p.start or 0, p.end)) for p in predictions if p.end))
             for example, predictions in zip(examples, found, strict=True)
         ]
-    return with_parses([e for e in examples if e.aspects], loader.parser, cache_root() / "datasets/files/processed")
+    return with_parses([e for e in examples if e.aspects], loader.parser, private_cache())
 
 
 def inputs_for(model: Analyzer | nn.Module, data: Any, options: dict[str, Any]) -> tuple[TimedGraphs, Texts]:
     """The graphs of `data` as the model reads them, and for an `Analyzer` its raw texts with their aspects."""
     if isinstance(data, Data | HeteroData) or _are_graphs(data):
-        return TimedGraphs([data] if isinstance(data, Data | HeteroData) else data), []
+        return _as_timed([data] if isinstance(data, Data | HeteroData) else data), []
     sources = sources_of(DEFAULT_DATA if data is None else data)
     analyzer = model if isinstance(model, Analyzer) else None
     parser = analyzer.predictor.parser if analyzer else Parser()
@@ -113,8 +87,8 @@ def inputs_for(model: Analyzer | nn.Module, data: Any, options: dict[str, Any]) 
     examples = [replace(e, aspects=tuple(Aspect(a.span, label) for a in e.aspects)) for e in examples]
     contexts = learnable_contexts(examples, pipeline.whole_words, parser if pipeline.placeholder else None)
     texts = [(e.text, spans) for e in examples if analyzer and (spans := [a.span for a in e.aspects if a.span])]
-    graphs = pipeline.graphs(store_of(*contexts, pipeline.vocabulary), torch.device("cpu"))
-    return TimedGraphs(graphs.graphs if isinstance(graphs, TransformedGraphs) else graphs), texts
+    graphs: Any = pipeline.graphs(store_of(*contexts, pipeline.vocabulary), torch.device("cpu"))
+    return ListedGraphs(graphs.graphs) if isinstance(graphs, TransformedGraphs) else StoredGraphs(graphs), texts
 
 
 def _argument_names(module: nn.Module) -> Sequence[str]:

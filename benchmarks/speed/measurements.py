@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain, cycle, islice, repeat
 from numbers import Integral
 from os import PathLike
@@ -17,13 +18,16 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 from torch_geometric.data import Batch
 
-from aspectgraph.benchmarks.inputs import Texts, TimedGraphs, caller, inputs_for
+from aspectgraph.benchmarks.cases import trainer_for
+from aspectgraph.benchmarks.inputs import Texts, caller, inputs_for
+from aspectgraph.benchmarks.timed_graphs import StoredGraphs, TimedGraphs
 from aspectgraph.benchmarks.timing import latencies, now, peak_bytes, rate
 from aspectgraph.devices import choose_device
 from aspectgraph.errors import InputError
 from aspectgraph.graphs.parsers.parser import Parser, chosen_parser
 from aspectgraph.inference.analyzer import Analyzer, load
 from aspectgraph.models.execution import autocast, has_transformer
+from aspectgraph.models.registry import ARCHITECTURES
 from aspectgraph.pipeline.pipeline import device_of
 from aspectgraph.progress import notice, progress_bar
 
@@ -37,6 +41,21 @@ STAGES = ("batching", "transfer", "compute")
 BATCH_SIZES = (1, 8, 32, 128, 512, 2048, 8192, 32768)
 # Batches hold graphs of similar length, so fewer would not stand for the data.
 _LEAST_STEPS = 8
+# On a GPU, the data is repeated until it makes so many batches, and until it has so many texts for each second.
+_LEAST_BATCHES, _TEXTS_A_SECOND = 4, 20_000
+# Each width of batch costs a capture, so only this many batches of an epoch are replayed.
+_MOST_REPLAYED = 32
+
+
+def _durations(calls: Iterable[Callable[[], object]], device: torch.device, seconds: float) -> np.ndarray:
+    """The seconds that each call takes, going round them for about so long."""
+    marks = [now(device)]
+    for call in cycle(calls):
+        call()
+        marks.append(now(device))
+        if marks[-1] - marks[0] > seconds and len(marks) > _LEAST_STEPS:
+            break
+    return np.diff(marks)
 
 
 @dataclass
@@ -51,7 +70,7 @@ class ModuleTimer:
 
     def __post_init__(self) -> None:
         self.module = copy.deepcopy(self.module).to(self.device)
-        first = next(iter(self.graphs.batches(1))).to(self.device)
+        first = next(iter(self.graphs.epoch(1))).to(self.device)
         self._forward = caller(self.module, first)
         self._inference()(first)  # A lazy module makes its weights now.
 
@@ -102,15 +121,15 @@ class ModuleTimer:
     def _batches(self, graphs: TimedGraphs, size: int) -> Iterator[Batch]:
         """Without end, and the same each time."""
         torch.manual_seed(0)
-        epochs = chain.from_iterable(map(graphs.batches, repeat(size)))
+        epochs = chain.from_iterable(map(graphs.epoch, repeat(size)))
         next(epochs)  # It pays for planning a whole epoch, of which only a part may be timed.
         # A last batch of one graph would make a batch norm raise.
         return (batch for batch in epochs if batch.num_graphs > 1 or size == 1)
 
-    def _warm_up(self, step: Step, size: int) -> tuple[int, Batch]:
+    def _warm_up(self, step: Step, graphs: TimedGraphs, size: int) -> tuple[int, Batch]:
         """Step for about `seconds`. Returns how many steps that was, and the largest batch."""
         until, largest = now(self.device) + self.seconds, None
-        per_epoch, batches = -(-len(self.graphs) // size), enumerate(self._batches(self.graphs, size), 1)
+        per_epoch, batches = -(-len(graphs) // size), enumerate(self._batches(graphs, size), 1)
         while True:
             steps, batch = next(batches)
             step(batch.to(self.device))
@@ -119,11 +138,38 @@ class ModuleTimer:
                 return steps, largest
 
     def row(self, mode: str, size: int) -> Row:
+        graphs, is_gpu = self.graphs, self.device.type == "cuda"
+        if is_gpu and len(graphs) < _LEAST_BATCHES * size:
+            graphs = graphs.repeated(_LEAST_BATCHES * size)
+        replayed = self._replayed(graphs, size) if is_gpu and mode == "training" else None
+        row = {"mode": mode, "batch_size": size, **(replayed or self._eager(graphs, mode, size))}
+        return row | ({"replayed": bool(replayed)} if is_gpu else {})
+
+    def _replayed(self, graphs: TimedGraphs, size: int) -> Row | None:
+        """Training steps as CUDA graphs, if `train` would replay this model's."""
+        if not isinstance(graphs, StoredGraphs) or type(self.module) not in ARCHITECTURES.values():
+            return None
+        torch.manual_seed(0)
+        module: Any = copy.deepcopy(self.module).to(self.device)  # The move lays a GRU's weights out for cuDNN.
+        trainer = trainer_for(module, graphs.to(self.device), batch_size=size, precision=self.precision)
+        if trainer.replayer is None:
+            return None
+        plan = graphs.plan(size)[:_MOST_REPLAYED]
+        working = peak_bytes(partial(trainer.train_on, plan), self.device)
+        if trainer.replayer.failed:
+            return None
+        durations = _durations([partial(trainer.train_on, [batch]) for batch in plan], self.device, self.seconds)
+        plan = list(islice(cycle(plan), len(durations)))
+        per_second = rate(lambda: (trainer.train_on(plan), sum(map(len, plan)))[1], self.device)
+        # The batch is cut on the device, as a part of the step.
+        return self._figures(per_second, durations, working, shares=[0.0, 0.0, 1.0])
+
+    def _eager(self, graphs: TimedGraphs, mode: str, size: int) -> Row:
         make = self._training if mode == "training" else self._inference
         step, device = make(), self.device
-        steps, largest = self._warm_up(step, size)
+        steps, largest = self._warm_up(step, graphs, size)
 
-        marks, total, batches = np.empty((steps, 4)), 0, self._batches(self.graphs, size)
+        marks, total, batches = np.empty((steps, 4)), 0, self._batches(graphs, size)
         for mark in marks:
             mark[0], batch = now(device), next(batches)
             mark[1], batch = now(device), batch if device.type == "cpu" else batch.to(device)
@@ -133,19 +179,19 @@ class ModuleTimer:
         per_second = total / stages.sum()
         if device.type != "cpu":
             # Waiting after each stage leaves the device idle, which no real loop does.
-            flowing = islice(self._batches(self.graphs.on(device), size), steps)
+            flowing = islice(self._batches(graphs.to(device), size), steps)
             per_second = rate(lambda: sum((step(b.to(device)), b.num_graphs)[1] for b in flowing), device)
 
         step = make()  # The optimiser's state is made anew, and so counted.
         working = peak_bytes(lambda: [step(largest) for _ in range(1 + (mode == "training"))], device)
+        return self._figures(per_second, stages.sum(axis=1), working, (stages.sum(axis=0) / stages.sum()).tolist())
+
+    def _figures(self, per_second: float, durations: np.ndarray, working_bytes: float, shares: list[float]) -> Row:
         weights = sum(tensor.nbytes for tensor in chain(self.module.parameters(), self.module.buffers()))
-        shares = (stages.sum(axis=0) / stages.sum()).tolist()
         return {
-            "mode": mode,
-            "batch_size": size,
             "graphs_per_second": float(per_second),
-            **latencies(stages.sum(axis=1)),
-            "peak_memory_mb": (weights + working) / 2**20,
+            **latencies(durations),
+            "peak_memory_mb": (weights + working_bytes) / 2**20,
             **{f"{stage}_share": share for stage, share in zip(STAGES, shares, strict=True)},
         }
 
@@ -173,26 +219,29 @@ def _text_row(model: Analyzer, texts: Texts, seconds: float) -> Row:
     """From raw text: `predict` gives the latency, and `pipe` the throughput."""
     model.predict(*texts[-1])
     order = [texts[i] for i in np.random.default_rng(0).permutation(len(texts))]
-    marks = [now(model.device)]
-    for pair in cycle(order):
-        model.predict(*pair)
-        marks.append(now(model.device))
-        if marks[-1] - marks[0] > seconds and len(marks) > _LEAST_STEPS:
-            break
+    durations = _durations((partial(model.predict, *pair) for pair in order), model.device, seconds)
+    piped = order[: 20 * (len(durations) + 1)]
+    if model.device.type == "cuda":
+        # A number at the end makes each repeat distinct, so that none is parsed for free.
+        repeats = islice(cycle(order), len(piped), max(int(_TEXTS_A_SECOND * seconds), len(piped)))
+        piped += [(f"{text} {number}", spans) for number, (text, spans) in enumerate(repeats)]
 
     def piping() -> int:
-        return sum(map(len, model.pipe(order[: 20 * len(marks)])))
+        return sum(map(len, model.pipe(piped)))
 
     piping()
-    return {"mode": "text", "graphs_per_second": rate(piping, model.device), **latencies(np.diff(marks))}
+    return {"mode": "text", "graphs_per_second": rate(piping, model.device), **latencies(durations)}
 
 
-def _sizes(batch_sizes: Sequence[int] | None, graphs: int) -> list[int]:
+def _sizes(batch_sizes: Sequence[int] | None, graphs: int, device: torch.device) -> list[int]:
+    """On a GPU the graphs are repeated, so a batch may hold more than there are."""
+    most = sys.maxsize if device.type == "cuda" else graphs
     if batch_sizes is None:
-        return sorted({min(size, graphs) for size in BATCH_SIZES})
+        return sorted({min(size, most) for size in BATCH_SIZES})
     sizes = [batch_sizes] if isinstance(batch_sizes, Integral) else list(batch_sizes)
-    if not sizes or not all(isinstance(size, Integral) and 0 < size <= graphs for size in sizes):  # type: ignore[operator]
-        raise InputError(f"`batch_sizes=` is {batch_sizes}. Give whole numbers from 1 to the data's {graphs:,} graphs.")
+    if not sizes or not all(isinstance(size, Integral) and 0 < size <= most for size in sizes):  # type: ignore[operator]
+        limit = f"to the data's {graphs:,} graphs" if most == graphs else "up"
+        raise InputError(f"`batch_sizes=` is {batch_sizes}. Give whole numbers from 1 {limit}.")
     return sorted(set(map(int, sizes)))
 
 
@@ -220,13 +269,13 @@ def measure(
     graphs, texts = inputs_for(model, data, options)
     if not len(graphs):
         raise InputError("The data holds no graphs. Give some with aspects in it.")
-    sizes, rows = _sizes(batch_sizes, len(graphs)), []
+    sizes, rows = _sizes(batch_sizes, len(graphs), place), []
     with (
         torch.random.fork_rng(range(torch.cuda.device_count()) if place.type == "cuda" else []),
         progress_bar("Timing", 2 * len(sizes), "rows") as advance,
     ):
         timer = ModuleTimer(module, graphs, place, seconds)
-        plain = cache(lambda: ModuleTimer(module, graphs.collated(), place, seconds, "float32"))
+        plain = cache(lambda: ModuleTimer(module, graphs.listed(), place, seconds, "float32"))
         for mode in MODES if timer.learned else MODES[:1]:
             found = [(row, advance(1))[0] for row in timer.sweep(mode, sizes, while_quick=batch_sizes is None)]
             if baseline and found:
@@ -261,14 +310,16 @@ def benchmark(
         data: A dataset's name (its test split), a file, a DataFrame, or any PyG dataset or list of graphs. It needs
             no labels. The default is Rest14.
         device: The default is where the model is.
-        batch_sizes: The default goes from 1 up, until a batch would hold all the data or take a second.
+        batch_sizes: The default goes from 1 up, until a batch would take a second or, on a CPU, hold all the
+            data. On a GPU the data is repeated to fill the batches.
         seconds: About how long each row is timed, after as long a warm-up.
         **options: How to read a file, as in `docs/formats.md`.
 
     Returns:
         A row per `mode` (inference or training) and `batch_size`: `graphs_per_second`; `latency_p50_ms` and
         `latency_p99_ms` of a batch, over so many `steps`; `peak_memory_mb`; and `batching_share`, `transfer_share`
-        and `compute_share`. An `Analyzer` on texts also gets a row whose mode is ``text``, with parsing included.
+        and `compute_share`. On a GPU, `replayed` says whether the steps ran as CUDA graphs, as they do in `train`.
+        An `Analyzer` on texts also gets a row whose mode is ``text``, with parsing included.
     """
     import pandas
 

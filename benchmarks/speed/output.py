@@ -32,6 +32,8 @@ def _cases(cases: Results) -> ResultTable:
         return _number(case[name]) + (f" ({'–'.join(map(_number, ends))})" if ends else "")
 
     def precision(case: Results) -> list[str]:
+        if case.get("int8_in_use") is False:
+            return ["", "int8 not in use"]
         if case.get("form", "float32") == "float32":
             return ["", ""]
         return [f"{_number(case['float32_ratio'])}×", f"{_number(case['precision_gain'])}×, {case['form']}"]
@@ -64,7 +66,8 @@ def _measurements(name: str, rows: list[Results]) -> ResultTable:
         if row["mode"] == "text":
             return ["raw text", "", *rates, "", "", "", ""]
         shares = [f"{row[f'{stage}_share']:.0%}" for stage in ("batching", "transfer", "compute")]
-        return [row["mode"], f"{row['batch_size']:,}", *rates, _number(row["peak_memory_mb"]), *shares]
+        mode = "training, replayed" if row.get("replayed") else row["mode"]
+        return [mode, f"{row['batch_size']:,}", *rates, _number(row["peak_memory_mb"]), *shares]
 
     header = ["Mode", "Batch", "Graphs/s", "p50 ms", "p99 ms", "Peak MB", "Batching", "Transfer", "Compute"]
     return ResultTable(header, list(map(cells, rows)), title=name)

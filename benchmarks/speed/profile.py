@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 import torch
 
+from aspectgraph.benchmarks.timed_graphs import StoredGraphs
 from aspectgraph.benchmarks.timing import float32_products, latencies, median_rate, now, spread, with_products
 from aspectgraph.benchmarks.workload import Workload, store_for, synthetic
 from aspectgraph.graphs.samplers import plan_bounded_batches
@@ -22,7 +23,7 @@ LENGTHS = (5, 10, 20, 40, 80, 160)
 
 
 def _product_rate(work: Workload) -> float:
-    """FLOP/s of a large float32 product, in the fastest way. On a GPU that is TF32, which cuDNN's GRU uses too."""
+    """FLOP/s of a large float32 product, in the fastest way. On a GPU that is TF32."""
     size = 128 if work.quick else 4096 if work.device.type == "cuda" else 1024
     a, b = torch.randn(2, size, size, device=work.device)
 
@@ -33,12 +34,11 @@ def _product_rate(work: Workload) -> float:
     return max(median_rate(partial(with_products, way, multiply), work.device, work.repeats) for way in ways)
 
 
-def _flops(model: RepWalk, store: GraphStore, plan: list[np.ndarray]) -> int:
+def _flops(model: RepWalk, store: StoredGraphs, plan: list[np.ndarray]) -> int:
     """The products that are really made: per token of each distinct sentence, and per distinct input."""
     weights = {name.rpartition(".")[2]: weight.numel() for name, weight in model.named_parameters()}
     tokens = inputs = 0
-    for graphs in plan:
-        batch = store.batch(graphs)
+    for graphs, batch in zip(plan, store.batches(plan), strict=True):
         tokens += int(store.lengths[graphs[np.unique(store.sentence[graphs], return_index=True)[1]]].sum())
         inputs += len((batch.word * 2**20 + batch.tag)[~batch.stop_mask].unique())
     per_token = 2 * weights["weight_hh_l0"] + model.get_parameter("conv.weight").numel()
@@ -68,7 +68,8 @@ def _latencies(calls: Sequence[Callable[[], object]], device: torch.device) -> d
 
 def share_of_limit(work: Workload) -> dict[str, float]:
     """The GFLOP/s of RepWalk's inference, those of the device on one large product, and the share that this is."""
-    model, store = work.repwalk().eval(), work.store("rest14", "test", copies=work.copies).to(work.device)
+    model, store = work.repwalk().eval(), StoredGraphs(work.store("rest14", "test").to(work.device))
+    store = store.repeated(work.copies * len(store))
     plan = plan_bounded_batches(store.lengths, inference_batch_size(model, work.device), store.sentence)
     rate = median_rate(lambda: len(logits_of(model, store)), work.device, work.repeats)
     reached, limit = _flops(model, store, plan) / len(store) * rate, _product_rate(work)

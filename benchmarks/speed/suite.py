@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from aspectgraph.benchmarks.cases import GRAPH_CASES, Case
+from aspectgraph.benchmarks.int8_cases import INT8_CASES, reason_to_skip
 from aspectgraph.benchmarks.machine import machine
 from aspectgraph.benchmarks.one_pass_cases import ONE_PASS_CASES
 from aspectgraph.benchmarks.profile import profile
@@ -19,14 +20,15 @@ from aspectgraph.progress import notice, progress_bar
 
 Record = dict[str, Any]
 TENSOR_CASES = GRAPH_CASES | ONE_PASS_CASES
-CASES = TENSOR_CASES | TEXT_CASES
+CASES = TENSOR_CASES | TEXT_CASES | INT8_CASES
 # The profile is first, so that its peak memory is RepWalk's own. `text-host` forks, which a grown process does slowly.
 NAMES = ("profile", "text-host", *CASES, "models")
 
 
 def chosen(cases: str | None) -> list[str]:
     """The names in a list with commas, in the order in which they run. An int8 row comes with its case."""
-    names = {name.strip().removesuffix("-int8") for name in (",".join(NAMES) if cases is None else cases).split(",")}
+    given = NAMES if cases is None else [name.strip() for name in cases.split(",")]
+    names = {name if name in NAMES else name.removesuffix("-int8") for name in given}
     if unknown := sorted(names - set(NAMES)):
         raise InputError(f"There is no case {unknown[0]!r}. Choose from: {', '.join(NAMES)}.")
     return [name for name in NAMES if name in names]
@@ -75,6 +77,8 @@ def run(names: list[str], work: Workload) -> Record:
                 results["profile"] = profile(work)
             elif name not in TENSOR_CASES and not work.real:
                 notice(f"Skipped {name}, which needs real text and a parser.")
+            elif name in INT8_CASES and (reason := reason_to_skip(name, work)):
+                notice(f"Skipped {name}, which {reason}.")
             elif name == "text-host":
                 results["cases"][name] = text_host(work)
             elif name == "models":

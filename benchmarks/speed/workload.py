@@ -78,15 +78,13 @@ class Workload:
     Attributes:
         scale: How much more a pass handles than on a CPU.
         copies: How many times over a dataset is laid out, to fill a GPU's batches. Each copy is encoded anew.
-        fixed_shapes: The trainer's setting of that name.
         channels: The width of a layer that is timed alone.
     """
 
     def __init__(self, device: torch.device, repeats: int, real: bool = True, quick: bool = False) -> None:
         self.device, self.repeats, self.quick = device, repeats, quick
-        self.scale = 10 if device.type == "cuda" else 1
+        self.scale = 1 if device.type != "cuda" else 2 if quick else 10
         self.copies = 1 if self.scale == 1 else 2 if quick else 50
-        self.fixed_shapes: bool | None = None
         self.channels = 16 if quick else 128
         found = _real_examples(_FEW if quick else None) if real else None
         self.real = found is not None
@@ -111,9 +109,9 @@ class Workload:
     def splits(self, name: str) -> list[str]:
         return [split for dataset, split in self.examples if dataset == name]
 
-    def store(self, name: str, *splits: str, copies: int = 1) -> GraphStore:
+    def store(self, name: str, *splits: str) -> GraphStore:
         examples = [example for split in splits for example in self.examples[name, split]]
-        return store_for([replace(e, parse=copy(e.parse)) for e in examples * copies], self.vocabulary)
+        return store_for([replace(e, parse=copy(e.parse)) for e in examples], self.vocabulary)
 
     @property
     def layer_batch(self) -> Batch:

@@ -79,6 +79,7 @@ def test_a_ratio_is_against_the_baselines_best_with_precisions_share_apart(work,
 
 def test_cases_are_chosen_by_name():
     assert suite.chosen("sagcn-infer-int8, profile") == ["profile", "sagcn-infer"]
+    assert suite.chosen("bundled-int8") == ["bundled-int8"]
     with pytest.raises(InputError, match="no case 'repwalk'.*repwalk-train"):
         suite.chosen("repwalk")
 

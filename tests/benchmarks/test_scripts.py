@@ -1,18 +1,25 @@
-"""The whole benchmark, and `gpu_check.py` on a machine that has only what it names, and no network."""
+"""The whole benchmark, and `gpu_check.py` on a machine that has only what it names, no network, and a pretend GPU."""
 
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
 
 import pytest
+import torch
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from samples import ROOT
+from torch.testing import assert_close
 
-SCRIPTS = Path(__file__).parents[2] / "benchmarks"
+from aspectgraph.benchmarks.int8_cases import INT8_CASES, onnx_encoder
+from aspectgraph.models.kernels.matmul import has_int8
+
+SCRIPTS = ROOT / "benchmarks"
 GRAPH_CASES = {f"{model}-{mode}" for model in ("repwalk", "sagcn") for mode in ("train", "infer")}
 GRAPH_CASES |= {"repwalk-conv", "selective-conv", "repwalk-infer-twitter", "bundled-from-ids", "bundled-fast-from-ids"}
 START_UP = """
@@ -70,27 +77,62 @@ def test_every_case_of_graphs_runs_on_synthetic_trees(cli, tmp_path):
     assert min(*found["microseconds_per_graph"].values(), found["gflops"]["share"], found["peak_memory_mb"]) > 0
 
 
-def test_the_gpu_check_is_rehearsed_on_the_cpu(bare, tmp_path):
-    # Without this, compiling the CPU's kernels would take minutes.
-    uncompiled = "import os; os.environ['TORCHDYNAMO_DISABLE'] = '1'"
-    done = bare("gpu_check.py", "--device", "cpu", "--quick", "--minutes", 30, "--out", "out", start_up=uncompiled)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["gpu-check.json", "profile.txt"]
+@pytest.mark.skipif(torch.version.cuda is not None or sys.platform != "linux", reason="needs a CPU-only torch on Linux")
+def test_the_gpu_check_runs_and_goes_on_past_a_failing_case(bare, tmp_path):
+    # Every file of `cuda` tests is imported, but only a few tests run.
+    start_up = f"""
+import os
+os.environ["PYTEST_ADDOPTS"] = "-k 'from_token_ids and fast or resumed or repwalk_learns and fixed_shapes'"
+sys.path.append({str(ROOT / "tests" / "support")!r})
+if "pytest" in sys.orig_argv or "--multiprocessing-fork" in sys.orig_argv:
+    import pretend_gpu
+"""
+    cases = "broken,selective-conv,bundled-fast-from-ids"
+    flags = ["--quick", "--forms", "bfloat16", "--cases", cases, "--minutes", 20, "--out", "out"]
+    done = bare("gpu_check.py", *flags, start_up=start_up)
+    assert "1 failures" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 1
     results = json.loads((tmp_path / "out" / "gpu-check.json").read_text())
-    assert results["tests"]["passed"] > 0
-    assert not results["tests"]["failed"]
-    assert not results["failed"]
-    for name in GRAPH_CASES:
-        forms = [results["cases"][name + ending]["form"] for ending in ("", "-bfloat16", "-compiled")]
-        assert forms == ["float32", "bfloat16", "compiled"]
+    assert results["machine"]["device"] == "a pretend GPU"
+    assert "KeyError" in results["failed"]["broken"]
+    assert list(results["cases"]) == ["bundled-fast-from-ids-bfloat16", "selective-conv-bfloat16"]
+    assert results["tests"]["passed"] == 2
+    assert done.stdout.startswith("bundled-fast-from-ids"), "the headline figures come first"
     assert "aten::" in (tmp_path / "out" / "profile.txt").read_text()
 
 
-def test_the_gpu_check_goes_on_past_a_failing_case(bare, tmp_path):
-    flags = ["--device", "cpu", "--quick", "--forms", "bfloat16", "--cases", "broken,selective-conv", "--out", "out"]
-    done = bare("gpu_check.py", *flags, start_up="import os; os.environ['PYTEST_ADDOPTS'] = '--no-such-flag'")
-    results = json.loads((tmp_path / "out" / "gpu-check.json").read_text())
-    assert done.returncode == 1
-    assert results["tests"]["failed"]
-    assert "KeyError" in results["failed"]["broken-bfloat16"]
-    assert list(results["cases"]) == ["selective-conv-bfloat16"]
+def test_the_gpu_check_keeps_the_outcomes_of_tests_that_it_had_to_stop(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "tests" / "test_some.py").write_text(
+        "import time, pytest\n"
+        "pytestmark = pytest.mark.cuda\n"
+        "def test_right(): pass\n"
+        "def test_wrong(): raise ValueError('the cause')\n"
+        "def test_endless(): time.sleep(600)\n"
+    )
+    (tmp_path / "benchmarks").mkdir()
+    script = runpy.run_path(shutil.copy(SCRIPTS / "gpu_check.py", tmp_path / "benchmarks"))
+    found = script["run_tests"](tmp_path / "log", 8, compiling=False)
+    assert found["passed"] == 1
+    assert list(found["failed"]) == ["pytest", "tests/test_some.py::test_wrong"]
+
+
+def test_the_int8_cases_say_whether_int8_is_in_use(cli, public_data):
+    pytest.importorskip("onnxruntime")
+    flags = ["--cases", "bundled-int8,bundled-onnx", "--quick", "--device", "cpu", "--repeats", 1]
+    done, in_use = cli("benchmark", *flags, "--json", "out.json"), has_int8(torch.device("cpu"))
+    assert done.status == 0, done.err
+    cases = json.loads(Path("out.json").read_text())["cases"]
+    assert {name: case["int8_in_use"] for name, case in cases.items()} == dict.fromkeys(INT8_CASES, in_use)
+    assert done.out.count("int8 not in use") == 2 * (not in_use)
+
+
+def test_the_onnx_baseline_gives_the_encoders_features(tiny_bert, tmp_path):
+    pytest.importorskip("onnxruntime")
+    from transformers import AutoModel
+
+    stock = AutoModel.from_pretrained(tiny_bert, add_pooling_layer=False)
+    ids = torch.tensor([[2, 11, 12, 13, 3], [2, 14, 3, 0, 0], [2, 15, 16, 3, 0]])
+    found = torch.from_numpy(onnx_encoder(stock, tmp_path)(ids.numpy(), (ids > 0).long().numpy()))
+    assert_close(found, stock(ids, attention_mask=ids > 0).last_hidden_state, atol=0.05, rtol=0)

@@ -12,7 +12,7 @@ from samples import ROOT
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(torch.version.cuda or sys.platform != "linux", reason="needs Linux and a CPU-only torch")
+@pytest.mark.skipif(torch.version.cuda is not None or sys.platform != "linux", reason="needs a CPU-only torch on Linux")
 def test_the_cuda_tests_pass_on_the_pretend_gpu():
     assert shutil.which("g++"), "the pretend GPU is built with g++"
     files = [path for path in ROOT.glob("tests/**/test_*.py") if "pytest.mark.cuda" in path.read_text("utf-8")]

@@ -15,6 +15,9 @@ from aspectgraph.training.run import Run
 from aspectgraph.training.settings import TrainConfig
 
 EXAMPLES = [Example(FOOD.text, (Aspect((4, 8), "positive"), Aspect((25, 34), "negative")), FOOD)] * 8
+COMPILED = pytest.param(
+    {"compile": True}, marks=[pytest.mark.slow, pytest.mark.skipif(not torch.version.cuda, reason="needs a real GPU")]
+)
 pytestmark = pytest.mark.cuda
 
 
@@ -43,7 +46,7 @@ def test_every_architecture_trains(kind, on_bert, fixed_shapes, trained_on_gpu, 
     assert ("without fixed shapes" in caplog.text) == (fixed_shapes and kind not in (RepWalk, SAGCN))
 
 
-@pytest.mark.parametrize("mode", [{}, {"fixed_shapes": False}, {"deterministic": True}], ids=str)
+@pytest.mark.parametrize("mode", [{}, {"fixed_shapes": False}, {"deterministic": True}, COMPILED], ids=str)
 def test_repwalk_learns(mode, trained_on_gpu, caplog):
     settings = SMALL | {"gru_size": 16, "word_size": 16, "embedding_dropout": 0.0}
     assert trained_on_gpu(RepWalk, settings, epochs=8, lr=0.03, **mode).training["validation"]["val_accuracy"] == 1

@@ -141,6 +141,8 @@ def dispatch(operator, *args, **kwargs):
     name, target = operator.overloadpacket.__name__, kwargs.get("device")
     if operator.is_view:
         return each_tensor(DeviceTensor, operator(*each_tensor(_held, args), **kwargs))
+    if operator is aten._pack_padded_sequence.default:  # It reads the lengths on the host, and calls other operators.
+        return operator._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *args)
     _check_devices(operator, name, args, kwargs)
     if torch.Tag.nondeterministic_seeded in operator.tags and context.random.capturing and not context.graph:
         raise RuntimeError("Offset increment outside graph capture encountered unexpectedly.")
