@@ -55,7 +55,8 @@ _ADDRESS = re.compile(
 # spaCy's tokenizer takes quadratic time on a run without whitespace, so long runs are split.
 _LONGEST_RUN = 400
 _LONG_RUN = re.compile(rf"\S{{{_LONGEST_RUN}}}(?=\S)")
-_ODD_SPACE = re.compile(r"\A\s+|\s{2,}|[^\S \n]|\s\Z")
+# Whitespace that is doubled, is no plain space or line break, or stands at either end.
+_ODD_SPACE = re.compile(r"\s(?:\s+|(?<=[^ \n])|(?<=\A\s)|\Z)")
 
 
 class Prepared:
