@@ -15,8 +15,9 @@ from aspectgraph.models.conv.checks import ValueChecks, check_features, shaped_a
 
 SELECTIONS = ("head-independent", "head-dependent")
 MASKINGS = ("exclude", "multiply")
-# If a padded table would hold more scores than this for each node, the rows are scored in blocks instead.
-_MOST_SCORES_PER_NODE, _BLOCK_ROWS = 512, 256
+# Graphs up to the first size are padded alike. Those above the second are not padded, but scored in blocks of rows.
+_SMALL, _LARGE = 16, 512
+_BLOCK_ROWS = 256
 
 
 def unnormalised(conv: DenseGCNConv, x: Tensor, adjacency: Tensor) -> Tensor:
@@ -111,34 +112,47 @@ class SelectiveAttentionConv(nn.Module):
         if batch is not None and x.dim() != 2:
             raise InputError("Dense x takes `mask=`, not a batch vector. With `batch=`, give x as [nodes, channels].")
         checks = ValueChecks(may_read=x.is_cpu or batch_size is None or max_num_nodes is None)
-        may_use_blocks = checks.raises and not return_attention and self.masking == "exclude"
+        may_split = checks.raises and not return_attention and x.numel() > 0
         if batch is None:
             dense = x[None] if x.dim() == 2 else x
             mask = _checked_mask(mask, dense, checks)
-            if may_use_blocks and self._is_too_wide(dense.size(1)):
-                out = self._in_blocks(dense[mask], mask.nonzero()[:, 0])
-                return out.new_zeros(dense.shape).index_put((mask,), out).view(x.shape)
+            if may_split and (dense.size(1) > _LARGE or _is_mostly_padding(mask)) and mask.any():
+                rows = mask.flatten().nonzero().flatten()
+                out = self._by_size(dense.flatten(0, 1).index_select(0, rows), rows // mask.size(1))
+                return out.new_zeros(mask.numel(), self.channels).index_add(0, rows, out).view(x.shape)
             out, attention = self._dense(dense, mask)
             out = out.view(x.shape)
         else:
             batch, sizes, width = _checked_batch(batch, x, batch_size, max_num_nodes, checks)
-            order = (batch * x.size(0) + torch.arange(x.size(0), device=x.device)).argsort()  # A stable sort.
-            if may_use_blocks and len(x) and self._is_too_wide(len(sizes) * width**2 // len(x)):
-                return self._in_blocks(x[order], batch[order])[order.argsort()]
-            place = order.argsort() - (sizes.cumsum(0) - sizes).index_select(0, batch)
-            cells, mask = (
-                batch * width + place.clamp_max(width - 1),
-                torch.arange(width, device=x.device) < sizes[:, None],
-            )
-            dense = x.new_zeros(mask.numel(), self.channels).index_put((cells,), x)
-            out, attention = self._dense(dense.view(*mask.shape, self.channels), mask)
-            out = out.flatten(0, 1).index_select(0, cells)
+            if may_split:
+                return self._by_size(x, batch)
+            out, attention = self._flat(x, batch, sizes, width)
         out = checks.nan_if_failed(out)
         return (out, checks.nan_if_failed(attention)) if return_attention else out
 
-    def _is_too_wide(self, scores_per_node: int) -> bool:
-        """Whether a padded table takes much more memory than blocks, which keep the features of k nodes for each."""
-        return scores_per_node > max(_MOST_SCORES_PER_NODE, self.k * self.channels // self.heads)
+    def _by_size(self, x: Tensor, batch: Tensor) -> Tensor:
+        """Run the graphs of like size together, so that a large one doesn't pad the others."""
+        batch, order = batch.sort(stable=True)
+        size_class, parts, places = batch.bincount().clamp_min(_SMALL).log2().ceil()[batch], [], []
+        for one in size_class.unique():
+            _, graph, sizes = batch[size_class == one].unique_consecutive(return_inverse=True, return_counts=True)
+            rows, width = order[size_class == one], int(sizes.max())
+            # Blocks keep the features of k nodes for each, which for a very large k is more than its row of scores.
+            if self.masking == "exclude" and width > max(_LARGE, self.k * self.channels // self.heads):
+                parts.append(self._in_blocks(x.index_select(0, rows), graph))
+            else:
+                parts.append(self._flat(x.index_select(0, rows), graph, sizes, width)[0])
+            places.append(rows)
+        return torch.cat(parts).index_select(0, torch.cat(places).argsort())
+
+    def _flat(self, x: Tensor, batch: Tensor, sizes: Tensor, width: int) -> tuple[Tensor, Tensor]:
+        """The result and the attention, by way of one table. PyG's `to_dense_batch` would need `batch` sorted."""
+        rank = (batch * x.size(0) + torch.arange(x.size(0), device=x.device)).argsort().argsort()
+        place = rank - (sizes.cumsum(0) - sizes).index_select(0, batch)
+        cells, mask = batch * width + place.clamp_max(width - 1), torch.arange(width, device=x.device) < sizes[:, None]
+        dense = x.new_zeros(mask.numel(), self.channels).index_put((cells,), x)
+        out, attention = self._dense(dense.view(*mask.shape, self.channels), mask)
+        return out.flatten(0, 1).index_select(0, cells), attention
 
     def _dense(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The result and the attention, for a padded table of graphs."""
@@ -165,8 +179,6 @@ class SelectiveAttentionConv(nn.Module):
 
         A block of rows is scored against the graphs that it touches, and only each row's choice is kept.
         """
-        if not len(x):
-            return x
         (keys, queries), own, choices = self._keys_and_queries(x), self._projected(x), []
         nodes = torch.arange(len(x), device=x.device)
         firsts, ends = (torch.searchsorted(batch, batch, side=side).tolist() for side in ("left", "right"))
@@ -225,6 +237,11 @@ def _softmax_among(scores: Tensor, included: Tensor) -> Tensor:
     """Over the included columns of each row. A row that has none gets zeros."""
     scores = scores.masked_fill(~included, torch.finfo(scores.dtype).min)  # With -inf, such a row would be NaN.
     return scores.mT.softmax(dim=-2).mT * included  # A softmax over a short last axis is not vectorised.
+
+
+def _is_mostly_padding(mask: Tensor) -> bool:
+    """Only on a CPU is the answer free, and worth acting on."""
+    return mask.is_cpu and 2 * int(mask.sum()) < mask.numel()
 
 
 def _checked_mask(mask: Tensor | None, x: Tensor, checks: ValueChecks) -> Tensor:

@@ -73,6 +73,7 @@ class WalkLayer(MessagePassing):
 
     in_channels: int
     num_relations: int
+    propagate: Callable[..., Tensor]
 
     @property
     def _weights(self) -> WalkWeights:
@@ -173,9 +174,9 @@ class WalkLayer(MessagePassing):
     def explain_message(self, inputs: Tensor, dim_size: int | None) -> Tensor:
         return inputs  # The mask is already in the log-probabilities.
 
-    @MessagePassing.explain.setter  # type: ignore[untyped-decorator]
+    @MessagePassing.explain.setter
     def explain(self, explain: bool | None) -> None:
-        vars(self).pop("explain_message", None)  # GraphMaskExplainer has just put one of its own there.
+        self.__dict__.pop("explain_message", None)  # GraphMaskExplainer has just put one of its own there.
         MessagePassing.explain.fset(self, explain)
 
     @property

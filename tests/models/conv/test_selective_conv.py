@@ -49,12 +49,14 @@ def test_flat_input_in_any_order():
         assert_close(out[batch == graph], conv(x[batch == graph][None])[0])
 
 
-def test_each_dense_gcn_is_called():
-    conv, called = SelectiveAttentionConv(8, heads=2), []
+def test_each_dense_gcn_is_called_and_one_large_graph_does_not_pad_the_others():
+    conv, sizes, cells = SelectiveAttentionConv(8, heads=2), torch.tensor([20] * 100 + [500]), {}
     for head in conv.convs:
-        head.register_forward_hook(lambda head, *_: called.append(head))
-    conv(torch.randn(9, 8), batch=torch.arange(9) // 4)
-    assert called == list(conv.convs)
+        head.register_forward_hook(lambda head, given, _: cells.update({head: cells.get(head, 0) + given[1].numel()}))
+    x, batch = torch.randn(int(sizes.sum()), 8), torch.repeat_interleave(sizes)
+    out = conv(x, batch=batch)
+    assert list(cells.values()) == [int(sizes.square().sum())] * 2
+    assert_close(out[-520:], conv(x[-520:], batch=batch[-520:] - 99, return_attention=True)[0])
 
 
 @pytest.mark.parametrize("selection", SELECTIONS)
@@ -73,7 +75,7 @@ def test_graphs_in_a_batch_get_the_values_and_gradients_that_they_get_alone(seed
     assert_close(*results)
 
 
-@pytest.mark.parametrize("sizes", [[3, 5, 4], [3, 5, 600, 1]], ids=["padded", "in blocks"])
+@pytest.mark.parametrize("sizes", [[3, 5, 4], [520, 5, 600, 1]], ids=["padded", "in blocks"])
 @pytest.mark.parametrize("value", [math.nan, math.inf])
 def test_a_nan_stays_in_its_graph(sizes, value):
     conv, batch = SelectiveAttentionConv(8, heads=2), torch.repeat_interleave(torch.tensor(sizes))
@@ -122,15 +124,15 @@ def test_a_node_whose_scores_all_tie_selects_the_first_whatever_the_padding(padd
 def test_blocks_give_the_values_and_gradients_of_the_padded_table(selection):
     conv = SelectiveAttentionConv(8, heads=2, selection=selection).double()
     x = (torch.randn(3, 520, 8).double() * (torch.rand(3, 520, 1) > 0.1)).requires_grad_()
-    mask, upstream = torch.arange(520) < torch.tensor([[2], [520], [40]]), torch.randn(3, 520, 8).double()
+    mask, upstream = torch.arange(520) < torch.tensor([[515], [520], [2]]), torch.randn(3, 520, 8).double()
     results = conv(x, mask), conv(x, mask, True)[0]
     assert_close(*results)
     assert_close(*(gradients(out, upstream, [x, *conv.parameters()]) for out in results))
 
 
-@pytest.mark.parametrize("sizes", [[2000], [20] * 100 + [500]])
+@pytest.mark.parametrize("sizes", [[2000], [20] * 100 + [600]])
 def test_what_is_kept_for_the_backward_pass_grows_only_with_the_nodes(sizes):
     batch, kept = torch.repeat_interleave(torch.tensor(sizes)), []
     with torch.autograd.graph.saved_tensors_hooks(lambda tensor: kept.append(tensor.numel()) or tensor, lambda t: t):
         SelectiveAttentionConv(8, heads=2)(torch.randn(len(batch), 8, requires_grad=True), batch=batch)
-    assert max(kept) <= len(batch) * 3 * 8
+    assert max(kept) <= len(batch) * 2 * 20  # For each node, two heads' scores in a graph of 20.

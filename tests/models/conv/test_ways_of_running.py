@@ -192,3 +192,4 @@ def test_pooling_without_a_bound_exports_for_graphs_of_any_depth():
     run = exported(Bound(pool, list(example), {}), example, None)
     chain = torch.randn(20, 4), torch.arange(20).unfold(0, 19, 1), torch.zeros(19).long()
     assert_close(run(*chain), pool(*chain))
+    assert run(chain[0], torch.cat([chain[1], chain[1].flip(0)], dim=1), chain[2].repeat(2)).isnan().all()
