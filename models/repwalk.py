@@ -121,7 +121,7 @@ class RepWalk(Architecture):
         """What eq. 1 reads under `walk_on_tags`, and each word's row there."""
         if not isinstance(words, BatchView):
             raise InputError("With `walk_on_tags=`, the walk needs the words' tags. Call the model on graphs.")
-        x = self.encoder.tags(words.of_words("tag"))
+        x = self.encoder.get_submodule("tags")(words.of_words("tag"))
         return x, torch.arange(len(x), device=x.device)
 
     def _walk(self, q: Tensor, rows: Tensor | None, words: Words, tree: Tree | None) -> Trace:
