@@ -14,8 +14,8 @@ _CREDIT = "These reviews are model-written, and the restaurants are made up."
 _SENTENCES = (
     "The food is good but the service is slow.",
     "Crisp screen, dreadful keyboard.",
-    "I loved the tiramisu, although the waiter was rude.",
-    "The battery life is not great, but the speakers sound wonderful.",
+    "Lovely tiramisu, but the waiter was rude.",
+    "Superb sound, but the battery is not good.",
 )
 
 
@@ -79,9 +79,9 @@ def demo(
     is_ours = out.is_file() and _CREDIT.encode() in out.read_bytes()
     check_output(out, overwrite=overwrite or is_ours)
     engine = Runner(query=TableQuery(implicit=True))
-    show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions])
+    show([found for predictions in engine.model.pipe(_SENTENCES) for found in predictions], with_evidence=False)
     with opened(str(SAMPLE), ReadOptions()) as data:
         title, by = "What people say about three restaurants", ["restaurant", "date:month"]
-        tally = write_report(engine, data, out, title, by, _CREDIT, rating="stars")
+        tally = write_report(engine, data, out, title, by, _CREDIT, rating="stars", overwrite=overwrite or is_ours)
     notice(f"\nWrote {out}, a report on {tally.rows} model-written reviews. Open it in a browser.")
     notice("For your own: aspectgraph report reviews.xlsx -o report.html")

@@ -19,8 +19,14 @@ def report(
     by: Annotated[
         list[str] | None,
         Option(
-            metavar="COLUMN", help="Compare by this column; repeat it for more. Dates: `date:month`, `date:quarter`."
+            metavar="COLUMN",
+            help="Compare by this column; repeat it for more. Dates: `date:month`, `date:quarter`, or `none`.",
+            show_default="a column that is plainly the date",
         ),
+    ] = None,
+    answers: Annotated[
+        Path | None,
+        Option(metavar="OUT", help="Also write what the page counts, as `predict` does, with each opinion's `group`."),
     ] = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
     aspects: options.Aspects = None,
@@ -34,11 +40,14 @@ def report(
     overwrite: options.Overwrite = False,
     topics: options.Topics = None,
     targets: options.Targets = None,
-    implicit: Annotated[
-        bool, Option(help='Count the opinions that name no aspect, as in "What a wasted evening."')
-    ] = True,
+    implicit: options.FileImplicit = None,
     rating: Annotated[
-        str | None, Option(metavar="COLUMN", help="Set each complaint beside the ratings in this column.")
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="Set each problem beside the ratings in this column; `none` for no ratings.",
+            show_default="a column that is plainly the rating",
+        ),
     ] = None,
     id_column: Annotated[
         str | None, Option(help="The column of ids to cite; `none` for row numbers alone.", show_default="id")
@@ -60,7 +69,7 @@ def report(
     reading: dict[str, Any],
     text_columns: list[str],
 ) -> None:
-    """Write one HTML page of what people praise and complain about."""
+    """Write one HTML page of the problems that people complain of, and of what they praise."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so {out} should end in .html. For a table, use `predict`.")
     from aspectgraph.reviews.inputs import opened
@@ -69,14 +78,9 @@ def report(
     from aspectgraph.tables.options import ReadOptions
 
     loading = {"source": model, "device": device, "int8": int8, "parser": parser, "arch": arch}
-    engine = Runner(
-        loading,
-        query_of(aspects, synonyms, inflections, implicit, targets, topics),
-        workers,
-        query_files=[synonyms, topics],
-    )
     with opened(file, ReadOptions(**reading), text_columns=text_columns) as data:
-        engine.check_output(out, data, overwrite=overwrite)
+        query = query_of(aspects, synonyms, inflections, implicit, targets, topics, data.names_aspects)
+        engine = Runner(loading, query, workers, query_files=[synonyms, topics])
         heading = title or ("What people say" if file == "-" else f"What people say in {Path(file).name}")
         tally = write_report(
             engine,
@@ -84,6 +88,8 @@ def report(
             out,
             heading,
             by or (),
+            answers=answers,
+            overwrite=overwrite,
             rating=rating,
             id_column=id_column,
             date_order=date_order,
@@ -91,4 +97,4 @@ def report(
             min_confidence=min_confidence,
             keep_contacts=keep_contacts,
         )
-    notice(f"{tally} Wrote {out}")
+    notice(f"{tally} Wrote {out}" + (f" and {answers}" if answers else ""))

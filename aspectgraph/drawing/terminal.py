@@ -35,9 +35,11 @@ def shaded(picture: Picture, label: str) -> Text:
     return text
 
 
-def show(predictions: list["Prediction"]) -> None:
+def show(predictions: list["Prediction"], *, with_evidence: bool = True) -> None:
+    """The evidence shades the text. Without a column for it too, a short sentence takes one line of 80 columns."""
     has_opinions = any(found.opinion for found in predictions)
-    table = Table("Text", "Aspect", "Sentiment", *["Opinion"] * has_opinions, "Evidence", box=None, pad_edge=False)
+    names = ["Text", "Aspect", "Sentiment", *["Opinion"] * has_opinions, *["Evidence"] * with_evidence]
+    table = Table(*names, box=None, pad_edge=False)
     for found in predictions:
         evidence = ", ".join(f"{word.text}\xa0{word.weight:.2f}" for word in found.evidence)
         table.add_row(
@@ -45,7 +47,7 @@ def show(predictions: list["Prediction"]) -> None:
             Text(one_line(found.aspect)),
             Text(one_line(f"{found.label}\xa0{found.confidence:.0%}"), colour_of(found.label)),
             *[Text(one_line(found.opinion.text if found.opinion else ""))] * has_opinions,
-            Text(one_line(evidence)),
+            *[Text(one_line(evidence))] * with_evidence,
         )
     table.columns[2].no_wrap = True
     Console().print(table)

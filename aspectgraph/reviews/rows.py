@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from aspectgraph.errors import InputError
+from aspectgraph.graphs.parsers.language import language_of
 from aspectgraph.inference.predictor import Predictor
 from aspectgraph.inference.requests import AskedAspects, Query, Request, TopicSeeds, asked_aspects, request_for
 from aspectgraph.inference.results import Result
@@ -97,7 +98,7 @@ def stream_rows(
         with GATE.in_use():
             for request, result in zip(requests, results, strict=True):
                 if topics and isinstance(result, list):
-                    topics.place(request.text, result)
+                    topics.place(request.text, result, language_of(request.text, predictor.languages))
         return convert(part, requests, results)
 
     return predictor.stream(parts, query, with_statuses, with_topics, **options)
@@ -111,9 +112,9 @@ def answers_of(labels: int, requests: list[Request], results: list[Result]) -> l
         for p in result if isinstance(result, list) else ():
             shares = [round(share, DIGITS) for share in (p.confidence, *p.probabilities.values())]
             evidence = " ".join(word.text for word in p.evidence)
-            opinion = (p.opinion.text, p.opinion.start) if p.opinion else (None, None)
+            words, start = (p.opinion.text, p.opinion.start) if p.opinion else (None, None)
             found.append(
-                Answer([p.aspect, p.start, p.end, p.label, *shares, evidence], OK, p.group, *opinion, p.windowed)
+                Answer([p.aspect, p.start, p.end, p.label, *shares, evidence], OK, p.group, words, start, p.windowed)
             )
         answers.append(found or [Answer([None] * (6 + labels), status_of(request, result))])
     return answers

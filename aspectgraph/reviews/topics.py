@@ -20,6 +20,8 @@ from aspectgraph.models.encoders.pieces import PieceEncoder
 from aspectgraph.models.encoders.recurrent import GRUEncoder
 from aspectgraph.models.encoders.transformer import TransformerEncoder
 from aspectgraph.progress import notice
+from aspectgraph.reviews.embeddings import unit
+from aspectgraph.reviews.words import ENGLISH, Kind, Word, weighed, words_in
 from aspectgraph.text.inflections import stem
 
 OTHER = "other"
@@ -27,7 +29,7 @@ OTHER = "other"
 _HEAD_WORD = 0.5  # The weight of an aspect's last word, beside the whole aspect.
 _TARGET_TO_WORD, _OPINION_TO_WORD, _TARGET_TO_CENTRE, _SENTENCE_TO_CENTRE = 0.2, 0.15, 0.35, 0.3
 _COVERED = 0.5  # A topic covers a subject if its words are so similar, on average, to their nearest words there.
-_FLOOR, _MARGIN = 0.05, 0.13  # The least score of a topic, and the lead that makes another subject win as `other`.
+_FLOOR, _MARGIN = 0.15, 0.13  # The least score of a topic, and the lead that makes another subject win as `other`.
 # "Tiffany was so helpful" is about the staff, but a first name lies near nothing save other first names.
 _FIRST_NAMES = "john mary david sarah michael anna james laura peter maria kevin emily susan brian lisa steve julie tom"
 _PERSON, _NAME_DEVIATIONS = "staff host person", 1.2
@@ -73,10 +75,6 @@ def _embeddings(module: nn.Module) -> tuple[Embed, Iterable[str]]:
     )
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
-
-
 def _subjects() -> list[list[str]]:
     lines = Path(__file__).with_name("subjects.txt").read_text(encoding="utf-8").splitlines()
     return [line.split() for line in lines if not line.startswith("#")]
@@ -104,8 +102,8 @@ class Topics:
     """Gives each prediction the nearest of some topics, or `other`.
 
     A topic is a set of words: its name, its seeds, and the words of each common subject that those cover. The
-    remaining subjects compete for `other`. An aspect is read with its opinion and its sentence. Nothing depends on
-    the other texts, so neither does a row's topic.
+    remaining subjects compete for `other`. An opinion is read by the words that say what happened, as the report's
+    problems are, and one that has none is `other`. Nothing depends on the other texts, so neither does a row's topic.
     """
 
     def __init__(self, module: nn.Module, seeds: Mapping[str, Sequence[str] | str]) -> None:
@@ -125,7 +123,7 @@ class Topics:
                 notice(f"The model knows none of the words of the topic {name!r}, so it gets only those very words.")
         groups = _with_subjects(seeds_of, [self._vectors(words) for words in _subjects()])
         self._words, self._starts = np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])])
-        self._centres = _unit(np.stack([words.sum(axis=0) for words in groups]))
+        self._centres = unit(np.stack([words.sum(axis=0) for words in groups]))
         self._first_name = self._vectors(_FIRST_NAMES.split()).sum(axis=0)
         lexicon = self._vectors(sorted({t for t in tokens if t.isalpha() and t.islower() and len(t) > 2}))
         usual = lexicon @ self._first_name
@@ -136,33 +134,48 @@ class Topics:
         """Unit vectors; zeros for a phrase of unknown words."""
         # A tokenizer refuses half an emoji.
         vectors = self._embed([phrase.lower().encode(errors="replace").decode() for phrase in phrases])
-        return _unit(vectors.float().cpu().numpy())
+        return unit(vectors.float().cpu().numpy())
 
     def seeded(self, aspect: str) -> str | None:
         """The topic that has this term, or its plural or singular, as its name or a seed word."""
         return self._seeds.get(_singular(_spelling(aspect)))
 
-    def _topic(self, text: str, found: Prediction) -> str:
-        aspect = "" if found.start is None else found.aspect
-        if aspect and (topic := self.seeded(aspect)):
+    def _mean(self, words: Sequence[tuple[Word, float]]) -> np.ndarray:
+        """The unit mean of some words with their weights; zeros if there are none."""
+        if not words:
+            return np.zeros_like(self._first_name)
+        return unit(np.array([weight for _, weight in words]) @ self._vectors([word.spelling for word, _ in words]))
+
+    def _topic(self, text: str, found: Prediction, language: str) -> str:
+        span = None if found.start is None or found.end is None else (found.start, found.end)
+        if span and (topic := self.seeded(found.aspect)):
             return topic
-        opinion = found.opinion.text if found.opinion else ""
-        phrases = [aspect, "".join(aspect.split()[-1:]), _PERSON, opinion, text[slice(*found.context)]]
-        whole, head, person, said, sentence = self._vectors(phrases)
-        is_name = _CAPITALISED.fullmatch(aspect) and whole @ self._first_name > self._name_like
-        target = (person if is_name else _unit(whole + _HEAD_WORD * head)) if aspect else said
+        phrase = found.opinion and (found.opinion.start, found.opinion.end)
+        # A word that the user gave as a seed says something, even if it is as vague as "time" or "app".
+        words = [
+            word._replace(kind=Kind.CONTENT) if _singular(word.spelling) in self._seeds else word
+            for word in words_in(text, found.context, language)
+        ]
+        if not (weights := weighed(words, span, phrase)):
+            return OTHER
+        named, said = ([one for one in weights if one[0].overlaps(part)] for part in (span, phrase))
+        sentence, opinion, target = self._mean(weights), self._mean(said), self._mean(named)
+        if language == ENGLISH and _CAPITALISED.fullmatch(found.aspect) and target @ self._first_name > self._name_like:
+            target = self._vectors([_PERSON])[0]
+        else:
+            target = unit(target + _HEAD_WORD * self._mean(named[-1:])) if named else opinion if said else sentence
         scores = (
             _TARGET_TO_WORD * np.maximum.reduceat(self._words @ target, self._starts)
-            + _OPINION_TO_WORD * np.maximum.reduceat(self._words @ said, self._starts)
-            + self._centres @ (_TARGET_TO_CENTRE * target + _SENTENCE_TO_CENTRE * sentence)
+            + _OPINION_TO_WORD * np.maximum.reduceat(self._words @ opinion, self._starts)
+            + (self._centres @ (_TARGET_TO_CENTRE * target + _SENTENCE_TO_CENTRE * sentence)).clip(min=0)
         )
         topics, others = np.split(scores, [len(self.names)])
         return self.names[topics.argmax()] if topics.max() > (others - _MARGIN).max(initial=_FLOOR) else OTHER
 
-    def place(self, text: str, predictions: Iterable[Prediction]) -> None:
+    def place(self, text: str, predictions: Iterable[Prediction], language: str = ENGLISH) -> None:
         """Set the `group` of each of one text's predictions."""
         for found in predictions:
-            found.group = self._topic(text, found)
+            found.group = self._topic(text, found, language)
 
 
 _LAST: WeakKeyDictionary[nn.Module, tuple[object, Topics]] = WeakKeyDictionary()

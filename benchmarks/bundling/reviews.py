@@ -25,15 +25,19 @@ def credits() -> dict[str, str]:
     return {s.name.replace("_", " "): f"reviews from the GitHub repository {s.repo}; terms: {s.terms}" for s in SOURCES}
 
 
-def _reviews_of(source: Any) -> Iterator[tuple[str, str]]:
-    """Each English review's mood and text. Unhappy is the lowest 30% of the scale of ratings, and happy the top 15%."""
+def table_of(source: Any) -> pd.DataFrame:
     path = HOME / "sources" / f"{source.name}{Path(source.repo_path).suffix}"
     download(f"{HOST}/{source.repo}/{source.commit}/{source.repo_path}", source.sha256, path, f"save it as {path}")
     if path.suffix == ".jsonlines":
         table = pd.read_json(path, lines=True)
     else:  # The reviews of cars hold bare carriage returns.
         table = pd.read_csv(path, lineterminator="\n" if source.name == "cars" else None, on_bad_lines="skip")
-    table.columns = table.columns.str.strip()
+    return table.rename(columns=str.strip)
+
+
+def _reviews_of(source: Any) -> Iterator[tuple[str, str]]:
+    """Each English review's mood and text. Unhappy is the lowest 30% of the scale of ratings, and happy the top 15%."""
+    table = table_of(source)
     ratings = table[source.rating] if isinstance(source.rating, str) else pd.Series(np.nan, table.index)
     height = (pd.to_numeric(ratings, errors="coerce") - source.worst) / (source.best - source.worst)
     unrated = height.isna() | (height < -0.2)  # Far below the scale lies a code for "no rating".

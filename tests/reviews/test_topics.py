@@ -42,3 +42,12 @@ def test_a_topic_takes_in_its_subjects_words_and_two_topics_share_them_out(bundl
     topics = Topics(bundled.module, seeds)
     placed = {term: topic_of(topics, f"The {term} was fine.", term) for term in ("pork", "cookies", "establishment")}
     assert placed == {"pork": "mains", "cookies": "sweets", "establishment": "venue"}
+
+
+def test_a_vague_opinion_has_no_topic_and_the_product_decides_none(bundled):
+    seeds = {"redesign": ["update", "layout"], "crashes": ["crash", "freeze"], "sign-in": ["login", "password"]}
+    topics = Topics(bundled.module, seeds | {"speed": ["time", "wait"]})
+    assert topic_of(topics, "This app is rubbish.", "app", "rubbish") == "other"
+    assert topic_of(topics, "Just awful.", None, "awful") == "other"
+    assert topic_of(topics, "The app freezes every morning.", "app", "freezes") == "crashes"
+    assert topic_of(topics, "It takes too much time.", None, "too much time") == "speed"

@@ -1,9 +1,10 @@
 """Reviews with made-up predictions, so that a page's right numbers are known."""
 
+import json
 import re
 
 from aspectgraph.inference.predictions import Evidence, Prediction
-from aspectgraph.reviews.report.reviews import Review, mention_of
+from aspectgraph.reviews.report.reviews import review_of
 
 LABELS = ["negative", "neutral", "positive"]
 
@@ -23,5 +24,15 @@ def predicted(text, aspect, label, opinion=None, group=None, evidence=()):
 
 def review(text, *said, status=None, source="row 2"):
     """Each of `said` is `predicted`'s arguments after the text."""
-    mentions = [mention_of(text, predicted(text, *one)) for one in said]
-    return Review(source, text, status or ("ok" if said else "no aspect found"), mentions)
+    found = [predicted(text, *one) for one in said]
+    return review_of(text, status or ("ok" if said else "no aspect found"), found)._replace(source=source)
+
+
+def write(folder, report):
+    (folder / "report.html").write_text(report.render(), encoding="utf-8")
+    return folder / "report.html"
+
+
+def data_of(page):
+    parts = re.findall(r'type="application/json">(.*?)</script>', page)
+    return {key: value for part in parts for key, value in json.loads(part).items()}

@@ -29,6 +29,8 @@ _LIKE_A_DATE = re.compile(
 )
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(_NUMBERS)})\b")
+_YES = ("yes", "y", "true", "recommended", "thumbs up", "up", "👍")
+_NO = ("no", "n", "false", "not recommended", "thumbs down", "down", "👎")
 _RATING = re.compile(
     r"(?:rated )?([-+]?\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d\d?)?) ?(?:(?:/|out of|of) ?(\d+))? ?(?:stars?|[★⭐*%])?"
 )
@@ -41,12 +43,14 @@ class Grouping(NamedTuple):
         values: The groups, in the order to show them.
         of: Each review's group, as a position in `values`.
         times: For dates, where each value lies on an axis of time. The blank, which comes last, has no place there.
+        period: The unit of that axis, such as `month`.
     """
 
     title: str
     values: list[str]
     of: list[int]
     times: list[int] | None = None
+    period: str | None = None
 
 
 def find_column(columns: Sequence[str], name: str, keyword: str) -> int:
@@ -90,13 +94,15 @@ def _period_of(date: str, period: str) -> tuple[str, int]:
     return date[: PERIODS[period]], number
 
 
-def _trend(name: str, dates: list[str | None], period: str) -> Grouping:
+def trend(name: str, dates: list[str | None], period: str) -> Grouping:
     if vague := next((date for date in dates if date and len(date) < PERIODS[period]), None):
         raise InputError(f"{vague!r} in {name!r} doesn't say its {period}. Compare by a longer period.")
     periods = {date: _period_of(date, period) for date in set(dates) if date}
     times = dict(sorted(periods.values()))
     title = period if plain(name) in ("date", period) else f"{period} of {name}"
-    return _grouping(title, [date and periods[date][0] for date in dates], list(times), list(times.values()))
+    return _grouping(title, [date and periods[date][0] for date in dates], list(times), list(times.values()))._replace(
+        period=period
+    )
 
 
 def _folded(text: str) -> str:
@@ -115,7 +121,7 @@ def _in_order(values: list[str]) -> list[str]:
 def group_by(name: str, cells: Sequence[object], period: str | None, date_order: str | None) -> Grouping:
     """Values that differ only in case or spacing are one group. A column of dates is a trend even without a period."""
     if period:
-        return _trend(name, read_dates(cells, name, date_order), period)
+        return trend(name, read_dates(cells, name, date_order), period)
     texts = [" ".join(cell_text(cell).split()) for cell in cells]
     counts = Counter(filter(None, texts))
     if counts and all(len(text) < 40 and _LIKE_A_DATE.search(text) for text in counts):
@@ -126,7 +132,7 @@ def group_by(name: str, cells: Sequence[object], period: str | None, date_order:
         else:
             if sum(map(bool, dates)) == counts.total():
                 sizes = [len(date) for date in dates if date]
-                return _trend(name, dates, {4: "year", 7: "month", 10: "day"}[min(sizes)])
+                return trend(name, dates, {4: "year", 7: "month", 10: "day"}[min(sizes)])
     spellings = defaultdict(list)
     for text, _ in counts.most_common():
         spellings[_folded(text)].append(text)
@@ -135,7 +141,7 @@ def group_by(name: str, cells: Sequence[object], period: str | None, date_order:
 
 
 def read_ratings(name: str, cells: Sequence[object]) -> list[float | None]:
-    """Numbers, as in `4`, `4,5`, `4/5`, `4 stars`, `FOUR`, `4.0 out of 5 stars` or `★★★★☆`."""
+    """Numbers, as in `4`, `4,5`, `4/5`, `4 stars`, `FOUR`, `4.0 out of 5 stars` or `★★★★☆`. Yes is 1, and no 0."""
     texts = [" ".join(_folded(cell_text(cell)).split()) for cell in cells]
     ratings: dict[str, float] = {}
     scales = set()
@@ -147,6 +153,8 @@ def read_ratings(name: str, cells: Sequence[object]) -> list[float | None]:
             scales.add(found[2])
         elif re.fullmatch("[★⭐]+☆*", text):
             ratings[text] = len(text.rstrip("☆"))
+    if not ratings:  # Among numbers, a "no" is no rating.
+        ratings = {text: int(text in _YES) for text in {*_YES, *_NO}.intersection(texts)}
     unread = [text for text in texts if text and text not in ratings]
     if not ratings or 2 * len(unread) > sum(map(bool, texts)):
         cause = f"{excerpt(unread[0])} in {name!r} is not a rating" if unread else f"The column {name!r} is empty"

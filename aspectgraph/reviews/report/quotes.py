@@ -49,7 +49,7 @@ def choose(
 ) -> dict[int, Excerpt]:
     """The excerpts of as many reviews as fit in `room` bytes, by the reviews' positions.
 
-    `kinds` has each mention's aspect and label. The draw is random within a kind, and a kind gets reviews in
+    `kinds` has each mention's group and label. The draw is random within a kind, and a kind gets reviews in
     proportion to the square root of its size: common complaints get the most quotes, but rare ones get some.
     """
     order = [i for i, review in enumerate(reviews) if review.mentions or (review.text.strip() and not quotes_only)]

@@ -6,12 +6,12 @@ import random
 from itertools import combinations
 
 import pytest
-from reports import LABELS, review
+from reports import LABELS, review, write
 from scipy import stats
 
 from aspectgraph.reviews.report.columns import group_by
 from aspectgraph.reviews.report.page import Report
-from aspectgraph.reviews.report.reviews import Mention, Review
+from aspectgraph.reviews.report.reviews import GENERAL, Mention, Review
 
 pytestmark = pytest.mark.slow
 AWKWARD = "</script><!--<img src=x onerror=\"document.title='run'\">"
@@ -28,12 +28,14 @@ def made_up(i):
         return review("Das war gut.", status="other language")
     if i >= 200 and i % 2:
         text = f"The delivery was late on day {i}. Such slow shipping!"
-        return review(text, ("delivery", "negative", "late"), ("shipping", "negative", "slow"))
+        return review(
+            text, ("delivery", "negative", "late", "late delivery"), ("shipping", "negative", "slow", "late delivery")
+        )
     if i % 6 == 0:
-        name = ("waiter", "staff", "server")[i // 6 % 3]
-        return review(f"The {name} was rude to guest {i}.", (name, "negative", "rude"))
+        name = ("kitchen staff", "staff", "bar staff")[i // 6 % 3]
+        return review(f"The {name} was rude to guest {i}.", (name, "negative", "rude", "rude staff"))
     if i % 10 == 5:
-        return review("Never again.", (None, "negative", "Never again"))
+        return review("Never again.", (None, "negative", "Never again", GENERAL))
     name = f"dish{i % 40}" if i % 4 == 1 else "pizzas" if i % 4 == 2 else "pizza"
     return review(f"The {name} was great on visit {i}.", (name, "positive", "great"))
 
@@ -41,11 +43,6 @@ def made_up(i):
 REVIEWS = [made_up(i)._replace(source=f"row {i + 2}") for i in range(SIZE)]
 LATE = [i >= 200 and i % 2 == 1 for i in range(SIZE)]
 RATINGS = [None if i % 50 == 49 else 1 + i % 3 if LATE[i] else 2 + i % 4 for i in range(SIZE)]
-
-
-def write(folder, report):
-    (folder / "report.html").write_text(report.render(), encoding="utf-8")
-    return folder / "report.html"
 
 
 @pytest.fixture(scope="module")
@@ -89,21 +86,23 @@ def is_readable(locator):
     }""")
 
 
-def test_it_opens_with_findings_that_count_reviews(page):
-    assert "300 reviews: 298 with findings, 1 that gave nothing, 1 in another language" in page.inner_text("#coverage")
-    complaints = page.locator("#findings section").first.locator(".finding")
-    assert complaints.locator("h3").all_inner_texts() == ["delivery", "staff", "In general"]
-    ranked = page.locator("#findings .ranking").first.locator("li")
-    assert all(map(is_readable, ranked.all()))
-    assert ranked.first.inner_text() == "delivery\n50 reviews · 17%"
-    delivery, staff, general = complaints.all_inner_texts()
-    for part in ("“late” 50", "delivery, shipping", "Up since 2026-03: 50% of reviews, from 0%"):
-        assert part in delivery
-    assert "North: 49% of reviews, against 0% elsewhere" in staff
-    assert "since" not in staff
-    assert "staff, server, waiter" in staff
-    assert "was rude to guest" in staff
-    assert "“never again” 20" in general
+def test_it_opens_with_problems_that_count_reviews(page):
+    coverage = "300 reviews, of which 1 in another language. Shares are of the 299 that were read."
+    assert page.inner_text("#coverage") == coverage
+    problems = page.locator("#findings section").first.locator(".finding")
+    assert problems.locator("summary").all_inner_texts() == [
+        "late delivery\n50 reviews · 17%",
+        "rude staff\n49 reviews · 16%",
+        "In general (bare verdicts)\n20 reviews · 7%",
+    ]
+    delivery, staff, _ = problems.all()
+    assert "was rude to guest" in staff.inner_text()
+    delivery.locator("summary").click()
+    for part in ("“late” 50", "delivery, shipping", "Up since 2026-03: 50 of 100 reviews (50%), against 0 of 199"):
+        assert part in delivery.inner_text()
+    staff.locator("summary").click()
+    assert "North: 49 of 100 reviews (49%), against 0% elsewhere" in staff.locator(".details .remarks").inner_text()
+    assert "since" not in staff.locator(".details .remarks").inner_text()
 
 
 def test_the_rating_gap_has_welchs_interval(page):
@@ -122,16 +121,14 @@ def test_the_rating_gap_has_welchs_interval(page):
 
 def test_bars_can_be_read_and_nothing_overflows(page):
     row(page, "pizza").locator("summary").first.click()
-    assert min(widths(page.locator(".track"))) > 120
+    assert min(widths(page.locator(".row .track"))) > 120
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_a_tap_on_a_finding_brings_its_quotes_into_view(page):
-    page.locator("#findings").get_by_role("button", name="staff").click()
-    assert is_readable(row(page, "staff").locator("summary").first)
-    assert is_readable(row(page, "staff").locator("blockquote").first)
-    page.go_back()
-    expect(page.locator("#findings").get_by_role("button", name="staff")).to_be_in_viewport()
+def test_a_tap_on_a_change_brings_its_problems_quotes_into_view(page):
+    page.locator(".changes").get_by_role("button", name="late delivery").click()
+    assert is_readable(page.locator(".finding summary").first)
+    assert is_readable(page.locator(".finding .details blockquote").first)
 
 
 def test_a_tap_on_the_lowest_row_brings_its_quotes_into_view(page):
@@ -146,12 +143,12 @@ def test_back_forward_and_reload_keep_the_controls_and_the_page_in_step(page, tm
     everything = names(page).all_inner_texts()
     page.select_option("#by0", label="South")
     page.select_option("#label", label="Only negative")
-    negative = ["delivery", "In general"]
+    negative = ["delivery", "shipping", "In general"]
     expect(names(page)).to_have_text(negative)
     page.go_back()
     expect(page.locator("#label")).to_have_value("")
     assert "pizza" in names(page).all_inner_texts()
-    assert page.inner_text("#chosen") == "Only South: 99 reviews."
+    assert page.inner_text("#chosen") == "Only South: 99 reviews. Shares are of the 99 read."
     page.go_back()
     expect(names(page)).to_have_text(everything)
     assert page.input_value("#by0") == ""
@@ -179,10 +176,11 @@ def test_one_sentiment_gives_bars_by_count_with_shares(page):
     page.select_option("#label", label="Only negative")
     assert page.locator("#aspects .measure").all_inner_texts() == [
         "50 negative · 17%",
+        "50 negative · 17%",
         "49 negative · 16%",
         "20 negative · 7%",
     ]
-    most, _, least = widths(page.locator("#aspects .track .bar"))
+    most, *_, least = widths(page.locator("#aspects .track .bar"))
     assert least / most == pytest.approx(20 / 50, abs=0.01)
 
 
@@ -191,7 +189,7 @@ def test_groups_are_in_order_and_small_ones_are_marked(page):
     assert month.locator(".name strong").all_inner_texts() == list(calendar.month_name)[1:]
     assert shop.locator(".small .name").all_inner_texts() == ["Tiny\n1 review · mean rating 2.0 · too few to judge"]
     north = [stars for stars in RATINGS[::3] if stars]
-    assert f"100 reviews · mean rating {sum(north) / len(north):.1f} · top complaint: staff" in shop.inner_text()
+    assert f"100 reviews · mean rating {sum(north) / len(north):.1f} · top problem: rude staff" in shop.inner_text()
     across = date.locator("svg").first.locator("circle").evaluate_all("c => c.map(p => p.getBoundingClientRect().x)")
     assert len(across) == 12
     assert across == sorted(across)
@@ -208,10 +206,8 @@ def test_search_ignores_apostrophes_and_accents_in_any_sentence(page):
     page.fill("#search", "CAFE")
     expect(others).to_have_count(1)
     page.fill("#search", "creme brulee")
-    expect(names(page)).to_have_text(["crème brûlée"])
-    assert page.inner_text("#aspects .name small") == "1 review · 0.3%"
-    names(page).click()
-    quote = page.locator("#aspects blockquote")
+    quote = page.locator("#sentences blockquote")
+    expect(quote).to_contain_text("divine")
     assert quote.locator("strong").inner_text() == "crème brûlée"
     assert quote.locator("mark").all_inner_texts() == ["crème brûlée", "divine"]
     assert "row 2 · North · 2025-01" in quote.inner_text()
@@ -239,6 +235,7 @@ def test_the_accessibility_checker_finds_nothing(page):
     from axe_playwright_python.sync_playwright import Axe
 
     row(page, "staff").locator("summary").first.click()
+    page.locator(".finding summary").first.click()
     page.evaluate("scrollTo(0, 0)")
     results = Axe().run(page)
     assert results.violations_count == 0, results.generate_report()
@@ -246,7 +243,7 @@ def test_the_accessibility_checker_finds_nothing(page):
 
 def test_users_text_stays_text_with_labels_of_their_own(visit, tmp_path):
     text = f"The {AWKWARD} thing"
-    said = [Mention(AWKWARD, None, label, 1, AWKWARD, (0, len(text)), (4, 13), (0, 20)) for label in (AWKWARD, "5")]
+    said = [Mention(AWKWARD, AWKWARD, label, 1, AWKWARD, (0, len(text)), (4, 13), (0, 20)) for label in (AWKWARD, "5")]
     groupings = [group_by(AWKWARD, [AWKWARD], None, None)]
     reviews = [Review(AWKWARD, text, "ok", said)]
     page = visit(write(tmp_path, Report(AWKWARD, [AWKWARD, "3", "5"], reviews, groupings, (AWKWARD, [3]), AWKWARD)))
@@ -254,6 +251,7 @@ def test_users_text_stays_text_with_labels_of_their_own(visit, tmp_path):
     assert page.title() == AWKWARD
     assert page.locator("img").count() == 0
     assert page.locator("#aspects blockquote p").all_inner_texts() == [text, text]
+    assert page.locator(".finding summary strong").all_inner_texts() == [AWKWARD, AWKWARD]
     assert page.locator("#findings h2").last.inner_text() == "Most often 5"
 
 
@@ -297,7 +295,7 @@ def test_100000_reviews_are_all_counted_but_only_a_page_is_drawn(visit, large):
     assert page.locator("#aspects blockquote").count() == 4
     assert page.locator("*").count() < 8000
     page.locator("#aspects > .card > .list > .more").click()
-    assert names(page).count() == 50
+    assert names(page).count() == 42
     page.fill("#search", "in the rain")
     expect(page.locator("#count")).to_contain_text("Only a sample")
 
@@ -346,7 +344,7 @@ def test_a_trend_gets_a_verdict_from_an_exact_test(visit, tmp_path, before, afte
     assert p == pytest.approx(stats.fisher_exact([before, after]).pvalue)
 
 
-def test_the_costliest_complaint_is_named_and_no_list_is_cut_in_silence(visit, tmp_path):
+def test_the_costliest_problem_is_named_and_no_list_is_cut_in_silence(visit, tmp_path):
     counts = {"wait": 40, "hair": 6, "odd": 2} | {f"thing{letter}": 5 for letter in "abcdefghijklm"}
     reviews = [
         review(f"The {name} was bad.", (name, "negative", "bad")) for name, n in counts.items() for _ in range(n)
@@ -354,11 +352,10 @@ def test_the_costliest_complaint_is_named_and_no_list_is_cut_in_silence(visit, t
     ratings = [2 + i % 2 for i in range(40)] + [1] * 6 + [4 + i % 2 for i in range(len(reviews) - 46)]
     page = page_of(visit, tmp_path, reviews, [], ("stars", ratings))
     text = page.inner_text(".ratings")
-    assert "The costliest complaint is wait" in text
+    assert "The costliest problem is wait" in text
     assert "(5 left)" in text
-    assert "1 more complaint" in text
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert page.locator(".ratings .row").count() == 15
+    assert "1 more problem" in text
+    assert page.locator(".ratings .row strong").first.inner_text() == "wait"
 
 
 def test_weak_opinions_are_quoted_as_unsure_and_a_happy_review_gives_no_complaint_its_quote(visit, tmp_path):
@@ -372,7 +369,8 @@ def test_weak_opinions_are_quoted_as_unsure_and_a_happy_review_gives_no_complain
         sure("A cold soup.", 0.85),
     ]
     page = page_of(visit, tmp_path, reviews, [], ("stars", [5, 3, 1]), min_confidence=0.8)
-    assert page.locator(".ranking li").inner_text() == "soup\n2 reviews · 67%"
+    assert page.locator(".finding summary").inner_text() == "soup\n2 reviews · 67%"
+    assert "Too few complaints are alike" in page.inner_text("#findings")
     assert page.inner_text(".finding blockquote p") == "A cold soup."
     names(page).click()
     page.get_by_text("1 unsure opinion, not counted").click()
@@ -384,7 +382,7 @@ def test_search_finds_other_letters_marks_them_and_gives_the_total(visit, tmp_pa
     for typed, marked in (("didn't like", ["didn´t  like"]), ("strasse", ["Straße"]), ("lodz", ["Łódź", "Lodz"])):
         page.fill("#search", typed)
         expect(page.locator("mark.found")).to_have_text(marked)
-    assert page.inner_text("#count").startswith("2 reviews in all.")
+    assert page.inner_text("#count") == "“lodz” is in 2 sentences of 2 reviews."
 
 
 def test_the_focus_stays_in_view_and_the_open_aspect_is_in_the_address(page):

@@ -3,25 +3,33 @@
 import pytest
 from reports import review
 
-from aspectgraph.reviews.report.aspects import merge
+from aspectgraph.reviews.report.aspects import rows_of
 from aspectgraph.reviews.report.contacts import masked
 from aspectgraph.reviews.report.quotes import choose, excerpt_of
 
 
-def rows_of(*names, synonyms=True):
-    mentions = [review(f"Oh {name}", (name, "negative")).mentions[0] for name in names]
-    return [[name for name, _ in row.terms] for row in merge(mentions, synonyms=synonyms)]
+def test_spellings_merge_under_the_commonest():
+    assert set(rows_of(["pizzas", "pizza", "pizzas", "the pizza"]).values()) == {"pizzas"}
+    assert len(set(rows_of(["wi-fi", "wifi", "décor", "decor", "colours", "color"]).values())) == 3
 
 
-def test_spellings_and_near_synonyms_merge():
-    assert rows_of("Pizzas", "pizza", "pizzas", "the pizza") == [["pizzas", "pizza", "the pizza"]]
-    assert len(rows_of("Wi-Fi", "wifi", "décor", "decor", "colours", "color")) == 3
-    assert rows_of("waiters", "staff", "server") == [["staff", "server", "waiters"]]
+def test_an_aspect_joins_its_head_word_if_that_is_an_aspect_too():
+    rows = rows_of(["new update", "new update", "updates", "update on ipad", "wine", "wine list", "check-in"])
+    assert [name for name, row in rows.items() if row == "updates"] == ["new update", "updates", "update on ipad"]
+    assert len(set(rows.values())) == 4
+    assert rows_of(["new update", "update"], by_head=False)["new update"] == "new update"
 
 
-def test_different_things_stay_apart():
-    assert len(rows_of("lunch", "dinner", "check-in", "check-out", "staff", "server", "wine", "wine list")) == 8
-    assert len(rows_of("price", "prices", "cost", synonyms=False)) == 2
+def test_a_groups_name_is_no_complaint_of_its_own():
+    rows = rows_of(["luigi’s", "kew branch", "pizza"], group_names=["Luigi's", "Kew", "Pizza Town"])
+    assert rows == {"pizza": "pizza", "luigi’s": "In general", "kew branch": "In general"}
+
+
+def test_a_very_long_sentence_is_quoted_round_its_opinion():
+    one = review(f"{'so ' * 500}bad tea{' so' * 500}.", ("tea", "negative", "bad"))
+    start, end = one.mentions[0].quote
+    assert "so bad tea so" in one.text[start:end]
+    assert end - start < 700
 
 
 @pytest.mark.parametrize(
@@ -44,7 +52,7 @@ def test_marks_count_as_javascript_does(quotes_only):
     text, marks = excerpt_of(one, quotes_only=quotes_only)
     units = text.encode("utf-16-le")
     spans = [units[2 * row[i] : 2 * row[i + 1]].decode("utf-16-le") for row in marks for i in (0, 2, 4)]
-    assert spans == ["😍 Good tea.", "tea", "Good", "Bad 😡 pie.", "pie", "Bad"]
+    assert spans == ["Good tea.", "tea", "Good", "Bad 😡 pie.", "pie", "Bad"]
     assert ("Hi" in text) != quotes_only
 
 
@@ -54,17 +62,6 @@ def test_a_sample_covers_the_whole_file_and_its_rare_complaints():
     assert 4999 in chosen
     assert 100 < len(chosen) < 200
     assert 0.35 < sum(i < 2500 for i in chosen) / len(chosen) < 0.65
-
-
-def test_support_and_customer_service_are_one_complaint():
-    assert rows_of("support", "customer service") == [["support", "customer service"]]
-    assert len(rows_of("support", "arch")) == 2
-
-
-def test_a_groups_name_is_no_complaint_of_its_own():
-    mentions = [review(f"Oh {name}", (name, "negative")).mentions[0] for name in ("Luigi’s", "Kew branch", "pizza")]
-    rows = merge(mentions, synonyms=True, group_names=["Luigi's", "Kew", "Pizza Town"])
-    assert [(row.name, row.general, len(row.terms)) for row in rows] == [("pizza", False, 1), ("In general", True, 2)]
 
 
 @pytest.mark.parametrize(

@@ -2,29 +2,14 @@
 
 import json
 import os
-import re
 from pathlib import Path
 
 import pandas
 import pytest
+from reports import data_of
 from samples import write_csv
 
 GOOD, BAD = "The pizza was delicious.", "The waiter was rude."
-
-
-def data_of(page):
-    parts = re.findall(r'type="application/json">(.*?)</script>', page)
-    return {key: value for part in parts for key, value in json.loads(part).items()}
-
-
-@pytest.fixture
-def report(cli, tmp_path):
-    def run(*arguments):
-        outcome = cli("report", *arguments, "-o", "r.html", "--overwrite")
-        assert outcome.status == 0, outcome.err
-        return (tmp_path / "r.html").read_text(encoding="utf-8")
-
-    return run
 
 
 def test_several_columns_are_compared_and_quotes_cite_the_sheets_own_rows(report, tmp_path):
@@ -60,7 +45,8 @@ def test_topics_gather_aspects_without_choosing_them(report, tmp_path):
     write_csv(tmp_path / "in.csv", ["text"], [[GOOD], [BAD], ["Das Essen war leider kalt und viel zu teuer."], [" "]])
     (tmp_path / "topics.txt").write_text("food: pasta, soup, bread\nservice: staff, waitress, manager\n")
     page = report("in.csv", "--topics", "topics.txt", "--no-implicit")
-    assert {name: terms for name, _, terms in data_of(page)["aspects"]} == {"food": ["pizza"], "service": ["waiter"]}
+    assert data_of(page)["groups"] == [["food", False], ["service", False]]
+    assert "--model multilingual would read" in page
     assert "1 in another language" in page
 
 
@@ -102,12 +88,37 @@ def test_the_awkward_files_give_their_pages(report):
         assert all(words in page for words in case["page_holds"]), case["file"]
 
 
-def test_demo_ends_with_a_credited_report(cli, tmp_path):
+def test_the_demo_fits_80_columns_and_its_report_has_problems(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     outcome = cli("demo")
     assert outcome.status == 0
-    assert "positive" in outcome.out
-    assert "negative" in outcome.out
-    assert "model-written" in (tmp_path / "aspectgraph-demo.html").read_text(encoding="utf-8")
+    assert all("positive" in line or "negative" in line for line in outcome.out.splitlines()[1:])
+    page = (tmp_path / "aspectgraph-demo.html").read_text(encoding="utf-8")
+    assert "model-written" in page
+    assert {"delivery was late", "service was slow", "music is too loud"} <= dict(data_of(page)["groups"]).keys()
+
+
+def test_plain_dates_and_ratings_are_used_unless_they_are_declined(report, tmp_path):
+    rows = [[GOOD, "1990-01-01", "2026-01-05", 5], [BAD, "1980-01-01", "2026-06-05", 1]]
+    write_csv(tmp_path / "in.csv", ["text", "date of birth", "Review Date", "Stars"], rows)
+    page = report("in.csv")
+    assert "The page uses the dates in “Review Date” and the ratings in “Stars”." in page
+    assert [by["values"] for by in data_of(page)["groupings"]] == [["2026-01", "2026-06"]]
+    declined = data_of(report("in.csv", "--by", "none", "--rating", "none"))
+    assert declined["groupings"] == []
+    assert "rating" not in declined
+
+
+def test_ambiguous_dates_and_a_score_that_counts_votes_are_not_used(cli, tmp_path):
+    write_csv(tmp_path / "in.csv", ["text", "date", "score"], [[GOOD, "03/04/2026", 250], [BAD, "05/06/2026", 1]])
+    assert "--date-order" in cli("report", "in.csv").err
+    assert "The page uses" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_yes_and_no_are_ratings(report, tmp_path):
+    records = [{"review": GOOD, "voted_up": True}, {"review": BAD, "voted_up": False}]
+    (tmp_path / "in.json").write_text(json.dumps(records))
+    assert data_of(report("in.json", "--rating", "voted_up"))["rating"]["values"] == [1, 0]
 
 
 def test_contacts_are_masked_throughout_unless_they_are_kept(report, tmp_path):

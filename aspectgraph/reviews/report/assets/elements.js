@@ -2,6 +2,7 @@
 const number = n => n.toLocaleString("en");
 const plural = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const percent = share => (Number.isNaN(share) ? "–" : share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(share > 0 && share < 0.0095 ? 1 : 0)}%`);
+const outOf = (hits, size) => `${number(hits)} of ${plural(size, "review")} (${percent(hits / size)})`;
 const inQuotes = text => `“${text}”`;
 
 // Users' text only ever enters the page as text nodes, through `append`. `kind` is like "p.note".
@@ -55,8 +56,8 @@ const legend = shown => make("p.key", shown.map(label => make("span", coloured(m
 // What the reader has opened, and how far down each list they have gone. A redraw keeps both.
 const opened = new Set(), lengths = new Map();
 
-// Its content is made when it is first open.
-function disclosure(key, summary, content) {
+// Its content is made when it is first open. `toggled` is called with it after a reader has opened or closed it.
+function disclosure(key, summary, content, toggled) {
   const element = keyed(make("details", summary), key);
   const fill = () => element.open && element.children.length === 1 && element.append(content());
   element.ontoggle = () => {
@@ -67,6 +68,7 @@ function disclosure(key, summary, content) {
     event.preventDefault();
     element.open = !element.open;
     element.ontoggle();
+    toggled?.(element);
   };
   element.open = opened.has(key);
   fill();

@@ -10,34 +10,36 @@ const controls = [...boxes, byId("label"), byId("search")];
 const choice = box => (box.value === "" ? null : Number(box.value));
 let scope, typing, wasTyping;
 
-function draw() {
+// With `everything`, even the parts that the controls have not changed.
+function draw(everything = false) {
   // The focused element may be made anew, so its successor is found by the key.
   const focused = document.activeElement, focusKey = focused.closest("[data-key]")?.dataset.key;
   sought = "";
   const choices = boxes.map(choice);
-  if (!scope || String(choices) !== String(scope.choices)) {
+  if (everything || String(choices) !== String(scope.choices)) {
     scope = scopeOf(choices);
     byId("findings").replaceChildren(...findings(scope));
     byId("overview").replaceChildren(make("div", scope.all.length && groupSections(scope), rating && ratingSection(scope)));
   }
   const chosen = boxes.filter(box => box.value).map(box => box.selectedOptions[0].text), size = scope.all.length;
-  byId("chosen").textContent = chosen.length ? `Only ${chosen.join(", ")}: ${plural(size, "review")}${scope.reviews.length < ENOUGH ? `, ${TOO_FEW}` : ""}.` : "";
-  drawAspects(scope, byId("search").value, choice(byId("label")));
+  byId("chosen").textContent = chosen.length ? `Only ${chosen.join(", ")}: ${plural(size, "review")}. Shares are of the ${number(scope.reviews.length)} read${scope.reviews.length < ENOUGH ? ", and so are rough" : ""}.` : "";
+  drawExplore(scope, byId("search").value, choice(byId("label")));
   if (!focused.isConnected) focusOn((focusKey && byKey(focusKey)) || byKey("explore"));
 }
 
 const topOf = element => element.getBoundingClientRect().top;
 const byKey = key => document.querySelector(`[data-key="${key}"]`);
 // How much of the window the controls cover once they stick.
-const covered = () => byId("scope").offsetHeight + byId("narrow").offsetHeight;
+const covered = element => byId("scope").offsetHeight + (element.closest("#explore") ? byId("narrow").offsetHeight : 0);
+const isInView = element => topOf(element) >= covered(element) - 1 && topOf(element) < innerHeight - 24;
 
 // Redraw, and put what was being read back where it was: a quote if it is still there, or else what held it.
 function redraw(searching) {
-  const listed = topOf(byKey("explore")) < 0, edge = listed ? covered() : byId("scope").offsetHeight;
+  const listed = topOf(byKey("explore")) < 0, edge = covered(byId(listed ? "aspects" : "findings"));
   const inView = [...document.querySelectorAll("[data-key]")].filter(e => e.getBoundingClientRect().bottom > edge && topOf(e) < innerHeight);
-  const reading = inView.filter(element => element.closest("#aspects details[open]"));
-  const rest = searching ? inView.filter(element => !element.closest("#aspects")) : inView;
-  const places = (listed ? [reading, rest] : [rest]).flatMap(some => [...some.filter(e => topOf(e) >= edge), ...some.filter(e => topOf(e) < edge).reverse()])
+  const reading = inView.filter(element => element.closest("details[open]"));
+  const rest = searching ? inView.filter(element => !element.closest("#aspects, #sentences")) : inView;
+  const places = (searching ? [rest] : [reading, rest]).flatMap(some => [...some.filter(e => topOf(e) >= edge), ...some.filter(e => topOf(e) < edge).reverse()])
     .map(element => [element.dataset.key, topOf(element), element.offsetHeight]);
   const atTop = topOf(byId("scope")) > 0 && !searching;
   draw();
@@ -48,15 +50,18 @@ function redraw(searching) {
 
 function reveal(element) {
   const hidden = element.querySelector(".details > *").getBoundingClientRect().bottom - innerHeight;
-  if (hidden > 0) scrollBy(0, Math.min(hidden + 16, topOf(element) - covered()));
+  if (hidden > 0) scrollBy(0, Math.min(hidden + 16, topOf(element) - covered(element)));
 }
 
-const openAspects = () => aspects.filter(aspect => opened.has(`aspect ${aspect.id}`));
+// Every row that the address can name, as its kind, its name and its key.
+const allRows = [...KINDS].flatMap(([label, kind]) => (label === null ? aspects : groups).map(subject => [kind, subject.name, keyOf(subject, label)]));
+const openRows = () => allRows.filter(([, , key]) => opened.has(key));
 
 // `step` is "pushState" for a new step of the history, or "replaceState".
 function remember(step) {
+  wasTyping = false;
   const chosen = controls.filter(control => control.value).map(control => [control.id, control.value]);
-  const address = `#${new URLSearchParams([...chosen, ...openAspects().map(aspect => ["aspect", aspect.name])])}`;
+  const address = `#${new URLSearchParams([...chosen, ...openRows().map(([kind, name]) => [kind, name])])}`;
   try {
     history[step](null, "", address);
   } catch {
@@ -64,33 +69,43 @@ function remember(step) {
   }
 }
 
+// Makes the page what the address says. It returns the key of the first row that this opened or closed.
 function restore() {
   clearTimeout(typing);
   wasTyping = false;
-  const state = new URLSearchParams(location.hash.slice(1));
+  const state = new URLSearchParams(location.hash.slice(1)), named = new Set([...state].map(String));
   for (const control of controls) {
     control.value = state.get(control.id) ?? "";
     if (control.selectedIndex < 0) control.value = "";
   }
-  const named = new Set(state.getAll("aspect"));
-  for (const { id, name } of aspects) opened[named.has(name) ? "add" : "delete"](`aspect ${id}`);
-  draw();
+  const toggled = allRows.filter(([kind, name, key]) => named.has(`${kind},${name}`) !== opened.has(key)).map(([, , key]) => key);
+  for (const key of toggled) opened[opened.has(key) ? "delete" : "add"](key);
+  draw(true);
+  return toggled[0];
 }
 
-function showAspect(aspect, label) {
-  [byId("search").value, byId("label").value] = ["", label];
-  opened.add(`aspect ${aspect.id}`);
-  wasTyping = false;
-  remember("pushState");
-  draw();
-  goTo(aspect);
+function show(key) {
+  if (!opened.has(key)) {
+    opened.add(key);
+    remember("pushState");
+    draw(true);
+  }
+  goTo(byKey(key));
 }
 
-function goTo(aspect) {
-  const element = byKey(`aspect ${aspect.id}`);
+function goTo(element) {
   if (!element) return;
   focusOn(element);
-  scrollBy(0, topOf(element) - covered());
+  scrollBy(0, topOf(element) - covered(element));
+}
+
+// After Back or Forward, the focus goes to the row that changed, and never stays on something out of sight.
+function keepFocusInView(row) {
+  if (row) return isInView(row) ? focusOn(row) : goTo(row);
+  const focused = document.activeElement, inView = [...document.querySelectorAll("[data-key]")].find(isInView);
+  if (focused === document.body || isInView(focused) || (focused.closest(".controls") && topOf(focused) >= 0 && topOf(focused) < innerHeight)) return;
+  if (inView) focusOn(inView);
+  else focused.blur();
 }
 
 function changed(searching) {
@@ -107,19 +122,17 @@ byId("search").oninput = () => {
   typing = setTimeout(changed, 150, true);
 };
 byId("narrow").onsubmit = event => event.preventDefault();
-onpopstate = restore;
+onpopstate = () => {
+  const key = restore();
+  // The browser first puts the page back where it was.
+  requestAnimationFrame(() => requestAnimationFrame(() => keepFocusInView(key && byKey(key))));
+};
 document.querySelector("main").hidden = false;
-restore();
-openAspects().slice(0, 1).forEach(goTo);
+goTo(byKey(restore()));
 
 // A browser takes an element under the sticky controls to be in view, and leaves it there.
 document.addEventListener("focusin", ({ target }) => {
   if (!target.matches(":focus-visible") || target.closest(".controls") || target.tabIndex < 0) return;
-  const hidden = (target.closest("#explore") ? covered() : byId("scope").offsetHeight) + 4 - topOf(target);
+  const hidden = covered(target) + 4 - topOf(target);
   if (hidden > 0) scrollBy(0, -hidden);
 });
-
-// Paper has no button to show more. A list that would take over 300 rows still says how many are left.
-onbeforeprint = () => {
-  for (const more of document.querySelectorAll(".more")) for (let i = 0; i < 10 && more.isConnected; i++) more.click();
-};

@@ -1,23 +1,22 @@
-// Each complaint beside the ratings.
+// Each problem beside the ratings.
 const signed = n => (n < 0 ? "−" : "+") + Math.abs(n).toFixed(Math.abs(n) < 0.095 && n ? 2 : 1);
 const interval = ({ low, high }) => `${signed(low)} to ${signed(high)}`;
 const unclear = ({ low, high }) => low <= 0 && high >= 0 && " · no clear difference";
 
-// The costliest complaint is the one whose reviews pull the mean rating down most: by their share times their gap.
-function costliest(rows) {
-  const clear = rows.filter(row => row.high < 0 && !row.general).map(row => ({ ...row, cost: (-row.gap * row.these.n) / (row.these.n + row.rest.n) }));
-  const [worst] = clear.sort((a, b) => b.cost - a.cost);
-  if (!worst) return make("p.verdict", "No complaint goes with a clearly lower rating.");
-  return make("p.verdict", "The costliest complaint is ", make("b", worst.name), `: its ${plural(worst.these.n, "rated review")} average ${worst.these.mean.toFixed(1)}, `,
-    `against ${worst.rest.mean.toFixed(1)}. Without them, the mean rating would be ${worst.cost.toFixed(2)} higher.`);
+function costliest([worst]) {
+  if (!(worst?.high < 0)) return make("p.verdict", "No problem goes with a clearly lower rating.");
+  return make("p.verdict", "The costliest problem is ", make("b", worst.name), `: its ${plural(worst.these.n, "rated review")} average ${worst.these.mean.toFixed(1)}, `,
+    `against ${worst.rest.mean.toFixed(1)}. Without them, the mean rating would be ${costOf(worst).toFixed(2)} higher.`);
 }
 
+// How far a problem's reviews pull the mean rating down: their share times their gap.
+const costOf = ({ gap, these, rest }) => (-gap * these.n) / (these.n + rest.n);
+
 function ratingSection(scope) {
-  const complaints = leaders(scope, BAD, Infinity), totals = spread(rating, scope.reviews);
+  const complaints = problemsIn(scope), totals = spread(rating, scope.reviews);
   if (!complaints.length) return null;
-  const rows = complaints.filter(row => row.counts[BAD] >= ENOUGH_RATINGS)
-    .map(({ aspect, mentions }) => ({ name: aspect.name, general: aspect.general, ...ratingGap(reviewsWith(mentions, BAD), totals) }));
-  const judged = rows.filter(row => row.gap !== undefined).sort((a, b) => a.gap * a.these.n - b.gap * b.these.n);
+  const rows = complaints.filter(row => row.total >= ENOUGH_RATINGS).map(({ subject, mentions }) => ({ ...subject, ...ratingGap(reviewsWith(mentions, BAD), totals) }));
+  const judged = rows.filter(row => row.gap !== undefined).sort((a, b) => (b.high < 0) - (a.high < 0) || costOf(b) - costOf(a) || a.id - b.id);
   const [left, right] = [Math.min(0, ...judged.map(row => row.low)), Math.max(0, ...judged.map(row => row.high))];
   const x = value => `${3 + (94 * (value - left)) / (right - left || 1)}%`;
   const list = paged("ratings", judged, 10, row => {
@@ -29,9 +28,9 @@ function ratingSection(scope) {
       make("small", make("b", signed(row.gap)), ` (${interval(row)})`, unclear(row)), plot));
   });
   const few = complaints.length - judged.length;
-  return keyed(coloured(make("section.card.ratings", make("h2", `${hasSentiments ? "Complaints" : labels[BAD]} and ${rating.name}`),
+  return keyed(coloured(make("section.card.ratings", make("h2", `${hasSentiments ? "Problems" : labels[BAD]} and ${rating.name}`),
     hasSentiments && costliest(judged),
-    make("p.note", "The mean rating of the reviews with each complaint against the rest, with the 95% interval of the gap; the upright line is no gap. ",
-      "The costliest come first. This is an association: it doesn't show that the complaint caused the rating."),
-    list, few && make("p.note", `Left out, with under ${ENOUGH_RATINGS} ratings on one side: ${plural(few, "more complaint")}, ${TOO_FEW}.`)), BAD), "ratings");
+    make("p.note", "The mean rating of the reviews with each problem against the rest, with the 95% interval of the gap; the upright line is no gap. ",
+      "The costliest come first, and those with no clear difference last. This is an association: it doesn't show that the problem caused the rating."),
+    list, few && make("p.note", `Left out, with under ${ENOUGH_RATINGS} ratings on one side: ${plural(few, "more problem")}, ${TOO_FEW}.`)), BAD), "ratings");
 }

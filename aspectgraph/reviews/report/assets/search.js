@@ -29,17 +29,21 @@ function withMarks(text, spans = []) {
     (part, [kind, start, end]) => (start <= cuts[i] && to <= end ? make(kind, part) : part), text.slice(cuts[i], to)));
 }
 
-// The mentions whose quotes hold the words, and the other sentences that do.
+// The sentences that hold the words, each with the mentions that quote it. Those in which nothing was found come last.
 function search(words, scope) {
-  const found = new Set(), sentences = [];
+  const quotes = [], rest = [];
   for (const excerpt of excerpts.values()) {
-    if (!scope.inside[excerpt.review] || !(excerpt.folded ??= fold(excerpt.text)).includes(words)) continue;
-    const own = excerpt.mentions.filter(mention => (mention.folded ??= fold(quoteText(mention))).includes(words));
-    own.forEach(mention => found.add(mention));
-    const spans = own.map(spansOf);
+    const { review } = excerpt;
+    if (!scope.inside[review] || !(excerpt.folded ??= fold(excerpt.text)).includes(words)) continue;
+    const own = excerpt.mentions.filter(mention => (mention.folded ??= fold(quoteText(mention))).includes(words)), spans = own.map(spansOf);
+    for (const start of new Set(spans.map(span => span[0]))) {
+      // A sentence is shown with the opinion that has the words in it, if one has.
+      const mentions = own.filter(mention => spansOf(mention)[0] === start), says = mention => fold(markedText(mention)).includes(words);
+      quotes.push({ review, mentions: mentions.sort((a, b) => says(b) - says(a) || b.sure - a.sure) });
+    }
     const others = [...excerpt.text.matchAll(/[^.!?\n]+[.!?]*/g)].filter(({ 0: text, index }) =>
-      !spans.some(([start, end]) => start < index + text.length && index < end) && fold(text).includes(words)).map(match => match[0]);
-    if (others.length || !own.length) sentences.push({ review: excerpt.review, text: others.join(" … ") || excerpt.text });
+      !spans.some(([start, end]) => start < index + text.length && index < end) && fold(text).includes(words)).map(match => match[0].trim());
+    rest.push(...(others.length || own.length ? others : [excerpt.text]).map(text => ({ review, text, mentions: [] })));
   }
-  return { found, sentences };
+  return [...quotes, ...rest];
 }

@@ -10,32 +10,6 @@ function spread(grouping, reviews) {
   return counts;
 }
 
-// Of some ways to set reviews apart, the one whose share most clearly exceeds the rest's, if chance can't explain it.
-// The test is the likelihood ratio, at 5% shared among the ways that were tried.
-function standsOut(parts, hits, size) {
-  const fit = (k, n) => (k && k < n ? k * Math.log(k / n) + (n - k) * Math.log(1 - k / n) : 0);
-  const tried = parts.filter(part => part.size >= ENOUGH && size - part.size >= ENOUGH).map(part => ({
-    ...part,
-    share: part.hits / part.size,
-    rest: (hits - part.hits) / (size - part.size),
-    strength: fit(part.hits, part.size) + fit(hits - part.hits, size - part.size) - fit(hits, size),
-  }));
-  return tried.filter(part => (part.falls || part.share > part.rest) && part.strength > Math.log(tried.length / 0.05))
-    .sort((a, b) => b.strength - a.strength)[0];
-}
-
-// The group where these reviews are commonest or, for dates, the period since which their share has changed.
-function peak(grouping, reviews, all) {
-  const dated = grouping.times?.length;
-  const [hits, sizes] = [reviews, all].map(some => spread(grouping, some).slice(0, dated));
-  const parts = sizes.map((size, value) => ({ value, size, hits: hits[value], falls: dated }));
-  for (let i = dated - 2; i >= 0; i--) {
-    parts[i].size += parts[i + 1].size;
-    parts[i].hits += parts[i + 1].hits;
-  }
-  return standsOut(parts.filter(part => sizes[part.value]), sum(hits), sum(sizes));
-}
-
 // Fisher's exact test, two-sided: how likely `hits` of `size` reviews is, or a rarer count, if they are like all the others.
 const logFactorials = [0];
 function fisher(hits, size, allHits, all) {
@@ -49,18 +23,58 @@ function fisher(hits, size, allHits, all) {
   return Math.min(total, 1);
 }
 
-// Of the ways to cut dated groups into earlier and later, the one where a label's share differs most clearly.
-// The cuts share the 5%, and at most 40 are tried, evenly spread and always with the latest.
-function change(groups, label) {
-  const [all, allHits] = [sum(groups.map(group => group.size)), sum(groups.map(group => group.counts[label]))];
-  const every = Math.ceil((groups.length - 1) / 40), cuts = [];
-  for (let i = groups.length - 1, size = 0, hits = 0; i > 0; i--) {
-    [size, hits] = [size + groups[i].size, hits + groups[i].counts[label]];
-    if ((groups.length - 1 - i) % every) continue;
-    cuts.push({ since: groups[i].name, share: hits / size, before: (allHits - hits) / (all - size), p: fisher(hits, size, allHits, all) });
+// Each of `parts` has its `hits` and `size`. These are those whose share chance can't explain, at 5% shared among all.
+function unusual(parts) {
+  const [allHits, all] = [sum(parts.map(part => part.hits)), sum(parts.map(part => part.size))];
+  const tried = parts.filter(part => part.size && part.size < all);
+  return tried.filter(({ hits, size }) => fisher(hits, size, allHits, all) < 0.05 / tried.length)
+    .map(part => ({ ...part, rest: { hits: allHits - part.hits, size: all - part.size } }));
+}
+
+const shareOf = ({ hits, size }) => hits / size;
+const isHigher = part => shareOf(part) > shareOf(part.rest);
+const worstOf = parts => unusual(parts).filter(isHigher).sort((a, b) => shareOf(b) - shareOf(a) || a.value - b.value)[0];
+
+// The runs of periods from `first` to `last`. Each has its hits, reviews and length in time, and those of the `rest`.
+function runsOf(periods) {
+  const totals = [{ hits: 0, size: 0 }], span = periods.at(-1).time - periods[0].time + 1;
+  for (const { hits, size } of periods) totals.push({ hits: totals.at(-1).hits + hits, size: totals.at(-1).size + size });
+  return (first, last) => {
+    const [hits, size] = ["hits", "size"].map(field => totals[last + 1][field] - totals[first][field]);
+    const length = periods[last].time - periods[first].time + 1;
+    return { from: periods[first].name, to: periods[last].name, hits, size, length, rest: { hits: totals.at(-1).hits - hits, size: totals.at(-1).size - size, length: span - length } };
+  };
+}
+
+// The log of the likelihood ratio, between a share of the run's own and one share for all the reviews.
+function strength({ hits, size, rest }) {
+  const fit = (k, n) => (k && k < n ? k * Math.log(k / n) + (n - k) * Math.log(1 - k / n) : 0);
+  return fit(hits, size) + fit(rest.hits, rest.size) - fit(hits + rest.hits, size + rest.size);
+}
+
+// The strongest of some runs, if Fisher's test passes it at 5% shared among them.
+function clearest(runs) {
+  const best = runs.reduce((a, b) => (strength(b) > strength(a) ? b : a), runs[0]);
+  return best && fisher(best.hits, best.size, best.hits + best.rest.hits, best.size + best.rest.size) < 0.05 / runs.length ? best : null;
+}
+
+// What changed over some periods: a step that lasts to the end, or a spike that came and went. At most 40 steps are tried,
+// and spikes of up to half the periods. A spike has two edges to fit, so it must explain much more than a step does.
+function change(periods) {
+  const run = runsOf(periods), count = periods.length, steps = [], spikes = [];
+  for (let first = count - 1; first > 0; first -= Math.ceil((count - 1) / 40)) steps.push(run(first, count - 1));
+  for (let length = 1; 2 * length <= count; length = Math.max(length + 1, Math.round(1.25 * length))) {
+    for (let first = 1; first + length < count; first += Math.ceil(length / 6)) spikes.push(run(first, first + length - 1));
   }
-  const [clearest] = cuts.sort((a, b) => a.p - b.p);
-  return clearest && { ...clearest, clear: clearest.p < 0.05 / cuts.length };
+  const [step, spike] = [clearest(steps), clearest(spikes)];
+  const found = spike && isHigher(spike) && (!step || strength(spike) > strength(step) + 2) ? { ...spike, isSpike: true } : step;
+  return found && { ...found, rose: isHigher(found), countMoved: countMoved(found) };
+}
+
+// A share also moves when other reviews come or go. Whether the count in a period makes at least half of its move.
+function countMoved({ hits, size, length, rest }) {
+  const more = Math.log((hits + 0.5) / (rest.hits + 0.5));
+  return (more - Math.log(length / rest.length)) / (more - Math.log(size / rest.size)) >= 0.5;
 }
 
 // A rating's place between the lowest and the highest in the file, from 0 to 1.
