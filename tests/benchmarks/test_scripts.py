@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 from samples import ROOT
 from torch.testing import assert_close
 
-from aspectgraph.benchmarks.int8_cases import INT8_CASES, onnx_encoder
+from aspectgraph.benchmarks.int8_cases import onnx_encoder
 from aspectgraph.models.kernels.matmul import has_int8
 
 SCRIPTS = ROOT / "benchmarks"
@@ -118,14 +118,16 @@ def test_the_gpu_check_keeps_the_outcomes_of_tests_that_it_had_to_stop(tmp_path,
     assert list(found["failed"]) == ["pytest", "tests/test_some.py::test_wrong"]
 
 
-def test_the_int8_cases_say_whether_int8_is_in_use(cli, public_data):
+@pytest.mark.parametrize(("name", "in_use"), [("bundled-onnx", has_int8(torch.device("cpu"))), ("bundled-int8", False)])
+def test_an_int8_case_says_whether_int8_is_in_use(name, in_use, cli, public_data, monkeypatch):
     pytest.importorskip("onnxruntime")
-    flags = ["--cases", "bundled-int8,bundled-onnx", "--quick", "--device", "cpu", "--repeats", 1]
-    done, in_use = cli("benchmark", *flags, "--json", "out.json"), has_int8(torch.device("cpu"))
+    for module in ("inference.analyzer", "benchmarks.int8_cases"):
+        monkeypatch.setattr(f"aspectgraph.{module}.has_int8", lambda _: in_use)
+    done = cli("benchmark", "--cases", name, "--quick", "--device", "cpu", "--repeats", 1, "--json", "out.json")
     assert done.status == 0, done.err
-    cases = json.loads(Path("out.json").read_text())["cases"]
-    assert {name: case["int8_in_use"] for name, case in cases.items()} == dict.fromkeys(INT8_CASES, in_use)
-    assert done.out.count("int8 not in use") == 2 * (not in_use)
+    case = json.loads(Path("out.json").read_text())["cases"][name]
+    assert (case["int8_in_use"], case["form"]) == (in_use, "int8" if in_use else "float32")
+    assert ("int8 not in use" in done.out) != in_use
 
 
 def test_the_onnx_baseline_gives_the_encoders_features(tiny_bert, tmp_path):

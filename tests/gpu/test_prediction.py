@@ -1,9 +1,13 @@
 """Both engines on a GPU, alone and with forked workers beside it."""
 
+import numpy as np
 import pytest
+import torch
 from samples import write_csv
 
 import aspectgraph
+from aspectgraph.graphs.samplers import plan_bounded_batches
+from aspectgraph.models.execution import inference_batch_size
 
 pytest.importorskip("spacy")
 pytestmark = pytest.mark.cuda
@@ -58,3 +62,8 @@ def test_a_batch_of_the_fast_model_waits_for_the_device_ten_times_at_most(preten
     pretend.syncs.clear()
     list(model.pipe([f"{TEXTS[0][:-1]} {number} times." for number in range(50)], implicit=True, workers=0))
     assert pretend.syncs.total() <= 10, pretend.syncs
+
+
+def test_short_sentences_dont_make_a_batch_of_more_than_32768_graphs(fast):
+    size = inference_batch_size(fast.module, torch.device("cuda"))
+    assert max(map(len, plan_bounded_batches(np.ones(140_000, int), size))) <= 32_768

@@ -53,6 +53,10 @@ def test_repwalk_learns(mode, trained_on_gpu, caplog):
     assert "Training goes on" not in caplog.text
 
 
+def test_the_aspect_tagger_trains(trained_on_gpu):
+    assert '"val_span_f1"' in trained_on_gpu(RepWalk, SMALL, tagger=True, fixed_shapes=False).metrics
+
+
 def test_a_replayed_run_that_is_resumed_ends_as_an_unbroken_one(labelled, small, tmp_path, caplog):
     pytest.importorskip("spacy")
     settings = small | {"epochs": 2, "batch_size": 64, "schedule": "linear", "device": "cuda"}
