@@ -53,6 +53,8 @@ def _attention(
 ) -> tuple[Tensor, None]:
     *parts, mask = inputs
     shape = (len(mask), mask.size(-1))
+    if shape == (1, len(cells)):  # A lone sequence already lies as its padded batch would.
+        return attend(parts[0], parts[1], parts[2], mask, scaling, dropout).transpose(1, 2), None
     query, key, value = (
         part[0].transpose(0, 1).index_select(0, rows).unflatten(0, shape).transpose(1, 2) for part in parts
     )
@@ -181,7 +183,8 @@ class TransformerEncoder(Encoder):
         if not self.unpadded:
             groups = ([part[lengths == length, :length] for part in pieces[:3]] for length in np.unique(lengths))
             return torch.cat([self._with_padding(ids, types, mask, device) for ids, types, mask in groups]), rows
-        cells = np.append(cells, np.zeros(bucket(len(cells)) - len(cells), np.int64))
+        if len(lengths) > 1:
+            cells = np.append(cells, np.zeros(bucket(len(cells)) - len(cells), np.int64))
         ids, types = pieces.ids.ravel()[cells], pieces.types.ravel()[cells]
         if int8:
             embedded = self.transformer.embeddings(**self._inputs(*all_to_device([ids, types, cells % width], device)))
