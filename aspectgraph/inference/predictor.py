@@ -8,6 +8,7 @@ A worker does all three for its share of the texts. Beside a GPU, it has the mai
 from __future__ import annotations
 
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -25,7 +26,7 @@ from aspectgraph.inference.lists import with_verdicts
 from aspectgraph.inference.one_pass_engine import OnePassEngine
 from aspectgraph.inference.requests import Query, Request, index_terms
 from aspectgraph.inference.results import Result, results_of
-from aspectgraph.inference.workers import GATE, automatic_workers, ordered_map
+from aspectgraph.inference.workers import GATE, automatic_workers, ordered_map, read_in_fork
 from aspectgraph.models.execution import has_transformer
 from aspectgraph.pipeline.folder import load_pipeline
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
@@ -196,10 +197,12 @@ class Predictor:
         *,
         workers: int | None = None,
         batch_size: int | None = None,
+        from_files: bool = False,
     ) -> Iterator[T]:
         """`convert` of each part of a job, with the requests that `read` finds in it and their results, in order.
 
-        The workers read and convert too, so this process handles only the parts and what they come to.
+        The workers read and convert too, so this process handles only the parts and what they come to. Beside
+        a GPU, parts that come `from_files`, and so need nothing of this process, are made by a further one.
         """
         if workers is None:  # On a CPU, a transformer keeps every core busy by itself.
             workers = (
@@ -223,6 +226,7 @@ class Predictor:
         if not workers:
             return chain.from_iterable(ordered_map(lambda group: answer(*group), groups, 0))
         served = [self.engine, self.parser.batches] if isinstance(self.parser, OnePassEngine) else [self.engine]
-        pickles = ordered_map(lambda group: list(map(pickle.dumps, answer(*group))), groups, workers, served)
+        sent = read_in_fork(groups) if from_files and sys.platform == "linux" else map(pickle.dumps, groups)
+        pickles = ordered_map(lambda group: [*map(pickle.dumps, answer(*pickle.loads(group)))], sent, workers, served)
         # Each part is unpickled only when it is wanted, so that its objects die young and cost the collector little.
         return map(pickle.loads, chain.from_iterable(pickles))

@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import wraps
-from itertools import chain, islice
+from itertools import chain, islice, repeat, takewhile
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar, cast
 
@@ -159,6 +159,16 @@ def ordered_map(task: Callable[[T], R], items: Iterable[T], workers: int, served
                 yield from pool.map(chain([first], islice(items, workers * _ITEMS_PER_WORKER - 1)))
             finally:
                 pool.close()
+
+
+def read_in_fork(items: Iterable[object]) -> Iterator[bytes]:
+    """The items, pickled. A forked process takes the iterator over, so this one must not use it again."""
+    pickles, pool = map(pickle.dumps, items), _Pool({})
+    try:
+        pool.fork(lambda _: next(pickles, b""), 1)
+        yield from takewhile(bool, pool.map(repeat(None)))
+    finally:
+        pool.close()
 
 
 @contextmanager

@@ -70,7 +70,7 @@ class Runner:
         return self.stream(chunks, partial(answers_of, len(self.model.labels)))
 
     def finished(self, data: Input, done: int, finish: Finisher) -> Iterator[Finished]:
-        """The output for the texts after the first `done`. This process reads the rows, and workers do all else."""
+        """The output for the texts after the first `done`. Workers finish it, and this process only appends it."""
         for file, _ in data.remaining(done):
             file.tell_of_aspects(self.query)
 
@@ -79,7 +79,7 @@ class Runner:
 
         chunks, read = data.in_chunks(islice(data.texts(), done, None)), partial(data.requests, self.query)
         options = {"workers": self.workers, "batch_size": self.batch_size}
-        return stream_rows(self.model.predictor, chunks, self.query, read, convert, **options)
+        return stream_rows(self.model.predictor, chunks, self.query, read, convert, from_files=True, **options)
 
 
 def _with_progress(

@@ -83,7 +83,7 @@ def stream_rows(
     query: TableQuery,
     read: Callable[[S], Iterable[Request]],
     convert: Callable[[S, list[Request], list[Result]], T],
-    **options: int | None,
+    **options: Any,
 ) -> Iterator[T]:
     """`Predictor.stream` for a table: a row that isn't worth reading gets a status, and predictions get topics."""
     if query.implicit_is_default and not predictor.pipeline.finds_opinions:

@@ -1,6 +1,7 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import sys
 import threading
 from itertools import count, islice
@@ -12,7 +13,7 @@ from aspectgraph.errors import WorkerError
 from aspectgraph.graphs.parsers.parser import Parser
 from aspectgraph.inference.predictor import Predictor
 from aspectgraph.inference.requests import request_for
-from aspectgraph.inference.workers import GATE, in_main_process, ordered_map
+from aspectgraph.inference.workers import GATE, in_main_process, ordered_map, read_in_fork
 from aspectgraph.reviews.rows import TableQuery, stream_rows
 
 
@@ -120,3 +121,12 @@ def test_only_a_served_object_is_called_in_the_main_process():
     [(here, there)] = ordered_map(lambda _: (served.pid(), other.pid()), [0], workers=1, served=[served])
     assert here == os.getpid()
     assert there != os.getpid()
+
+
+def test_a_fork_takes_over_an_iterator_that_was_begun():
+    items = ((number, os.getpid()) for number in range(100))
+    next(items)
+    numbers, pids = zip(*map(pickle.loads, read_in_fork(items)), strict=True)
+    assert numbers == tuple(range(1, 100))
+    assert os.getpid() not in pids
+    assert not multiprocessing.active_children()
