@@ -18,7 +18,7 @@ REPWALK_SETS = ("rest14", "laptop14", "twitter", "rest16")
 # β and λ: the authors' values, then each ten times larger.
 GRID: list[dict[str, Any]] = [{}, {"beta": 0.1}, {"weight_decay": 1e-4}]
 ABLATIONS = {
-    "without word vectors": "use_words",
+    "without word vectors anywhere": "use_words",
     "without tag embeddings": "use_tags",
     "without dependency labels": "use_relations",
     "without the syntax graph": "use_graph",
@@ -127,7 +127,7 @@ def _release(dataset: str) -> dict[str, Any]:
 
 
 def baseline(dataset: str, arch: str) -> Setup:
-    """A model with its authors' recipe."""
+    """A model with its authors' settings, under our protocol."""
     own = _RGAT_ON_LAPTOPS if (dataset, arch) == ("laptop14", "rgat") else {}
     return Setup(dataset, arch, PAPER | _release(dataset) | own, seeds=5)
 
@@ -165,7 +165,7 @@ def parser_pair(dataset: str) -> list[Setup]:
 
 def readings() -> dict[str, Setup]:
     """A control on CoreNLP's Laptop14 files, and two changes that bring it nearer to the paper."""
-    control = Setup("laptop14-corenlp", "repwalk", SHORT, seeds=3)
+    control = Setup("laptop14-corenlp", "repwalk", SHORT)
     return {
         "The control": control,
         "with tags alone in eq. 1": replace(control, settings=SHORT | {"walk_on_tags": True}),
@@ -183,7 +183,7 @@ def authors_protocol(dataset: str) -> list[Setup]:
 
 
 def as_published(dataset: str, **changes: Any) -> Setup:
-    """RepWalk as its authors' code runs it: the whole recipe, markers, CoreNLP's parses and no validation."""
+    """RepWalk with its authors' settings, markers, random batches, CoreNLP's parses and no validation."""
     settings = PAPER | {"markers": True} | changes
     return Setup(f"{dataset}-corenlp", "repwalk", settings, all_data=True, shuffled=True, unaligned=True)
 
@@ -196,6 +196,13 @@ def transformer(dataset: str, arch: str = "sagcn", *, bert: bool = False, seeds:
 def recipes(dataset: str) -> list[Setup]:
     setups = [replace(transformer(dataset, **change), folded=True) for change in RECIPES]
     return [*setups, replace(setups[0], shuffled=True)]
+
+
+def maskings() -> dict[str, Setup]:
+    """Our reading of eqs. 8 and 9, and the equations as printed."""
+    control = transformer("laptop14", precision="float32")
+    printed = replace(control, settings=control.settings | {"masking": "multiply"})
+    return {"Masked with −∞": control, "Multiplied by the mask, as printed": printed}
 
 
 def table_2() -> list[Setup]:
@@ -236,6 +243,7 @@ def experiments(bert: bool = False) -> Iterator[tuple[str, list[Setup]]]:
     yield "sagcn-table2", table_2()
     yield "sagcn-seeds", [transformer(d, arch, bert=True, seeds=3) for arch in ("pair", "sagcn") for d in SEMEVAL14]
     yield "sagcn-protocol", [unselected_bert(dataset) for dataset in SEMEVAL14]
+    yield "sagcn-masking", list(maskings().values())
     yield "sagcn-table3", [transformer("rest14", bert=bert, **settings) for settings in TABLE_3.values()]
     yield "batching", [replace(s, shuffled=True) for d in SEMEVAL14 for s in (tuned(d, 2), transformer(d))]
     yield "mams", [Setup("mams", "repwalk"), transformer("mams", bert=bert)]

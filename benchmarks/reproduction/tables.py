@@ -6,6 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from aspectgraph.evaluation.metrics import paired_p_value
 from aspectgraph.evaluation.summary import markdown, p_text, percent, summary
 from reproduction import plan
 from reproduction.plan import REPWALK_SETS, SEMEVAL14, Setup
@@ -21,6 +22,7 @@ PAPERS = {
     "sagcn": (85.8, 81.7),
 }
 REPWALK_F1 = (76.9, 74.3, 72.6, 71.2)
+# The first is for "w/o pre-trained embedding", which `walk_on_tags` probably matches better than `use_words`.
 ABLATED = ((81.8, 76.2), (81.7, 75.4), (80.9, 75.8), (79.2, 74.1), (79.3, 73.2))
 TNET = (80.7, 76.5, 75.0, 86.2)
 TABLE_3 = (85.8, 85.7, 85.2, 84.5, 82.0, 81.8, 84.6)
@@ -66,7 +68,19 @@ def _side_by_side(makers: Mapping[str, Maker], papers: Mapping[str, Sequence[flo
         return [name, seeds, *(text for pair in pairs for text in pair), ", ".join(map(str, papers.get(name, ())))]
 
     header = ["Model", "Seeds", "Rest14", "Best-on-test", "Laptop14", "Best-on-test", "Paper"]
-    return markdown([header, *(line(*entry) for entry in makers.items())])
+    lines = [header, *(line(*entry) for entry in makers.items())]
+    return markdown(lines if papers else [cells[:-1] for cells in lines])
+
+
+def _against_the_first(setups: Mapping[str, Setup]) -> str:
+    """A row for each setup, with every run's accuracy and the paired test against the first setup."""
+    control, rows = next(iter(setups.values())), []
+    for name, setup in setups.items():
+        right = [values(one, "right_by_sentence") for one in (setup, control)]
+        p = paired_p_value(*right) if setup is not control and all(map(len, right)) else np.nan
+        by_seed = ", ".join(f"{100 * run['test']['accuracy']:.1f}" for run in setup.results())
+        rows.append([name, *_scores(setup), by_seed, p_text(p)])
+    return _table(["Model"], ["Accuracy by seed", "p"], rows)
 
 
 def _baselines() -> str:
@@ -114,12 +128,10 @@ def _repwalk_variants() -> str:
     makers |= {
         "with aspect markers": partial(plan.tuned, markers=True),
         "on random batches": lambda dataset: replace(plan.tuned(dataset), shuffled=True),
-        "untuned, on CoreNLP's files and parses": lambda dataset: plan.parser_pair(dataset)[0],
-        "the same files, parsed by spaCy": lambda dataset: plan.parser_pair(dataset)[1],
+        "untuned, on CoreNLP's files and parses †": lambda dataset: plan.parser_pair(dataset)[0],
+        "the same files, parsed by spaCy †": lambda dataset: plan.parser_pair(dataset)[1],
         "on all the training data, for all 30 epochs": lambda dataset: plan.authors_protocol(dataset)[0],
-        "on all the training data, with markers and CoreNLP's parses": lambda dataset: plan.authors_protocol(dataset)[
-            1
-        ],
+        "the same, with markers and CoreNLP's parses †": lambda dataset: plan.authors_protocol(dataset)[1],
     }
     return _side_by_side(makers, papers)
 
@@ -150,9 +162,28 @@ def _table_2() -> str:
     makers: dict[str, Maker] = {
         "SA-GCN": on_bert,
         "No graph": partial(on_bert, arch="pair"),
-        "SA-GCN on all the training data and CoreNLP's parses, for four epochs": plan.unselected_bert,
+        "SA-GCN on all the training data and CoreNLP's parses, for four epochs †": plan.unselected_bert,
     }
     return _side_by_side(makers, {"SA-GCN": PAPERS["sagcn"]})
+
+
+def _bert_variants() -> str:
+    on_bert = partial(plan.transformer, "laptop14", bert=True)
+    setups = {
+        "at the paper's rates, for three epochs": plan.PAPERS_RATES,
+        "for six epochs": on_bert(epochs=6),
+        "with the paper's placeholder": on_bert(placeholder=True),
+    }
+    return _table(["SA-GCN on Laptop14"], [], ([name, *_scores(setup)] for name, setup in setups.items()))
+
+
+def _small_variants() -> str:
+    makers: dict[str, Maker] = {
+        "SA-GCN, small": plan.transformer,
+        "for eight epochs": partial(plan.transformer, **plan.LONGER),
+        "on random batches": lambda dataset: replace(plan.transformer(dataset), shuffled=True),
+    }
+    return _side_by_side(makers, {})
 
 
 def all_tables(bert: bool) -> dict[str, str]:
@@ -161,6 +192,13 @@ def all_tables(bert: bool) -> dict[str, str]:
     return {
         "baselines": _baselines(),
         "often": cell(plan.watched_asgcn(), "best_on_test", "often") or NOT_RUN,
+        "by_epoch": cell(plan.watched_asgcn(), "best_on_test", "accuracy") or NOT_RUN,
+        "as_published": cell(plan.as_published("laptop14"), "best_on_test", "accuracy") or NOT_RUN,
+        "no_offset": cell(plan.as_published("laptop14", beta_offset=0), "best_on_test", "accuracy") or NOT_RUN,
+        "readings": _against_the_first(plan.readings()),
+        "maskings": _against_the_first(plan.maskings()),
+        "bert_variants": _bert_variants(),
+        "small_variants": _small_variants(),
         "defaults": _defaults(bert),
         "table1": _table_1(),
         "variants": _repwalk_variants(),
