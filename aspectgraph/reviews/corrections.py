@@ -11,11 +11,9 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Aspect, Example, excerpt
 from aspectgraph.inference.predictions import Evidence, Prediction
 from aspectgraph.reviews.inputs import InputFile
-from aspectgraph.tables.answers import OPINION_START, TEXT_COLUMN, labels_in, sentence_spans, shares_in, text_columns_in
+from aspectgraph.tables.answers import OPINION_START, TEXT_COLUMN, sentence_spans, shares_in, text_columns_in
 from aspectgraph.tables.labelled import answer_of, labelled_table
 from aspectgraph.tables.marks import cell_text
-
-__all__ = ["answered_rows", "labels_in"]
 
 _sentence_spans = lru_cache(4)(sentence_spans)
 # The columns that tell one answer of a review from another.

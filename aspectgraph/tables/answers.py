@@ -1,5 +1,6 @@
 """A table that `predict` wrote, coming back after a person has corrected it, perhaps in a spreadsheet."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +19,7 @@ from aspectgraph.text.terms import find_term
 LABEL, TEXT_COLUMN, OPINION_START = "prediction", "text_column", "opinion_start"
 # Where several columns held texts, each row's own is copied to a new last column of this name.
 _OWN_TEXT = "text of this row"
+_SPACED = re.compile(f"p (?:{'|'.join(SENTIMENTS)})|opinion start", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +37,9 @@ def is_correction(example: Example, labels: Collection[str]) -> bool:
 
 
 def our_names(table: Table) -> list[str]:
-    """The columns' names, in lower case if a person has retyped ours with capitals."""
-    return table.columns if LABEL in table.columns else [name.strip().lower() for name in table.columns]
+    """The columns' names, as we write them if a person has retyped ours with capitals and spaces."""
+    names = table.columns if LABEL in table.columns else [name.strip().lower() for name in table.columns]
+    return [name.lower().replace(" ", "_", 1) if _SPACED.fullmatch(name) else name for name in names]
 
 
 def is_answers(table: Table) -> bool:

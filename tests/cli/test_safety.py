@@ -1,7 +1,9 @@
 """By default no command destroys a file or loses a row, and what `predict` wrote can come back in."""
 
 import csv
+import errno
 import json
+import os
 import re
 import sys
 import zipfile
@@ -14,6 +16,7 @@ from hypothesis import strategies as st
 from samples import write_csv
 
 from aspectgraph.datasets import read_examples
+from aspectgraph.reviews import job
 from aspectgraph.reviews.inputs import opened
 from aspectgraph.tables.options import ReadOptions
 
@@ -44,6 +47,36 @@ def test_an_existing_output_needs_overwrite_and_keeps_its_permissions(cli, revie
     assert cli(*command, name, "--overwrite").status == 0
     assert out.read_text() != "corrected"
     assert out.stat().st_mode & 0o777 == 0o640
+
+
+def while_the_model_loads(monkeypatch, action):
+    monkeypatch.setattr(job, "load", lambda load=job.load, **options: (action(), load(**options))[1])
+
+
+@pytest.mark.parametrize(("command", "name"), [("predict", "a.csv"), ("report", "a.html")])
+@pytest.mark.parametrize("rows", [[[BAD], [GOOD]], [[GOOD]]], ids=["sorted", "shorter"])
+def test_an_input_that_is_saved_anew_during_a_job_gives_no_output(cli, reviews, monkeypatch, command, name, rows):
+    while_the_model_loads(monkeypatch, lambda: write_csv(Path(reviews), ["text"], rows))
+    assert "input changed" in cli(command, reviews, *FAST, "-o", name).err
+    assert not Path(name).exists()
+
+
+@pytest.mark.parametrize(("command", "name"), [("predict", "a.csv"), ("report", "a.html")])
+def test_an_output_that_appears_during_a_job_is_kept(cli, reviews, monkeypatch, command, name):
+    while_the_model_loads(monkeypatch, lambda: Path(name).write_text("mine"))
+    assert "already exists" in cli(command, reviews, *FAST, "-o", name).err
+    assert Path(name).read_text() == "mine"
+
+
+@pytest.mark.parametrize(("command", "name", "resumes"), [("predict", "a.csv", True), ("report", "a.html", False)])
+def test_only_a_command_that_can_resume_suggests_it(cli, reviews, monkeypatch, command, name, resumes):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    said = cli(command, reviews, *FAST, "-o", name).err
+    assert "No space left" in said
+    assert ("--resume" in said) == resumes
 
 
 def test_what_a_job_reads_is_never_replaced(cli, reviews, monkeypatch):

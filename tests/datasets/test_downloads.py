@@ -2,10 +2,10 @@ import hashlib
 import os
 import socket
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
+from servers import serving
 
 from aspectgraph.datasets import catalog
 from aspectgraph.datasets.catalog import load_split
@@ -27,17 +27,14 @@ def server(monkeypatch):
             self.end_headers()
             self.wfile.write(body)
 
-    local = HTTPServer(("127.0.0.1", 0), Handler)
-    local.paths, local.replies = [], []
-    threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
     pinned = {"repository": "a/b", "commit": "c0ffee", "path": "t.raw", "sha256": hashlib.sha256(BODY).hexdigest()}
-    monkeypatch.setattr(catalog, "HOST", f"http://127.0.0.1:{local.server_port}")
     monkeypatch.setattr(catalog, "sources", lambda: {"twitter/test.raw": pinned})
     monkeypatch.setattr("aspectgraph.download._PAUSES", (0, 0))
     monkeypatch.delenv("ASPECTGRAPH_DATA", raising=False)
-    yield local
-    local.shutdown()
-    local.server_close()
+    with serving(Handler) as local:
+        monkeypatch.setattr(catalog, "HOST", local.url)
+        local.replies = []
+        yield local
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
+from servers import serving
 
 from aspectgraph.errors import ResourceError
 from aspectgraph.pipeline.hub import locate
@@ -18,19 +18,15 @@ def hub(monkeypatch, tmp_path):
             self.send_header("Content-Length", "0")
             self.end_headers()
 
-    local = HTTPServer(("127.0.0.1", 0), Handler)
-    local.paths = []
-    threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", f"http://127.0.0.1:{local.server_port}")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     monkeypatch.setattr("aspectgraph.download._PAUSES", (0, 0))
     monkeypatch.delenv("ASPECTGRAPH_OFFLINE", raising=False)
-    yield local
-    local.shutdown()
-    local.server_close()
+    with serving(Handler) as local:
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", local.url)
+        yield local
 
 
 @pytest.mark.parametrize(

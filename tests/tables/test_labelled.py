@@ -37,3 +37,11 @@ def test_no_other_column_gives_an_opinion(file):
 def test_a_term_in_brackets_or_named_like_a_field_is_a_term(file):
     assert found(file("text,aspect,label\nSee [1],[1],x\n")) == [("See [1]", "[1]", "x")]
     assert found(file('{"text": "Long term", "aspects": {"term": "negative"}}')) == [("Long term", "term", "negative")]
+
+
+@pytest.mark.parametrize("retyped", [str, lambda header: header.replace("_", " ").title()])
+def test_a_row_of_answers_shows_what_the_model_said(file, retyped):
+    header = retyped("text,row,aspect,prediction,confidence,p_negative,p_positive")
+    rows = "Hot tea,0,tea,negative,0.9,0.1,0.9\nHot pie,1,pie,positive,0.8,0.2,0.8\nHot pie,1,Hot,positive,,,"
+    found = [(e.aspects[0].label, e.model_label) for e in read_examples(file(f"{header}\n{rows}"))]
+    assert found == [("negative", "positive"), ("positive", "positive"), ("positive", None)]
