@@ -54,8 +54,8 @@ def corrections_learned(trainer: Trainer, corrections: int, aspects: int) -> Ite
     yield f"The model has learned {learned:,} of the {corrections:,} corrections."
     if trainer.start:
         yield (
-            f"It agrees with {kept['val_accuracy']:.1%} of {aspects:,} held-out labels, and with "
-            f"{trainer.start['val_accuracy']:.1%} before fine-tuning. Those that nobody corrected are its own answers."
+            f"It agrees with {kept['val_accuracy']:.1%} of {aspects:,} other labels, and with "
+            f"{trainer.start['val_accuracy']:.1%} before fine-tuning. For new reviews, score with `validation=`."
         )
     if learned < corrections:
         yield "To learn the others, try more `epochs=`, and correct the rows that are like them too."

@@ -25,7 +25,7 @@ from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parser import AnyParser, Parser
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.progress import notice
-from aspectgraph.tables.answers import is_correction
+from aspectgraph.tables.answers import AnswerExample, is_correction
 from aspectgraph.tables.options import ReadOptions
 from aspectgraph.tables.source import Source
 from aspectgraph.training.prebuilt import GraphExample, examples_from_graphs, is_dataset
@@ -221,8 +221,9 @@ def training_data(
     both = unify_labels(fit + val, labels)
     credits = {title_of(s): CATALOG[s].credit if is_named(s) else "your own data" for s in sources}
     fit, val = both[: len(fit)], both[len(fit) :]
-    if not given:  # A correction is there to be learned, so its text is never held out.
-        corrected = {example.text for example in both if is_correction(example, labels)}
-        fit += [example for example in val if example.text in corrected]
-        val = [example for example in val if example.text not in corrected]
+    if not (given or fit_all) and any(is_correction(example, labels) for example in both):
+        # Held-out answers would be free to drift. So all are fitted, and those that were left check that they stay.
+        fit += [example for example in val if isinstance(example, AnswerExample)]
+        val = [example for example in val if not isinstance(example, AnswerExample)]
+        val += [e for e in fit if isinstance(e, AnswerExample) and has_grades([e]) and not is_correction(e, labels)]
     return TrainingData(fit, val, credits, is_public=all(map(is_named, sources)))

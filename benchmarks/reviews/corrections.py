@@ -26,9 +26,8 @@ def main(name: str = "laptop14", split: str = "test") -> None:
     answers.loc[corrected, "prediction"] = truth[corrected]
     after = aspectgraph.train(answers, from_="bundled").predict_frame(asked).prediction == truth
     print(f"Learned {after[corrected].sum()} of {corrected.sum()} corrections.")
-    print(
-        f"Of the other {(~corrected).sum()} rows, {before[~corrected].sum()} were right and {after[~corrected].sum()} are."
-    )
+    others = ~corrected
+    print(f"Of the other {others.sum()} rows, {before[others].sum()} were right and {after[others].sum()} are.")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import pandas
 import pytest
 
 import aspectgraph
-from aspectgraph.datasets.splits import sentence_hash
 from aspectgraph.training.train import plan_run
 
 # A shop's own words, which the model reads the wrong way.
@@ -17,12 +16,12 @@ def answers(fast, labelled_rows):
     return fast.predict_frame(pandas.DataFrame(rows, columns=["text", "aspect"]))
 
 
-def test_a_correction_is_never_held_out(answers):
-    usual = answers.index[[sentence_hash(text) % 10 == 0 for text in answers.text]][0]
+def test_with_a_correction_every_row_is_fitted_and_the_others_validate(answers):
     edited = answers.copy()
-    edited.loc[usual, "prediction"] = "NEG" if answers.prediction[usual] == "positive" else "Positive "
-    assert answers.text[usual] in {example.text for example in plan_run(answers, from_="bundled-fast").data.val}
-    assert answers.text[usual] not in {example.text for example in plan_run(edited, from_="bundled-fast").data.val}
+    edited.loc[0, "prediction"] = "NEG" if answers.prediction[0] == "positive" else "Positive "
+    data = plan_run(edited, from_="bundled-fast").data
+    assert len(data.fit) == len(answers)
+    assert len(data.val) == len(answers) - 1
 
 
 @pytest.mark.slow
