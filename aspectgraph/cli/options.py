@@ -16,7 +16,7 @@ Model = Annotated[
         "--model",
         "-m",
         metavar="DIR",
-        help="A model folder, or hf://owner/name.",
+        help="A model folder, hf://owner/name, bundled-fast, or multilingual for other languages.",
         show_default="the bundled model",
     ),
 ]

@@ -102,4 +102,5 @@ def predict(
             on_cpu = loading | {"device": "cpu"}
             runner = RayRunner(on_cpu, query, workers, batch_size, ray_address, device, query_files=[synonyms, topics])
         tally = predict_table(runner, data, out, resume=resume, no_text=no_text, overwrite=overwrite)
+    tally.advise(runner.model.predictor.languages)
     notice(f"{tally} Wrote {out}" if out else str(tally))

@@ -29,7 +29,7 @@ Preset = Annotated[
     str | None, Option(help="`small`: a transformer that trains in minutes. `paper`: the authors' recipe.")
 ]
 Encoder = Annotated[str | None, Option(help="A Hugging Face name or folder, `gru` or `lstm`.")]
-From = Annotated[str | None, Option("--from", metavar="DIR", help="Fine-tune this model, `bundled` or `bundled-fast`.")]
+From = Annotated[str | None, Option("--from", metavar="DIR", help="Fine-tune this model: a folder, or a bundled one.")]
 Validation = Annotated[list[str] | None, Option(metavar="DATA", help="Select on this, not on a tenth of DATA.")]
 
 

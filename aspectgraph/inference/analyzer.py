@@ -37,6 +37,7 @@ from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.kernels.matmul import has_int8
 from aspectgraph.pipeline.folder import Maker, check_destination, load_pipeline, save_pipeline
 from aspectgraph.pipeline.hub import locate
+from aspectgraph.pipeline.multilingual import LANGUAGES, MULTILINGUAL
 from aspectgraph.pipeline.pipeline import Pipeline
 from aspectgraph.progress import notice
 
@@ -105,9 +106,10 @@ class Analyzer:
         """What to say of the first text that is in another language than the model's."""
         for text, *_ in requests:
             if language := other_language(text, self.predictor.languages):
+                remedy = f'Use load("{MULTILINGUAL}")' if language in LANGUAGES else "Translate it first"
                 return (
                     f"{excerpt(text)} seems to be in another language ({language}) than the model's "
-                    f"({', '.join(self.predictor.languages)}), so its predictions mean little. Translate it first."
+                    f"({', '.join(self.predictor.languages)}), so its predictions mean little. {remedy}."
                 )
         return None
 
@@ -238,7 +240,7 @@ def load(
     """Open a model.
 
     Args:
-        source: A model folder, ``bundled`` (the default), ``bundled-fast`` or ``hf://owner/name``.
+        source: A model folder, ``bundled`` (the default), ``bundled-fast``, ``multilingual`` or ``hf://owner/name``.
         device: ``auto`` takes a CUDA GPU if there is one.
         int8: Multiply in int8, which is faster on an x86 CPU with AVX2, above all for a transformer.
         parser: A spaCy pipeline in place of the one that the model names, or of a bundled model's own trees.

@@ -24,6 +24,7 @@ from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.encoded import Encoder
 from aspectgraph.models.encoders.pieces import PieceEncoder
 from aspectgraph.models.encoders.recurrent import word_embedding
+from aspectgraph.models.encoders.wordpieces import read_tokenizer
 from aspectgraph.models.one_pass import Heads
 from aspectgraph.models.registry import ARCHITECTURES, module_class
 from aspectgraph.models.repwalk import RepWalk
@@ -140,8 +141,6 @@ def _manifest(folder: Path) -> Manifest:
 
 def _check_encoder(folder: Path) -> None:
     """Its tokenizer must give no id and no length that its embeddings lack."""
-    from tokenizers import Tokenizer
-
     with _blaming(folder, f"{ENCODER}/{CONFIG}"):
         check_counts(config := json.loads((folder / ENCODER / CONFIG).read_bytes()))
         pieces, positions = (float(config.get(key, "inf")) for key in ("vocab_size", "max_position_embeddings"))
@@ -151,7 +150,7 @@ def _check_encoder(folder: Path) -> None:
             if pairs.limit > positions or pairs.padding >= pieces:
                 raise ValueError(f"it does not belong with {ENCODER}/{CONFIG}")
     with _blaming(folder, f"{ENCODER}/tokenizer.json"):
-        if max(Tokenizer.from_file(str(folder / ENCODER / "tokenizer.json")).get_vocab().values()) >= pieces:
+        if max(read_tokenizer(folder / ENCODER).get_vocab().values()) >= pieces:
             raise ValueError(f"it does not belong with {ENCODER}/{CONFIG}")
 
 

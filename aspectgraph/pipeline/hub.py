@@ -8,6 +8,7 @@ from aspectgraph.download import hub_failure, is_busy, retried
 from aspectgraph.environment import offline
 from aspectgraph.errors import ResourceError
 from aspectgraph.pipeline.folder import is_model
+from aspectgraph.pipeline.multilingual import MULTILINGUAL, whole_folder
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 BUNDLED_MODELS = {"bundled": BUNDLED / "default", "bundled-fast": BUNDLED / "fast"}
@@ -19,6 +20,8 @@ def locate(source: str | PathLike[str] | None) -> Path:
         return BUNDLED_MODELS["bundled"]
     if str(source) in BUNDLED_MODELS and not is_model(Path(source)):
         return BUNDLED_MODELS[str(source)]
+    if str(source) == MULTILINGUAL and not is_model(Path(source)):
+        return whole_folder()
     if not str(source).startswith("hf://"):
         return Path(source).expanduser()
     from huggingface_hub import snapshot_download

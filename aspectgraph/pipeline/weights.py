@@ -23,7 +23,7 @@ def packed(pipeline: Pipeline, compact: bool) -> dict[str, Tensor]:
     for name, tensor in _tensors(pipeline).items():
         tensor = tensor.detach().to("cpu", copy=True).contiguous()
         if compact and tensor.is_floating_point() and tensor.dim() == 2 and tensor.numel() > 10_000:
-            tensor, stored[name + _SCALE] = quantise(tensor)
+            tensor, stored[name + _SCALE] = quantise(tensor.float())
         stored[name] = tensor
     return stored
 
@@ -51,9 +51,14 @@ def assign(pipeline: Pipeline, tensors: dict[str, Tensor]) -> None:
     pipeline.parts.eval().load_state_dict(tensors, strict=False)
 
 
+def _is_finite(tensor: Tensor) -> bool:
+    """In parts, since a float16 tensor is copied to be summed."""
+    return all(part.sum(dtype=torch.float32).isfinite() for part in tensor.flatten().split(2**22))
+
+
 @torch.no_grad()
 def first_not_finite(pipeline: Pipeline) -> str | None:
     """The name of a tensor that would spoil every prediction. A buffer may hold infinities, as a mask does."""
     whole = pipeline.parts
-    spoilt = [name for name, tensor in whole.named_parameters() if not tensor.sum(dtype=torch.float32).isfinite()]
+    spoilt = [name for name, tensor in whole.named_parameters() if not _is_finite(tensor)]
     return next(iter(spoilt + [name for name, tensor in whole.named_buffers() if tensor.isnan().any()]), None)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import safe_open
-from tokenizers import Tokenizer
 
+from aspectgraph.models.encoders.wordpieces import read_tokenizer
 from aspectgraph.pipeline.folder import ENCODER, WEIGHTS
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from aspectgraph.pipeline.multilingual import OWN_PART, cache_entry
@@ -25,7 +25,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def _means(folder: Path, words: Sequence[str]) -> np.ndarray:
     """Only the rows that the words need are read, since the multilingual table is large."""
-    tokenizer = Tokenizer.from_file(str(folder / ENCODER / "tokenizer.json"))
+    tokenizer = read_tokenizer(folder / ENCODER)
     pieces = [tokenizer.encode(word, add_special_tokens=False).ids or [0] for word in words]
     with safe_open(folder / WEIGHTS, "numpy") as weights:
         table = weights.get_slice(_TABLE)

@@ -12,7 +12,7 @@ from aspectgraph.inference.predictor import Predictor
 from aspectgraph.inference.requests import AskedAspects, Query, Request, TopicSeeds, asked_aspects, request_for
 from aspectgraph.inference.results import Result
 from aspectgraph.inference.workers import GATE
-from aspectgraph.reviews.statuses import BAD_ROW, OK, screened, status_of
+from aspectgraph.reviews.statuses import BAD_ROW, OK, OTHER_LANGUAGE, advice, screened, status_of
 from aspectgraph.reviews.topics import topics_for
 from aspectgraph.tables.answers import OPINION_START, TEXT_COLUMN
 from aspectgraph.tables.columns import Columns
@@ -158,6 +158,7 @@ class Tally:
         self.rows = self.predictions = self.windowed = 0
         self.statuses: Counter[str] = Counter()
         self.first_bad: str | None = None
+        self.advice = ""
 
     def add(self, place: str, status: str, predictions: int, windowed: int) -> None:
         self.rows, self.windowed = self.rows + 1, self.windowed + windowed
@@ -174,6 +175,10 @@ class Tally:
         self.windowed, self.first_bad = self.windowed + later.windowed, self.first_bad or later.first_bad
         self.statuses.update(later.statuses)
 
+    def advise(self, languages: Sequence[str]) -> None:
+        """Say which model would read the rows that one of these languages left unread."""
+        self.advice = advice(languages) if self.statuses[OTHER_LANGUAGE] else ""
+
     def __str__(self) -> str:
         unit = self.unit.removesuffix("s") if self.rows == 1 else self.unit
         sentences = [f"{self.rows:,} {unit} gave {self.predictions:,} prediction{'s' * (self.predictions != 1)}."]
@@ -184,4 +189,4 @@ class Tally:
             sentences.append(
                 f"{self.windowed:,} aspects in very long sentences were classified from a window round them."
             )
-        return " ".join([*sentences, *filter(None, [self.first_bad])])
+        return " ".join([*sentences, *filter(None, [self.advice, self.first_bad])])

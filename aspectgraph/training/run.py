@@ -126,8 +126,8 @@ class Run:
         return pipeline_from(base, self.config, self.data, self.parser).to(device)
 
     def _languages(self, pipeline: Pipeline) -> list[str]:
-        own = languages_of([example.text for example in self.data.fit], pipeline.parser["language"])
-        return list(dict.fromkeys(own + (self.base.training.get("languages", []) if self.base else [])))
+        known = dict.fromkeys([pipeline.parser["language"], *(self.base.languages if self.base else ())])
+        return languages_of([example.text for example in self.data.fit], *known)
 
     def _tagger_trainer(self, pipeline: Pipeline, world: World) -> Trainer:
         spans = self.tagger_data or self.data

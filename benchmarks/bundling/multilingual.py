@@ -47,6 +47,7 @@ _SHARES = {
     **{f"mabsa-{language}": (1, 1) for language in TRANSLATED},
 }
 _OTHER_SHARES = (0.7, 0.9)
+RECORD = {"data": CREDITS | {"M-ABSA": CATALOG["mabsa-en"].credit}, "languages": LANGUAGES}
 
 
 class Student(OnePass):
@@ -106,7 +107,6 @@ def _sentences(corpus: Corpus, new_student: partial[Student]) -> list[SentenceLa
 
 def save_own_part(pipeline: Pipeline) -> None:
     """Save the model without what the Hub has: the weights that were not trained, and the tokenizer."""
-    pipeline.training |= {"data": CREDITS | {"M-ABSA": CATALOG["mabsa-en"].credit}, "languages": LANGUAGES}
     save_pipeline(pipeline, OWN_PART, compact=True)
     frozen = {name for name, weight in pipeline.parts.named_parameters() if not weight.requires_grad}
     stored = load_file(OWN_PART / WEIGHTS)
@@ -124,4 +124,4 @@ def train_multilingual() -> None:
     sentences, student = _sentences(corpus, new_student), new_student().to(choose_device())
     student.start_map([sentence for sentence in sentences if sentence.has_tree][:_MAP_SENTENCES])
     fit("multilingual", student, sentences, partial(student_loss, student), None, **_SETTINGS)
-    save_own_part(finished(student.without_map(), Validation(corpus)))
+    save_own_part(finished(student.without_map(), Validation(corpus), **RECORD))

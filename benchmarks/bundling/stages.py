@@ -140,12 +140,12 @@ def fit_english(
     return model
 
 
-def finished(model: OnePass, validation: Validation) -> OnePassPipeline:
-    """The model, calibrated, and with its record."""
+def finished(model: OnePass, validation: Validation, **record: object) -> OnePassPipeline:
+    """The model, calibrated, and with its card. The keywords add to the record of its training."""
     repwalk = model.repwalk
     pipeline = OnePassPipeline(repwalk, repwalk.vocabulary, Parser().description, whole_words=0, heads=model.heads)
     pipeline.temperature = calibrate(model, validation)
-    pipeline.training = {"data": CREDITS, "validation": validation(model)}
+    pipeline.training = {"data": CREDITS, "validation": validation(model), **record}
     pipeline.card = model_card(pipeline, CAUTIONS)
     return pipeline
 

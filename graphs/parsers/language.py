@@ -92,8 +92,8 @@ def language_of(text: str, known: Sequence[str]) -> str:
     return max(known, key=lambda code: scores.get(_ALIASES.get(code, code), -math.inf))
 
 
-def languages_of(texts: Sequence[str], expected: str) -> list[str]:
-    """The languages that a model learns from `texts`: its parser's, and any that a twentieth of a sample is in."""
+def languages_of(texts: Sequence[str], *known: str) -> list[str]:
+    """The languages that a model learns from `texts`: the `known` ones, and any that a twentieth of a sample is in."""
     sample = texts[:: len(texts) // 500 + 1]
-    counts = Counter(other_language(text, [expected]) for text in sample)
-    return [expected, *sorted(code for code, n in counts.items() if code and n >= _LEAST_SHARE * len(sample))]
+    counts = Counter(other_language(text, known) for text in sample)
+    return [*known, *sorted(code for code, n in counts.items() if code and n >= _LEAST_SHARE * len(sample))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
@@ -144,6 +145,16 @@ class PieceTransformer(PieceEncoder, TransformerEncoder):
 
 class MultilingualTransformer(PieceTransformer):
     """``pieces-multilingual:NAME``, for a SentencePiece encoder. A one-pass model splits each text by its language."""
+
+    def __init__(self, vocabulary: Vocabulary, config: EncoderConfig, saved: Path | None = None) -> None:
+        from transformers.initialization import no_init_weights
+
+        # The table has 250,000 rows. So one that awaits its weights stays unwritten, and a fixed one is float16.
+        with no_init_weights() if saved else nullcontext():
+            super().__init__(vocabulary, config, saved)
+        if config.freeze_pieces:
+            table = self.piece_table
+            table.data = torch.empty_like(table, dtype=torch.float16) if saved else table.half()
 
     def _kept(self, word: str, pieces: list[int]) -> list[int]:
         """Alone, a comma gets a piece for the space before it, which it never had in the text."""

@@ -22,7 +22,7 @@ from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
 from aspectgraph.models.encoders.int8_layers import Int8Layers
-from aspectgraph.models.encoders.wordpieces import PairTokenizer, Pieces
+from aspectgraph.models.encoders.wordpieces import PairTokenizer, Pieces, read_tokenizer
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.matmul import Int8Linear, linear
 
@@ -84,12 +84,10 @@ def _pretrained(name: str) -> tuple[Any, PairTokenizer]:
 
 
 def _blank(folder: Path) -> tuple[Any, PairTokenizer]:
-    from tokenizers import Tokenizer
     from transformers import AutoConfig, AutoModel
 
     config = AutoConfig.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    pairs = PairTokenizer(tokenizer, **json.loads((folder / "pairs.json").read_bytes()))
+    pairs = PairTokenizer(read_tokenizer(folder), **json.loads((folder / "pairs.json").read_bytes()))
     return AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False), pairs
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,6 +13,18 @@ from aspectgraph.graphs.view import BatchView
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
+
+
+@lru_cache(1)
+def _tokenizer_of(content: bytes) -> Tokenizer:
+    from tokenizers import Tokenizer
+
+    return Tokenizer.from_buffer(content)
+
+
+def read_tokenizer(folder: Path) -> Tokenizer:
+    """A saved tokenizer. Its readers share one, since a multilingual tokenizer takes two seconds and 300 MB."""
+    return _tokenizer_of((folder / "tokenizer.json").read_bytes())
 
 
 class Pieces(NamedTuple):

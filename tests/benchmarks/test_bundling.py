@@ -5,10 +5,12 @@ from random import Random
 
 import numpy as np
 import pytest
+import torch
 from samples import ROOT
 
 import aspectgraph
 from aspectgraph.graphs.contexts import NULL
+from aspectgraph.graphs.examples import Aspect, Example, Parse
 from aspectgraph.pipeline.hub import BUNDLED
 from aspectgraph.training.sentence_labels import SentenceLabels, TargetLabels
 
@@ -78,3 +80,36 @@ def test_a_dataset_teaches_its_own_kind_of_target_in_every_sentence(public_data)
 
     for name, taught in (("laptop14", [True, False]), ("memd-clothing", [False, True])):
         assert {tuple(sentence.marks.any((0, 2))) for sentence in Corpus().dataset(name, "val")} == {tuple(taught)}
+
+
+def test_a_translation_takes_its_labels_from_the_english_words_that_match():
+    from bundling.translations import carried_over, own_labels
+
+    parse = Parse(["great", "room"], [1, -1], ["amod", "ROOT"])
+    marks = np.array([[[1, 0, 0]] * 2, [[0.2, 0.8, 0]] * 2], np.float32)
+    said = TargetLabels((1, 2), np.array([0, 0.1, 0.9]), np.array([0.75, 0]))
+    english = SentenceLabels(parse, marks, 0.1, [said], np.array([[1.0], [2.0]]))
+    original = Example(parse.text, (Aspect((6, 10), "positive"),), parse)
+    own = own_labels(Example("la chambre géniale", (Aspect((0, 10), "positive"),)), "fr", original)
+
+    found = carried_over(english, own, np.array([-1, 1, 0]))
+    assert [target.words for target in found.targets] == [(1, 2)]
+    assert found.targets[0].opinion == pytest.approx([np.nan, 0, 0.75], nan_ok=True)
+    assert found.features.ravel().tolist() == [0, 2, 1]
+    assert found.marks[:, 0].tolist() == [[0, 0, 0], [0, 1, 0], [1, 0, 0]]
+
+
+@pytest.mark.slow
+def test_the_student_answers_the_same_without_its_map():
+    from bundling.multilingual import Student
+    from bundling.stages import stored_model
+
+    student = Student(stored_model("bundled"), "sentence-transformers/all-MiniLM-L6-v2", 1).eval()
+    ids, target = student.encoder.tokenize([["The", "soup", "was", "cold"]]), torch.tensor([[0, 1, 2]])
+
+    def logits(model):
+        outputs = model.encode(ids)
+        return model.walk(outputs, model.trees(outputs), target).logits.detach()
+
+    before = logits(student)
+    torch.testing.assert_close(logits(student.without_map()), before, atol=1e-3, rtol=1e-3)

@@ -20,7 +20,6 @@ from aspectgraph.reviews.report.problems import grouped
 from aspectgraph.reviews.report.reading import Part, by_review, corrected, holds_answers, once_each, predicted
 from aspectgraph.reviews.report.reviews import Mask, Review, joined
 from aspectgraph.reviews.rows import Tally
-from aspectgraph.reviews.statuses import OTHER_LANGUAGE, advice
 from aspectgraph.tables.answers import labels_in, our_names
 from aspectgraph.tables.marks import cell_text
 from aspectgraph.tables.table import Row
@@ -115,12 +114,8 @@ def write_report(
     reviews = grouped(with_tidy_groups(reviews, mask), sides_of(labels), least, find=not has_groups)
 
     compared = compared.of_rows([parts[own[0]].row for own in owned], mask)
-    languages = _languages(reviews) if from_answers else runner.model.predictor.languages
-    notes = [
-        advice(languages) if tally.statuses[OTHER_LANGUAGE] else "",
-        compared.unasked and f"The page uses {compared.unasked}.",
-        credit,
-    ]
+    tally.advise(_languages(reviews) if from_answers else runner.model.predictor.languages)
+    notes = [tally.advice, compared.unasked and f"The page uses {compared.unasked}.", credit]
     report = Report(
         mask(title),
         labels,
