@@ -61,7 +61,7 @@ class Word(NamedTuple):
 
 
 @cache
-def _lists() -> dict[str, list[str]]:
+def word_lists() -> dict[str, list[str]]:
     text = re.sub(r"(?m)^#.*", "", Path(__file__).with_name("words.txt").read_text(encoding="utf-8"))
     return {name: words.split() for name, words in re.findall(r"\[(.+)\]([^[]*)", text)}
 
@@ -77,7 +77,7 @@ def _stop_words(language: str) -> Collection[str]:
 
 @cache
 def _kinds(language: str) -> dict[str, Kind]:
-    lists = _lists()
+    lists = word_lists()
     if language != ENGLISH:
         kinds = dict.fromkeys(_stop_words(language), Kind.FILLER) | dict.fromkeys(lists["product"], Kind.PRODUCT)
         return kinds | dict.fromkeys(lists["other negation"], Kind.NEGATION)
@@ -110,7 +110,7 @@ def _described(written: str, language: str) -> tuple[str, str, Kind]:
     if language == ENGLISH:
         return spelling, _english_key(spelling), kind
     if kind is Kind.CONTENT and any(
-        spelling.startswith(start) and len(spelling) < 2 * len(start) for start in _lists()["other verdict"]
+        spelling.startswith(start) and len(spelling) < 2 * len(start) for start in word_lists()["other verdict"]
     ):
         kind = Kind.VERDICT
     return spelling, spelling, kind

@@ -59,9 +59,10 @@ def complaints(review: Review) -> list[Mention]:
 
 
 def scores(reviews: Sequence[Review], right: Sequence[str]) -> dict[str, float]:
-    """A text goes by its surest complaint that has a group. All the texts that have none are one group."""
+    """A text goes by its surest complaint that has a group. "In general" and "Other" are a group each."""
     rows = rows_of(one.name for review in reviews for one in review.mentions)
-    problems = [next((one.group for one in complaints(r) if one.group not in (None, GENERAL)), "") for r in reviews]
+    groups = [sorted((one.group for one in complaints(r) if one.group), key=GENERAL.__eq__) for r in reviews]
+    problems = [own[0] if own else "" for own in groups]
     aspects = [next((rows[one.name] for one in complaints(review) if one.name), "") for review in reviews]
     sentences = [" ".join(r.text[slice(*span)] for span in {one.quote for one in complaints(r)}) for r in reviews]
     vectors = TfidfVectorizer(stop_words="english", min_df=2, sublinear_tf=True).fit_transform(sentences)

@@ -17,13 +17,13 @@ from bundling.reviews import rated_reviews
 import aspectgraph
 from aspectgraph.reviews.report.page import MIN_CONFIDENCE, Report, sides_of
 from aspectgraph.reviews.report.problems import grouped
-from aspectgraph.reviews.report.reviews import Review, review_of
+from aspectgraph.reviews.report.reviews import Review, compact, review_of
 
 
 def copies(sample: list[Review], size: int) -> list[Review]:
-    """Each copy has objects of its own, and so takes as much memory as a review that was read."""
+    """Each copy is unpickled, as from a worker, and so takes as much memory as a review that was read."""
     stored = list(map(pickle.dumps, sample))
-    reviews = (pickle.loads(stored[number % len(stored)]) for number in range(size))
+    reviews = (compact(pickle.loads(stored[number % len(stored)])) for number in range(size))
     return [one._replace(text=f"{one.text} This was visit {number}.") for number, one in enumerate(reviews)]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from aspectgraph.reviews.report.reviews import Mention
 from aspectgraph.reviews.words import ENGLISH, Kind, Word
 
 _MOST_WORDS, _MOST_KEYS = 5, 3
-_SECOND_PHRASE_UNDER, _LONGEST_NAME, _LEAST_FOR_A_BARE_NOUN = 0.4, 44, 12
+_FITS, _IS_SUBJECT = 0.4, 0.55  # The shares of the members that must say a name, and have a subject.
+_PHRASES_TRIED, _LEAST_FOR_A_BARE_NOUN = 12, 8
 _OPENERS = frozenset(["too", "keep", "keeps", "kept"])
 _PARTICLES, _TAKE_IN = frozenset(["out", "up", "down", "off", "back"]), frozenset(["log", "sign", "check", "lock"])
 _NEW_CLAUSE = frozenset("and but or because so when which if then while as i we they he she that".split())  # noqa: SIM905
@@ -35,13 +37,15 @@ class Member(NamedTuple):
 
 
 class Phrase(NamedTuple):
-    """What "blocked my account" and "account was blocked" have in common. `columns` are its words in the features."""
+    """What "blocked my account" and "account was blocked" have in common. `columns` are its words in the features,
+    and `main` those of them that are not weak."""
 
     columns: frozenset[int]
     is_negated: bool
     has_opener: bool
     has_verdict: bool
     has_product: bool
+    main: frozenset[int]
 
 
 class Use(NamedTuple):
@@ -59,6 +63,7 @@ class Name(NamedTuple):
     text: str
     columns: frozenset[int]
     is_opinion: bool
+    is_negated: bool
 
 
 def _completes(word: Word, following: Word, language: str) -> bool:
@@ -95,6 +100,10 @@ def _runs(member: Member) -> Iterator[tuple[list[Word], bool]]:
                 yield run, True
 
 
+def _written(member: Member, words: Sequence[Word]) -> str:
+    return " ".join(member.text[words[0].start : words[-1].end].lower().replace("’", "'").split())
+
+
 def _uses(members: Sequence[Member], features: Features) -> dict[Phrase, list[Use]]:
     uses = defaultdict(list)
     for member in members:
@@ -107,9 +116,11 @@ def _uses(members: Sequence[Member], features: Features) -> dict[Phrase, list[Us
                 continue
             has_opener = run[0].spelling in _OPENERS
             in_opinion = any(word.overlaps(member.mention.opinion) for word in run if word.kind is not Kind.FILLER)
-            written = member.text[run[0].start : run[-1].end].lower().replace("’", "'")
-            phrase = Phrase(columns, Kind.NEGATION in kinds, has_opener, Kind.VERDICT in kinds, Kind.PRODUCT in kinds)
-            uses[phrase].append(Use(features.reviews[member.row], written, in_opinion, is_whole))
+            main = frozenset(features.columns[member.language, word.key] for word in run if word.kind is Kind.CONTENT)
+            # "Banned for no reason" doesn't say that they were not banned.
+            is_negated = Kind.NEGATION in kinds and not (len(run) > 2 and run[-2].spelling == "no")
+            phrase = Phrase(columns, is_negated, has_opener, Kind.VERDICT in kinds, Kind.PRODUCT in kinds, main)
+            uses[phrase].append(Use(features.reviews[member.row], _written(member, run), in_opinion, is_whole))
     return uses
 
 
@@ -127,15 +138,15 @@ def _is_negated(member: Member) -> bool:
     return any(word.kind is Kind.NEGATION and word.overlaps(member.mention.opinion) for word in member.words)
 
 
-def _candidates(members: Sequence[Member], features: Features, least: int) -> list[Name]:
-    """The phrases that `least` reviews or more use, the best first."""
+def _candidates(members: Sequence[Member], features: Features) -> list[Name]:
+    """The phrases that two reviews or more use, the best first."""
     centre = unit(features.of(np.array([member.row for member in members])).mean(axis=0))
     negated = np.mean([_is_negated(member) for member in members])
     scores = {}
     for phrase, uses in _uses(members, features).items():
         whole = [use for use in uses if use.is_whole]
         reviews = len({use.review for use in whole})
-        if reviews < least or len(whole) < 0.4 * len(uses):
+        if reviews < 2 or len(whole) < 0.4 * len(uses):
             continue
         text, in_opinion = _wording(whole), np.mean([use.in_opinion for use in whole])
         nearness = max(float(unit(features.vectors[sorted(phrase.columns)].sum(axis=0)) @ centre), 0.2)
@@ -144,29 +155,57 @@ def _candidates(members: Sequence[Member], features: Features, least: int) -> li
         score *= 1.2**phrase.has_opener * 0.7**phrase.has_verdict * 0.5**phrase.has_product
         # "Can't cancel" must not name a group in which most say that a driver cancelled.
         score *= 0.4 + 1.6 * negated if phrase.is_negated else 1
-        scores[Name(text, phrase.columns, bool(in_opinion >= 0.5))] = score
+        scores[Name(text, phrase.main or phrase.columns, bool(in_opinion >= 0.5), phrase.is_negated)] = score
     return sorted(scores, key=lambda name: (-scores[name], name.text))
 
 
-def name_of(members: Sequence[Member], features: Features) -> Name | None:
-    """`None` for a loose group: one in which no two reviews share a phrase, or a small one that shares only a noun.
+def _saying(name: Name, members: Sequence[Member], features: Features) -> np.ndarray:
+    """Whether each member has all the name's words, or words like them, and its negation if it has one."""
+    has_words = (features.weights[[member.row for member in members]] @ features.like(name.columns) > 0).all(axis=1)
+    return has_words & np.array([_is_negated(member) or not name.is_negated for member in members])
 
-    A second phrase follows the best one if that leaves most members out ("no showers, no toilets"), or names a thing
-    and says nothing of it ("website: doesn't work").
+
+def _faults(subject: Name, members: Sequence[Member], features: Features) -> list[str]:
+    """The commonest short opinion phrases that say something more than the subject does."""
+    like_subject = np.asarray(features.like(subject.columns).any(axis=1))
+    language = list(features.columns)[min(subject.columns)][0]
+    uses = defaultdict(list)
+    for member in (member for member in members if member.language == language):
+        said = [word for word in member.words if word.overlaps(member.mention.opinion)]
+        columns = [features.columns.get((member.language, word.key)) for word in said if word.counts]
+        new = frozenset(column for column in columns if column is not None and not like_subject[column])
+        kept = [word for word in said if word.counts or word.kind is Kind.NEGATION or word.spelling in _OPENERS]
+        if new and len(new) == len(columns) and len((written := _written(member, kept)).split()) <= _MOST_KEYS:
+            uses[new, _is_negated(member)].append(Use(features.reviews[member.row], written, True, True))
+    faults: dict[frozenset[int], str] = {}
+    counts = {key: len({use.review for use in own}) for key, own in uses.items()}
+    for key in sorted(uses, key=lambda key: (-counts[key], _wording(uses[key]))):
+        if counts[key] >= 2 and (text := _wording(uses[key]))[:5] != subject.text[:5]:  # No "censorship: censored".
+            faults.setdefault(key[0], text)
+    return list(faults.values())[:2]
+
+
+def name_of(members: Sequence[Member], features: Features) -> Name | None:
+    """A name that is true of most members; `None` for a loose group, which has none.
+
+    That is the best phrase if enough of them say it ("keeps crashing"). Failing that, it is their subject with its
+    commonest faults ("breakfast: pricey, limited"), or two phrases ("too small, poor quality").
     """
-    if not (candidates := _candidates(members, features, 2)):
-        return None
-    first, joint, others = candidates[0], ": ", members
-    if first.is_opinion:
-        says_it = (features.weights[[member.row for member in members]] @ features.like(first.columns) > 0).all(axis=1)
-        if says_it.mean() >= _SECOND_PHRASE_UNDER:
-            return first
-        joint, others = ", ", [one for one, said in zip(members, says_it, strict=True) if not said]
-    like_first = np.asarray(features.like(first.columns).any(axis=1))
-    for second in _candidates(others, features, max(3, len(members) // 20)):
-        is_new = not like_first[sorted(second.columns)].all()
-        if second.is_opinion and is_new and " " in second.text and len(first.text + second.text) <= _LONGEST_NAME:
-            if first.text in second.text:
-                return second
-            return Name(f"{first.text}{joint}{second.text}", first.columns | second.columns, True)
-    return first if first.is_opinion or len(members) >= _LEAST_FOR_A_BARE_NOUN else None
+    ranked = _candidates(members, features)
+    candidates = ranked[:_PHRASES_TRIED] + [name for name in ranked[_PHRASES_TRIED:] if " " not in name.text][:3]
+    says = {name: _saying(name, members, features) for name in candidates}
+    fitting = [name for name in candidates if says[name].mean() >= _FITS]
+    if fitting and fitting[0] == candidates[0] and fitting[0].is_opinion:
+        return fitting[0]
+    subject = next((name for name in fitting if not name.is_opinion and says[name].mean() >= _IS_SUBJECT), None)
+    if subject and (faults := _faults(subject, members, features)):
+        return subject._replace(text=f"{subject.text}: {', '.join(faults)}")
+    if opinion := next((name for name in fitting if name.is_opinion and " " in name.text), None):
+        return opinion
+    if subject:
+        return subject if len(members) >= _LEAST_FOR_A_BARE_NOUN else None
+    for first, second in combinations([name for name in candidates if " " in name.text][:4], 2):
+        has_word = features.weights[[member.row for member in members]] @ features.like(first.columns | second.columns)
+        if not first.columns & second.columns and (has_word > 0).any(axis=1).mean() >= _FITS:
+            return first._replace(text=f"{first.text}, {second.text}", columns=first.columns | second.columns)
+    return None

@@ -4,6 +4,7 @@ import base64
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -123,8 +124,8 @@ class Report:
             "phrase": _packed(phrases.get(mention.phrase, 0) for mention in mentions),
         }
         counted = as_json(data)
-        group_of = iter(groups)
-        kinds = [[(next(group_of), mention.label) for mention in review.mentions] for review in self.reviews]
+        group_of, kind = iter(groups), cache(lambda group, label: (group, label))  # Equal pairs share one object.
+        kinds = [[kind(next(group_of), mention.label) for mention in review.mentions] for review in self.reviews]
         room = max(MOST_BYTES - len(counted.encode(errors="replace")), MOST_BYTES // 10)
         excerpts = choose(self.reviews, kinds, room, quotes_only=self.quotes_only)
         quoted = {

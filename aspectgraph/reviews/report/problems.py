@@ -18,8 +18,8 @@ LEAST_REVIEWS = 30  # With fewer that say what happened, a side is not grouped.
 # The groups are found in a sample, and then every opinion is placed, so the time grows linearly.
 _SAMPLE, _BLOCK, _MEMBERS_READ = 4000, 10_000, 300
 # The numbers were chosen on the data that `benchmarks/reviews/problems.py` leaves for that. These four are cosines.
-_SAME_START, _SAME_CENTRE, _MEMBER, _MEMBER_WITHOUT_THE_NAME = 0.25, 0.5, 0.42, 0.62
-_ROUNDS, _SHARPNESS = 6, 1.5
+_SAME_START, _SAME_CENTRE, _MEMBER, _MEMBER_WITHOUT_THE_NAME = 0.25, 0.5, 0.38, 0.6
+_ROUNDS, _SHARPNESS = 6, 1.25
 _SMALLEST, _SMALLEST_SHARE = 4, 0.003
 _NONE = -1
 # The group of each of some opinions, by the number of its review and its mention.

@@ -12,7 +12,7 @@ from aspectgraph.progress import progress_bar
 from aspectgraph.reviews.corrections import answered_rows
 from aspectgraph.reviews.inputs import Input
 from aspectgraph.reviews.job import Runner
-from aspectgraph.reviews.report.reviews import Mask, Mention, Review, review_of
+from aspectgraph.reviews.report.reviews import Mask, Mention, Review, compact, review_of
 from aspectgraph.reviews.rows import Answer, answers_of
 from aspectgraph.reviews.statuses import NOTHING_FOUND, OK, status_of
 from aspectgraph.tables.answers import is_answers
@@ -63,7 +63,7 @@ def predicted(runner: Runner, data: Input, mask: Mask, *, with_answers: bool) ->
     chunks = runner.stream(data.chunks(runner.query), convert)
     with progress_bar("Reading", data.count, "reviews") as advance:
         for number, (_, parts) in enumerate(data.by_row(chain.from_iterable(chunks))):
-            yield from (part._replace(row=number, owner=number) for part in parts)
+            yield from (part._replace(row=number, owner=number, review=compact(part.review)) for part in parts)
             advance(len(parts))
 
 
@@ -100,4 +100,4 @@ def corrected(data: Input, labels: Sequence[str], mask: Mask, *, implicit: bool)
     for number, answer in enumerate(chain.from_iterable(answered_rows(file, labels) for file in data.files)):
         found = [one for one in answer.predictions if implicit or one.start is not None]
         status = OK if found else answer.status if answer.status not in (OK, "") else NOTHING_FOUND
-        yield Part(number, answer.review, review_of(answer.text, status, found, mask))
+        yield Part(number, answer.review, compact(review_of(answer.text, status, found, mask)))

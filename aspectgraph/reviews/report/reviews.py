@@ -3,8 +3,9 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from aspectgraph.graphs.examples import Span
 from aspectgraph.inference.predictions import Prediction
@@ -15,6 +16,7 @@ from aspectgraph.tables.answers import sentence_spans
 from aspectgraph.text.preparation import prepare
 
 GENERAL = "In general"
+T = TypeVar("T")
 Mask = Callable[[str], str]
 _LONGEST_PHRASE, _MOST_AROUND = 60, 300
 _FILLER = re.compile(
@@ -116,6 +118,20 @@ def review_of(text: str, status: str, predictions: Sequence[Prediction], mask: M
     """
     sentences, shown = sentence_spans(text) if predictions else [], mask(text)
     return Review("", shown, status, [_mention(shown, sentences, found) for found in predictions])
+
+
+@lru_cache(200_000)
+def _shared(value: T) -> T:
+    return value
+
+
+def compact(review: Review) -> Review:
+    """The review with one object for equal words and spans in all reviews, which halves a large file's memory."""
+    mentions = [
+        Mention(*(field if isinstance(field, float) else _shared(field) for field in mention))  # type: ignore[arg-type]
+        for mention in review.mentions
+    ]
+    return review._replace(mentions=mentions)
 
 
 def mentions_by_part(parts: Sequence[Review]) -> list[list[Mention]]:

@@ -28,10 +28,10 @@ function verdict(groups, label, period) {
   return say(`${found.rose === (label === BAD) ? "Worse" : "Better"} ${whenOf(found)}`, counts);
 }
 
-// The problems that rose, fell or spiked, the clearest first.
+// Of the hundred biggest problems, those that rose, fell or spiked, the clearest first.
 function changedProblems(key, grouping, scope) {
   const sizes = spread(grouping, scope.reviews);
-  const changed = problemsIn(scope).map(row => ({ row, found: changeOf(grouping, reviewsWith(row.mentions, BAD), sizes) })).filter(({ found }) => found);
+  const changed = problemsIn(scope).slice(0, 100).map(row => ({ row, found: changeOf(grouping, reviewsWith(row.mentions, BAD), sizes) })).filter(({ found }) => found);
   changed.sort((a, b) => strength(b.found) - strength(a.found));
   return changed.length && make("div.changes", make("h3", "What changed"), paged(key, changed, 5, ({ row, found }) =>
     make("p", keyed(button(row.subject.name, () => show(keyOf(row.subject, BAD)), "button.link"), `${key} ${row.subject.id}`), ": ", make("b", headlineOf(found)), `. ${countsOf(found)}.`)));
