@@ -32,7 +32,7 @@ from aspectgraph.graphs.pretrained import features_in_context, names_transformer
 from aspectgraph.graphs.samplers import plan_batches
 from aspectgraph.graphs.store import GraphStore
 from aspectgraph.graphs.vectors import WordVectors
-from aspectgraph.graphs.vocabulary import SENTIMENTS, Vocabulary
+from aspectgraph.graphs.vocabulary import CONTACT, SENTIMENTS, Vocabulary
 from aspectgraph.progress import notice
 
 if TYPE_CHECKING:
@@ -295,5 +295,8 @@ class AspectFileDataset(_GraphDataset):
         if not examples:
             notice(f"{path} names no aspects, so it gives no graphs. Add an aspect column, or name it.")
         if vocabulary is None:
-            vocabulary = Vocabulary(labels=label_names(examples) or SENTIMENTS).add(map(parse_of, examples))
+            # A model saves its vocabulary, which must hold no contacts, and not spell out the first sentences.
+            seen = Vocabulary().add(map(parse_of, examples))
+            words = sorted(word for word in seen.words if not CONTACT.search(word))
+            vocabulary = Vocabulary(words, seen.tags, seen.relations, label_names(examples) or SENTIMENTS)
         self._fill(examples, vocabulary, vectors, device)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
@@ -18,6 +19,9 @@ SENTIMENTS = ("negative", "neutral", "positive")
 UNKNOWN = "<unk>"
 EXT, EXT_ID = "ext", 2  # The relation from a word to its stop node.
 FORMAT = 1
+# Words that a saved vocabulary must not take from a private file.
+# An e-mail address, a handle or a domain; or three digits or more, as in a postcode or part of a telephone number.
+CONTACT = re.compile(r"\w[@＠]|[@＠]\w|\w\.[a-z]{2}|\d\D*+\d\D*+\d")
 
 
 class Index:

@@ -1,6 +1,5 @@
 """The pipeline that a run starts from: a new one, or a trained one whose knowledge is kept."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -17,7 +16,7 @@ from aspectgraph.errors import InputError
 from aspectgraph.graphs.examples import Example
 from aspectgraph.graphs.parsers.parser import AnyParser
 from aspectgraph.graphs.vectors import DEFAULT_VECTORS, WordVectors
-from aspectgraph.graphs.vocabulary import Vocabulary
+from aspectgraph.graphs.vocabulary import CONTACT, Vocabulary
 from aspectgraph.models.base import AspectClassifier
 from aspectgraph.models.encoders.recurrent import word_embedding
 from aspectgraph.models.encoders.resolver import encoder_class
@@ -30,8 +29,6 @@ from aspectgraph.training.settings import TrainConfig, model_config, resolve
 from aspectgraph.training.tasks import labelled_graphs
 
 _TAGGER_WORD_SIZE = 100  # Where the tagger learns its own word vectors.
-# An e-mail address, a handle or a domain; or three digits or more, as in a postcode or part of a telephone number.
-_CONTACT = re.compile(r"\w[@＠]|[@＠]\w|\w\.[a-z]{2}|\d\D*+\d\D*+\d")
 
 
 def labels_of(data: TrainingData) -> list[str]:
@@ -49,7 +46,7 @@ def _impersonal(words: list[str], examples: Sequence[Example], public: WordVecto
     texts = {example.text: parse_of(example).words for example in examples}
     counts = Counter(word for own in texts.values() for word in set(map(str.lower, own)))
     shared = (word for word in words if counts[word] > 1 or (public is not None and word in public))
-    return [word for word in shared if not _CONTACT.search(word)]
+    return [word for word in shared if not CONTACT.search(word)]
 
 
 def _vocabulary(data: TrainingData, vectors: str | None, common_words: int, random_unknown: bool) -> Vocabulary:

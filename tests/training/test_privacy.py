@@ -7,6 +7,7 @@ from runs import HEADER
 from samples import write_csv
 
 import aspectgraph
+from aspectgraph.datasets import AspectFileDataset
 
 PRIVATE = ["jo@example.com", "07700900123", "7946", "sw1a", "quillfeather"]
 
@@ -40,3 +41,9 @@ def test_only_its_owner_can_open_the_cache_of_its_texts(left):
     assert copies
     assert all(path.is_relative_to(left / "cache" / "private") for path in copies)
     assert (left / "cache" / "private").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_dataset_of_a_private_file_gives_a_model_no_contact_and_no_sentence(tmp_path):
+    text = "Write to jo@example.com or 07700900123 about tea"
+    (path := tmp_path / "mine.csv").write_text(f"text,aspect,label\n{text},tea,negative\n")
+    assert list(AspectFileDataset(tmp_path, path).vocabulary.words) == ["<unk>", "about", "or", "tea", "to", "write"]
