@@ -21,7 +21,7 @@ FOLDERS = {
     "datasets": "datasets",
     "benchmarks/speed": "benchmarks",
 }
-PAGES = ["README.md", "CHANGELOG.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
+PAGES = ["README.md", "CHANGELOG.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
 
 
 def python(code, *flags, cwd=None):
