@@ -9,6 +9,7 @@ from reports import LABELS, review, write
 from aspectgraph.reviews.report.columns import group_by
 from aspectgraph.reviews.report.page import Report
 from aspectgraph.reviews.report.reviews import GENERAL
+from aspectgraph.reviews.statuses import advice
 
 pytestmark = pytest.mark.slow
 STEADY = ["charged twice, card was declined", "Account blocked", "no reply from support", "too many adverts"]
@@ -42,7 +43,8 @@ def file(tmp_path_factory):
         1 if one.mentions and one.mentions[0].group == GENERAL else 2 + i % 2 + 2 * ("quick" in one.text)
         for i, one in enumerate(reviews)
     ]
-    title, note = "What people say in reviews.xlsx", "The page uses the dates in “date” and the ratings in “stars”."
+    title = "What people say in reviews.xlsx"
+    note = f"{advice(['en'])} The page uses the dates in “date” and the ratings in “stars”."
     return write(tmp_path_factory.mktemp("page"), Report(title, LABELS, reviews, groupings, ("stars", stars), note))
 
 
