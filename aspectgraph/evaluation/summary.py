@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas
 
-from aspectgraph.evaluation.metrics import paired_p_value
+from aspectgraph.evaluation.significance import paired_p_value
 from aspectgraph.pipeline.card import markdown_text
 from aspectgraph.training.checkpoint import Record
 

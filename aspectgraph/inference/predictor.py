@@ -22,7 +22,7 @@ from aspectgraph.graphs.parsers.parser import AnyParser, Parser
 from aspectgraph.graphs.samplers import runs_of
 from aspectgraph.inference.chunk import Chunk, Findings
 from aspectgraph.inference.graph_engine import GraphEngine
-from aspectgraph.inference.lists import with_verdicts
+from aspectgraph.inference.heading_verdicts import with_verdicts
 from aspectgraph.inference.one_pass_engine import OnePassEngine
 from aspectgraph.inference.requests import Query, Request, index_terms
 from aspectgraph.inference.results import Result, results_of

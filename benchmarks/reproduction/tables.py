@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from aspectgraph.evaluation.metrics import paired_p_value
+from aspectgraph.evaluation.significance import paired_p_value
 from aspectgraph.evaluation.summary import markdown, p_text, percent, summary
 from reproduction import plan
 from reproduction.plan import REPWALK_SETS, SEMEVAL14, Setup

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from aspectgraph.evaluation.metrics import paired_p_value, score
+from aspectgraph.evaluation.metrics import score
+from aspectgraph.evaluation.significance import paired_p_value
 
 
 def test_scores_by_hand():
