@@ -45,7 +45,7 @@ def main() -> None:
     groups = [given.only] if given.only else list(trainers)
     for group in () if given.card_only else groups:
         trainers[group]()
-    print(write_card())
+    print(write_card(groups))
 
 
 if __name__ == "__main__":
