@@ -165,7 +165,7 @@ def parser_pair(dataset: str) -> list[Setup]:
 
 def readings() -> dict[str, Setup]:
     """A control on CoreNLP's Laptop14 files, and two changes that bring it nearer to the paper."""
-    control = Setup("laptop14-corenlp", "repwalk", SHORT)
+    control = Setup("laptop14-corenlp", "repwalk", SHORT, seeds=3)
     return {
         "The control": control,
         "with tags alone in eq. 1": replace(control, settings=SHORT | {"walk_on_tags": True}),
