@@ -134,8 +134,11 @@ def test_ties_go_by_the_alphabet_everywhere(either, tmp_path):
     reviews += [review("Good.", (None, "positive", "Good"))] * 9
     shops = group_by("shop", ["Kew"] * 33, None, None)
     page = either(write(tmp_path, Report("Test", LABELS, reviews, [shops], ("stars", [1] * 24 + [5] * 9))))
-    for names in ("#findings section:first-child summary strong", ".ratings .name strong", "#aspects summary strong"):
-        assert [name.lower() for name in texts(page, names)] == ["apple", "bill", "noise", "wait"]
+    tied = ["apple", "bill", "noise", "wait"]
+    for names in ("#findings section:first-child summary strong", ".ratings .name strong"):
+        assert [name.lower() for name in texts(page, names)] == tied
+    # The list of aspects has praise too, and ends with what names no aspect.
+    assert [name.lower() for name in texts(page, "#aspects summary strong")] == [*tied, GENERAL.lower()]
     assert "top problem: apple" in texts(page, ".comparison")[0]
 
 
