@@ -110,6 +110,10 @@ def test_an_old_run_is_not_reused_after_its_inputs_changed(changed, labelled, sm
         file.write_text(file.read_text().replace(old, new))
     with pytest.raises(InputError, match="unfinished run"):
         aspectgraph.train(data, out=tmp_path / "m", resume=True, **settings)
+    with pytest.raises(InputError, match="tables would be lost"):
+        aspectgraph.compare(data, "repwalk", seeds=1, out=tmp_path / "c", **settings)
+    for written in (tmp_path / "c").glob("comparison.*"):
+        written.unlink()
     aspectgraph.compare(data, "repwalk", seeds=1, out=tmp_path / "c", **settings)
     assert len((tmp_path / "c" / "runs.jsonl").read_text().splitlines()) == 2
 
