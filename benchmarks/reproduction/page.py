@@ -17,7 +17,9 @@ DOCS = Path(__file__).parents[2] / "docs"
 def _accuracy_and_rate() -> dict[str, tuple[float, dict[str, float]]]:
     """Each model's aspects per second, and its test accuracy on the datasets where it has one."""
     rates, bundled = (json.loads((plan.RESULTS / f"{name}.json").read_text()) for name in ("throughput", "bundled"))
-    accuracy = {name: {d: 100 * scores[d]["accuracy"] for d in SEMEVAL14} for name, scores in bundled.items()}
+    accuracy = {
+        name: {d: 100 * bundled[name][d]["accuracy"] for d in SEMEVAL14} for name in ("bundled", "bundled-fast")
+    }
     for name, setup in whole_models(bert=False):
         if setup.results():
             accuracy.setdefault(name, {})[setup.dataset] = 100 * values(setup, "test", "accuracy").mean()

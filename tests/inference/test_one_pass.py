@@ -135,11 +135,13 @@ def test_pygs_explainer_keeps_the_edge_to_the_opinion_and_masking_it_matters_mos
     assert complaint(~slow) < complaint(~good)
 
 
-def test_a_real_folder_of_that_name_wins_and_both_models_stay_small(trained, tmp_path, monkeypatch):
+def test_a_real_folder_of_that_name_wins_and_the_models_stay_small(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     aspectgraph.load(trained).save("bundled-fast")
     assert not aspectgraph.load("bundled-fast").pipeline.finds_opinions
-    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 40_000_000
+    multilingual = sum(path.stat().st_size for path in (BUNDLED / "multilingual").rglob("*"))
+    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) - multilingual < 40_000_000
+    assert 0 < multilingual <= 25_000_000
 
 
 def test_a_verdict_after_a_pronoun_goes_to_an_aspect_that_has_none_of_its_own(shipped):
