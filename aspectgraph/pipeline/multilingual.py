@@ -13,7 +13,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from aspectgraph.cache import cached
-from aspectgraph.download import hub_failure, is_busy, retried
+from aspectgraph.download import DIFFERS, hub_failure, is_busy, retried
 from aspectgraph.environment import cache_root, offline
 from aspectgraph.errors import ModelError, ResourceError
 from aspectgraph.pipeline.folder import CONFIG, ENCODER, WEIGHTS, fingerprint
@@ -48,7 +48,7 @@ def _downloaded(name: str) -> Path:
             "give a copy of that folder as the model."
         ) from error
     if sha256_of(path) != SHA256[name]:
-        raise ResourceError(f"{path.resolve()} is not the published file: its SHA-256 differs. Delete it, and retry.")
+        raise ResourceError(f"{path.resolve()} {DIFFERS}. Delete it, and retry.")
     return path
 
 
