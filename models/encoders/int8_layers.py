@@ -1,13 +1,18 @@
-"""The layers of a transformer of BERT's kind in int8, for inference on a CPU."""
+"""A transformer's layers in int8, for inference on a CPU.
 
-from collections.abc import Sequence
-from itertools import groupby
+No sequence may depend on its neighbours even in its last bits, so each goes through the attention by itself. Padding
+would change the order of its sums. And among others of its own length it might fall to another thread, whose scratch
+memory is aligned differently.
+"""
+
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 from aspectgraph.models.kernels.matmul import Int8Linear
 
@@ -27,18 +32,16 @@ def _joined(*linears: nn.Linear) -> Int8Linear:
     return Int8Linear(torch.cat([one.weight for one in linears]), torch.cat([one.bias for one in linears]))
 
 
-def _attention(x: Tensor, heads: int, shapes: Sequence[tuple[int, int]]) -> Tensor:
-    """`x` has each piece's query, key and value. Each shape is that of a run of sequences: their count and length.
-
-    Sequences of one length are taken together, with no padding. Padding would change the order of a sequence's sums.
-    """
+def _attention(x: Tensor, heads: int, lengths: Sequence[int]) -> Tensor:
+    """`x` has each piece's query, key and value."""
     out, start = x.new_empty(len(x), x.size(1) // 3), 0
-    for count, length in shapes:
-        rows = slice(start, start := start + count * length)
-        attended = functional.scaled_dot_product_attention(
-            *x[rows].view(count, length, 3, heads, -1).permute(2, 0, 3, 1, 4)
+    queries, keys, values = x.view(1, len(x), 3, heads, -1).permute(2, 0, 3, 1, 4)
+    by_head = out.view(1, len(x), heads, -1).transpose(1, 2)
+    for length in lengths:
+        rows = slice(start, start := start + length)
+        by_head[:, :, rows] = functional.scaled_dot_product_attention(
+            queries[:, :, rows], keys[:, :, rows], values[:, :, rows]
         )
-        out[rows].view(count, length, heads, -1).copy_(attended.transpose(1, 2))
     out[start:] = 0
     return out
 
@@ -49,13 +52,13 @@ class _Layer:
         self.heads, self.query_key_value = heads, _joined(query, key, value)
         self.mix, self.widen, self.narrow = map(_joined, (mix, widen, narrow))
 
-    def __call__(self, x: Tensor, shapes: Sequence[tuple[int, int]]) -> Tensor:
-        x = self.first_norm(self.mix(_attention(self.query_key_value(x), self.heads, shapes)).add_(x))
+    def __call__(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
+        x = self.first_norm(self.mix(_attention(self.query_key_value(x), self.heads, lengths)).add_(x))
         return self.second_norm(self.narrow(self.activation(self.widen(x))).add_(x))
 
 
 class Int8Layers:
-    """All that follows a transformer's embeddings, with int8 copies of its weights as they are now."""
+    """All that follows the embeddings in a transformer of BERT's kind, with int8 copies of its present weights."""
 
     def __init__(self, transformer: Any) -> None:
         config = transformer.config
@@ -67,8 +70,25 @@ class Int8Layers:
         self.layers = [_Layer(attrgetter(*parts.split())(layer), config.num_attention_heads) for layer in stack.layer]
 
     def __call__(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        """`x` has sequences of these lengths end to end, and then any filler. Sorted lengths are the fastest."""
-        shapes = [(len(list(run)), length) for length, run in groupby(lengths)]
+        """`x` has sequences of these lengths end to end, and then any filler."""
         for layer in self.layers:
-            x = layer(x, shapes)
+            x = layer(x, lengths)
         return x
+
+
+class SeparateAttention(TorchFunctionMode):
+    """For a transformer of another kind, which keeps its own layers: in this block it attends sequence by sequence."""
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is not functional.scaled_dot_product_attention:
+            return func(*args, **kwargs)
+
+        def attend(row: int) -> Tensor:
+            def own(value: Any) -> Any:
+                is_batched = isinstance(value, Tensor) and value.dim() == args[0].dim() and len(value) > 1
+                return value[row : row + 1] if is_batched else value
+
+            return func(*map(own, args), **{name: own(value) for name, value in kwargs.items()})
+
+        return torch.cat([attend(row) for row in range(len(args[0]))])

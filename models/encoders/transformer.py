@@ -21,7 +21,7 @@ from aspectgraph.graphs.view import BatchView, PaddedBatch, PaddedView
 from aspectgraph.graphs.vocabulary import Vocabulary
 from aspectgraph.models.config import EncoderConfig
 from aspectgraph.models.encoders.encoded import Encoded, Encoder
-from aspectgraph.models.encoders.int8_layers import Int8Layers
+from aspectgraph.models.encoders.int8_layers import Int8Layers, SeparateAttention
 from aspectgraph.models.encoders.wordpieces import PairTokenizer, Pieces, read_tokenizer
 from aspectgraph.models.kernels.dropout import Dropout
 from aspectgraph.models.kernels.matmul import Int8Linear, linear
@@ -173,20 +173,20 @@ class TransformerEncoder(Encoder):
         int8 = self._uses_int8 and not torch.is_grad_enabled()
         if not (self.unpadded or int8):
             return self._with_padding(*pieces[:3], device), np.arange(pieces.ids.size)
-        # In int8, sequences of one length lie together, so that not even the attention sees any padding.
         lengths, width = pieces.mask.sum(1), pieces.mask.shape[1]
-        order = lengths.argsort(kind="stable") if int8 else np.arange(len(lengths))
+        order = np.arange(len(lengths)) if self.unpadded else lengths.argsort(kind="stable")
         cells, rows = ranges(order * width, lengths[order]), np.zeros(pieces.mask.size, np.int64)
         rows[cells] = np.arange(len(cells))
-        if not self.unpadded:
+        if not self.unpadded:  # In int8, sequences of one length go together, so that there is no padding.
             groups = ([part[lengths == length, :length] for part in pieces[:3]] for length in np.unique(lengths))
-            return torch.cat([self._with_padding(ids, types, mask, device) for ids, types, mask in groups]), rows
+            with SeparateAttention():
+                return torch.cat([self._with_padding(ids, types, mask, device) for ids, types, mask in groups]), rows
         if len(lengths) > 1:
             cells = np.append(cells, np.zeros(bucket(len(cells)) - len(cells), np.int64))
         ids, types = pieces.ids.ravel()[cells], pieces.types.ravel()[cells]
         if int8:
             embedded = self.transformer.embeddings(**self._inputs(*all_to_device([ids, types, cells % width], device)))
-            return self._int8_layers(embedded[0], lengths[order].tolist()), rows
+            return self._int8_layers(embedded[0], lengths.tolist()), rows
         return self._end_to_end(*all_to_device([ids, types, pieces.mask, rows, cells], device)), rows
 
     def _padded(self, batch: PaddedBatch) -> Encoded:

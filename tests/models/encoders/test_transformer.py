@@ -1,5 +1,6 @@
 import copy
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -130,6 +131,19 @@ def test_in_int8_each_family_is_close_and_a_graph_does_not_depend_on_its_neighbo
         together, alone = model.node_features(batch), torch.cat([model.node_features(graph) for graph in graphs])
     assert 0 < (together - exact).abs().max() < 0.05
     assert torch.equal(together, alone)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_in_int8_graphs_of_one_length_do_not_depend_on_each_other(folder, threads, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(threads)
+    words = ["the", "food", "was", "very", "good", "but", "cold"] * 4
+    graphs = [graph_of(words[first : first + length], 1) for length in range(2, 20) for first in range(3)]
+    model = SAGCN(Vocabulary(), encoder=folder).eval()
+    model.encoder.use_int8()
+    with torch.no_grad():
+        alone = torch.cat([model.node_features(graph) for graph in graphs])
+        assert torch.equal(model.node_features(Batch.from_data_list(graphs)), alone)
 
 
 def test_a_missing_encoder_says_so(offline):
