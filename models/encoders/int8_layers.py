@@ -34,16 +34,12 @@ def _joined(*linears: nn.Linear) -> Int8Linear:
 
 def _attention(x: Tensor, heads: int, lengths: Sequence[int]) -> Tensor:
     """`x` has each piece's query, key and value."""
-    out, start = x.new_empty(len(x), x.size(1) // 3), 0
-    queries, keys, values = x.view(1, len(x), 3, heads, -1).permute(2, 0, 3, 1, 4)
-    by_head = out.view(1, len(x), heads, -1).transpose(1, 2)
-    for length in lengths:
-        rows = slice(start, start := start + length)
-        by_head[:, :, rows] = functional.scaled_dot_product_attention(
-            queries[:, :, rows], keys[:, :, rows], values[:, :, rows]
-        )
-    out[start:] = 0
-    return out
+    count = sum(lengths)
+    parts = x[:count].view(1, count, 3, heads, -1).permute(2, 0, 3, 1, 4)
+    sequences = zip(*(part.split(lengths, dim=2) for part in parts), strict=True)
+    attended = [functional.scaled_dot_product_attention(*one).transpose(1, 2) for one in sequences]
+    filler = x.new_zeros(1, len(x) - count, heads, parts.size(-1))
+    return torch.cat([*attended, filler], dim=1).view(len(x), -1)
 
 
 class _Layer:
