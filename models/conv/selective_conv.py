@@ -120,13 +120,15 @@ class SelectiveAttentionConv(nn.Module):
                 rows = mask.flatten().nonzero().flatten()
                 out = self._by_size(dense.flatten(0, 1).index_select(0, rows), rows // mask.size(1))
                 return out.new_zeros(mask.numel(), self.channels).index_add(0, rows, out).view(x.shape)
-            out, attention = self._dense(dense, mask)
-            out = out.view(x.shape)
+            dense = dense.masked_fill(~mask[..., None], 0)
+            gathered, attention = self._dense(dense, mask)
+            out = self._update(dense, gathered).view(x.shape)
         else:
             batch, sizes, width = _checked_batch(batch, x, batch_size, max_num_nodes, checks)
             if may_split:
                 return self._by_size(x, batch)
-            out, attention = self._flat(x, batch, sizes, width)
+            gathered, attention = self._flat(x, batch, sizes, width)
+            out = self._update(x, gathered)
         out = checks.nan_if_failed(out)
         return (out, checks.nan_if_failed(attention)) if return_attention else out
 
@@ -143,20 +145,19 @@ class SelectiveAttentionConv(nn.Module):
             else:
                 parts.append(self._flat(x.index_select(0, rows), graph, sizes, width)[0])
             places.append(rows)
-        return torch.cat(parts).index_select(0, torch.cat(places).argsort())
+        return self._update(x, torch.cat(parts).index_select(0, torch.cat(places).argsort()))
 
     def _flat(self, x: Tensor, batch: Tensor, sizes: Tensor, width: int) -> tuple[Tensor, Tensor]:
-        """The result and the attention, by way of one table. PyG's `to_dense_batch` would need `batch` sorted."""
+        """A·H·W and the attention, by way of one table. PyG's `to_dense_batch` would need `batch` sorted."""
         rank = (batch * x.size(0) + torch.arange(x.size(0), device=x.device)).argsort().argsort()
         place = rank - (sizes.cumsum(0) - sizes).index_select(0, batch)
         cells, mask = batch * width + place.clamp_max(width - 1), torch.arange(width, device=x.device) < sizes[:, None]
         dense = x.new_zeros(mask.numel(), self.channels).index_put((cells,), x)
-        out, attention = self._dense(dense.view(*mask.shape, self.channels), mask)
-        return out.flatten(0, 1).index_select(0, cells), attention
+        gathered, attention = self._dense(dense.view(*mask.shape, self.channels), mask)
+        return gathered.flatten(0, 1).index_select(0, cells), attention
 
     def _dense(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The result and the attention, for a padded table of graphs."""
-        x = x.masked_fill(~mask[..., None], 0)
+        """A·H·W and the attention, for a table of graphs that is padded with zeros."""
         keys, queries = self._keys_and_queries(x)
         attention = scores = _precise(keys @ queries.mT)  # eq. 4
         if x.size(1):
@@ -171,11 +172,10 @@ class SelectiveAttentionConv(nn.Module):
         attention = attention.to(self.key.weight.dtype)
         # An attention's rows sum to 1, so `DenseGCNConv` has no degrees to divide by, and gives A·H·W.
         heads = zip(self.convs, attention.unbind(1), strict=True)
-        gathered = torch.cat([conv(x, adjacency, add_loop=False) for conv, adjacency in heads], dim=-1)
-        return self._update(gathered, self._projected(x)), attention
+        return torch.cat([conv(x, adjacency, add_loop=False) for conv, adjacency in heads], dim=-1), attention
 
     def _in_blocks(self, x: Tensor, batch: Tensor) -> Tensor:
-        """The same result for flat `x` with a sorted `batch`, in memory that grows only as the nodes do.
+        """A·H·W for flat `x` with a sorted `batch`, in memory that grows only as the nodes do.
 
         A block of rows is scored against the graphs that it touches, and only each row's choice is kept.
         """
@@ -194,7 +194,7 @@ class SelectiveAttentionConv(nn.Module):
         kept = _precise((keys[:, :, None] * queries[heads, chosen]).sum(-1))
         weights = _softmax_among(kept, chosen != nodes[:, None]).to(own.dtype)  # Eqs. 8 and 9.
         gathered = (weights[..., None] * self._by_head(own)[heads, chosen]).sum(2)
-        return self._update(gathered.transpose(0, 1).flatten(1), own)
+        return gathered.transpose(0, 1).flatten(1)
 
     def _by_head(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.heads, self.channels // self.heads)).transpose(-2, -3)
@@ -220,8 +220,10 @@ class SelectiveAttentionConv(nn.Module):
         """H·W, of all heads side by side."""
         return functional.linear(x, torch.cat([conv.lin.weight for conv in self.convs]))  # type: ignore[union-attr, misc]
 
-    def _update(self, gathered: Tensor, own: Tensor) -> Tensor:
-        return ((gathered + own).relu() + own).to(self.key.weight.dtype)  # Eqs. 10 and 11.
+    def _update(self, x: Tensor, gathered: Tensor) -> Tensor:
+        """Eqs. 10 and 11, given A·H·W."""
+        own = self._projected(x)
+        return ((gathered + own).relu() + own).to(self.key.weight.dtype)
 
     def __repr__(self) -> str:
         masking = "" if self.masking == MASKINGS[0] else f", masking={self.masking!r}"
