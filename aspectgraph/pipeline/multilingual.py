@@ -31,7 +31,7 @@ SHA256 = {
     WEIGHTS: "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
     TOKENIZER: "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
 }
-_PREFIX = "model.encoder.transformer."
+ENCODER_PREFIX = "model.encoder.transformer."
 _UNUSED = ("pooler.", "embeddings.position_ids")
 
 
@@ -60,8 +60,8 @@ def _join(own: Path, folder: Path) -> None:
     tokenizer, tensors = _downloaded(TOKENIZER), load_file(own / WEIGHTS)
     with safe_open(_downloaded(WEIGHTS), "pt") as published:
         for name in published.keys():  # noqa: SIM118
-            if _PREFIX + name not in tensors and not name.startswith(_UNUSED):
-                tensors[_PREFIX + name] = published.get_tensor(name).half()
+            if ENCODER_PREFIX + name not in tensors and not name.startswith(_UNUSED):
+                tensors[ENCODER_PREFIX + name] = published.get_tensor(name).half()
     (folder / ENCODER).mkdir()
     for path in own.rglob("*.*"):
         shutil.copyfile(path, folder / path.relative_to(own))

@@ -1,4 +1,4 @@
-"""Vectors of single words, from the input embeddings in a bundled model's folder. No model is built or run."""
+"""Vectors of single words, from the weights in a bundled model's folder."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,41 +6,79 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
 
 from aspectgraph.models.encoders.wordpieces import read_tokenizer
 from aspectgraph.pipeline.folder import ENCODER, WEIGHTS
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
-from aspectgraph.pipeline.multilingual import OWN_PART, cache_entry
+from aspectgraph.pipeline.multilingual import ENCODER_PREFIX, MULTILINGUAL, cache_entry, whole_folder
+from aspectgraph.pipeline.weights import unpacked
+from aspectgraph.progress import notice
 
 # Gives a vector of unit length for each of some words.
 Embed = Callable[[Sequence[str]], np.ndarray]
-_TABLE = "model.encoder.transformer.embeddings.word_embeddings.weight"
-_SCALES = f"{_TABLE}:scale"  # Those of its rows, if it is stored as int8.
+_TABLE = "embeddings.word_embeddings.weight"
+_MOST_LETTERS, _WORDS_AT_ONCE = 40, 128
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
 
 
-def _means(folder: Path, words: Sequence[str]) -> np.ndarray:
-    """Only the rows that the words need are read, since the multilingual table is large."""
+def _weights(folder: Path, pieces: Sequence[int], prefix: str = "") -> dict[str, Tensor]:
+    """The encoder's weights whose names begin so. Of the table, which is large, only these pieces' rows are read."""
+    stored = {
+        name.removeprefix(ENCODER_PREFIX): tensor[list(pieces)] if _TABLE in name else tensor
+        for name, tensor in load_file(folder / WEIGHTS).items()
+        if name.startswith(ENCODER_PREFIX + prefix)
+    }
+    return unpacked(stored)
+
+
+def _input_embeddings(words: Sequence[str]) -> np.ndarray:
+    """The mean of each word's pieces in the default model's table. No model is built or run."""
+    folder = BUNDLED_MODELS["bundled"]
     tokenizer = read_tokenizer(folder / ENCODER)
     pieces = [tokenizer.encode(word, add_special_tokens=False).ids or [0] for word in words]
-    with safe_open(folder / WEIGHTS, "numpy") as weights:
-        table = weights.get_slice(_TABLE)
-        rows = {piece: table[piece : piece + 1][0].astype(np.float32) for piece in set(chain(*pieces))}
-        if _SCALES in weights.keys():  # noqa: SIM118
-            scales = weights.get_tensor(_SCALES)
-            rows = {piece: row * scales[piece] for piece, row in rows.items()}
-    return unit(np.array([np.mean([rows[piece] for piece in own], axis=0) for own in pieces], np.float32))
+    used = sorted(set(chain(*pieces)))
+    table = _weights(folder, used, _TABLE)[_TABLE].float().numpy()
+    return unit(np.array([table[np.searchsorted(used, own)].mean(axis=0) for own in pieces]))
+
+
+@torch.inference_mode()
+def _encoded(folder: Path, words: Sequence[str]) -> np.ndarray:
+    """The mean of each word's pieces as the encoder gives them, when it reads that word alone."""
+    from transformers import AutoConfig, AutoModel
+
+    tokenizer = read_tokenizer(folder / ENCODER)
+    pieces = [tokenizer.encode(word[:_MOST_LETTERS]).ids for word in words]
+    used, lengths = sorted(set(chain(*pieces))), np.array(list(map(len, pieces)))
+    config = AutoConfig.from_pretrained(folder / ENCODER, vocab_size=len(used), local_files_only=True)
+    with torch.random.fork_rng(devices=[]):
+        encoder = AutoModel.from_config(config, add_pooling_layer=False, dtype=torch.float32).eval()
+    encoder.load_state_dict(_weights(folder, used))
+    vectors = np.empty((len(words), config.hidden_size), np.float32)
+    for alike in (np.flatnonzero(lengths == length) for length in np.unique(lengths)):
+        for rows in np.array_split(alike, len(alike) // _WORDS_AT_ONCE + 1):
+            ids = torch.from_numpy(np.searchsorted(used, [pieces[row] for row in rows]))
+            vectors[rows] = encoder(ids).last_hidden_state[:, 1:-1].sum(dim=1).numpy()  # Less the start and the end.
+    return unit(vectors)
 
 
 def bundled_embeddings(languages: Sequence[str]) -> Embed:
     """They don't depend on the model that read the reviews, so a file of its answers is grouped as they were.
 
-    Other languages get the multilingual model's, if that has been used on this machine. Nothing is downloaded:
-    failing those, the English pieces still tell one word from another.
+    Other languages go through the multilingual model's encoder, since only its upper layers bring a word near its
+    translations. Nothing is downloaded: failing that model, the English pieces still tell one word from another.
     """
-    use_multilingual = list(languages) != ["en"] and OWN_PART.is_dir() and cache_entry().is_dir()
-    return partial(_means, cache_entry() if use_multilingual else BUNDLED_MODELS["bundled"])
+    if list(languages) == ["en"]:
+        return _input_embeddings
+    if cache_entry().is_dir():
+        return partial(_encoded, whole_folder())
+    notice(
+        "Some reviews are not in English, and a problem may be listed once for each language. To join those, run "
+        f'aspectgraph.load("{MULTILINGUAL}") once on this machine, and make the report again.'
+    )
+    return _input_embeddings

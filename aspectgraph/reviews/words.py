@@ -79,7 +79,8 @@ def _stop_words(language: str) -> Collection[str]:
 def _kinds(language: str) -> dict[str, Kind]:
     lists = word_lists()
     if language != ENGLISH:
-        kinds = dict.fromkeys(_stop_words(language), Kind.FILLER) | dict.fromkeys(lists["product"], Kind.PRODUCT)
+        kinds = dict.fromkeys([*_stop_words(language), *lists["other filler"]], Kind.FILLER)
+        kinds |= dict.fromkeys(lists["product"], Kind.PRODUCT)
         return kinds | dict.fromkeys(lists["other negation"], Kind.NEGATION)
     inflected = {
         form: kind

@@ -19,6 +19,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 import aspectgraph
 from aspectgraph.datasets.catalog import load_split
 from aspectgraph.datasets.splits import sentence_hash
+from aspectgraph.graphs.examples import Example
 from aspectgraph.reviews.report.aspects import rows_of
 from aspectgraph.reviews.report.page import MIN_CONFIDENCE
 from aspectgraph.reviews.report.problems import grouped
@@ -33,14 +34,16 @@ DATA = {
 MOST_TEXTS = 900
 
 
+def category_of(example: Example) -> str | None:
+    """That of its labelled complaints, if they all have the same."""
+    own = {said.category for aspect in example.aspects for said in aspect.opinions if said.label == "negative"}
+    return own.pop() if len(own) == 1 else None
+
+
 def categories(root: Path, name: str, splits: Sequence[str]) -> dict[str, str]:
     """The texts whose labelled complaints all have one category, with that category."""
-    found = {}
-    for example in (example for split in splits for example in load_split(root, name, split)):
-        own = {said.category for aspect in example.aspects for said in aspect.opinions if said.label == "negative"}
-        if len(own) == 1:
-            found[example.text] = own.pop()
-    return found
+    examples = (example for split in splits for example in load_split(root, name, split))
+    return {example.text: category for example in examples if (category := category_of(example)) is not None}
 
 
 def healthcare(half: int) -> dict[str, str]:
@@ -58,11 +61,14 @@ def complaints(review: Review) -> list[Mention]:
     return sorted(sure, key=lambda one: -one.confidence)
 
 
-def scores(reviews: Sequence[Review], right: Sequence[str]) -> dict[str, float]:
+def problem_of(review: Review) -> str:
     """A text goes by its surest complaint that has a group. "In general" and "Other" are a group each."""
+    return min((one.group for one in complaints(review) if one.group), key=GENERAL.__eq__, default="")
+
+
+def scores(reviews: Sequence[Review], right: Sequence[str]) -> dict[str, float]:
     rows = rows_of(one.name for review in reviews for one in review.mentions)
-    groups = [sorted((one.group for one in complaints(r) if one.group), key=GENERAL.__eq__) for r in reviews]
-    problems = [own[0] if own else "" for own in groups]
+    problems = list(map(problem_of, reviews))
     aspects = [next((rows[one.name] for one in complaints(review) if one.name), "") for review in reviews]
     sentences = [" ".join(r.text[slice(*span)] for span in {one.quote for one in complaints(r)}) for r in reviews]
     vectors = TfidfVectorizer(stop_words="english", min_df=2, sublinear_tf=True).fit_transform(sentences)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import defaultdict
 
 import pytest
 import spacy
@@ -13,6 +14,8 @@ import aspectgraph
 from aspectgraph.errors import ResourceError
 from aspectgraph.pipeline import multilingual
 from aspectgraph.pipeline.hub import BUNDLED_MODELS
+from aspectgraph.reviews.report.problems import grouped
+from aspectgraph.reviews.report.reviews import review_of
 from aspectgraph.storage import sha256_of
 
 TABLE = "embeddings.word_embeddings.weight"
@@ -123,3 +126,26 @@ def test_the_spacy_component_needs_no_parser_and_is_saved_whole(model, tmp_path,
     [span] = doc.spans["aspects"]
     assert (span.text, span.label_) == ("Essen", "positive")
     assert not (tmp_path / "empty" / "models").exists()
+
+
+@pytest.mark.slow
+def test_a_reports_problem_joins_its_languages(model):
+    """The reviews are model-written."""
+    delivery = [
+        "The delivery was far too slow, and that is a shame.",
+        "Die Lieferung war leider auch diesmal viel zu langsam.",
+        "La livraison était vraiment beaucoup trop lente pour nous.",
+        "La entrega fue demasiado lenta para nosotros, otra vez.",
+    ]
+    rooms = [
+        "The room was very dirty, and that is a shame.",
+        "Das Zimmer war leider auch diesmal sehr schmutzig.",
+        "La chambre était vraiment beaucoup trop sale pour nous.",
+        "La habitación estaba demasiado sucia para nosotros, otra vez.",
+    ]
+    reviews = [review_of(text, "ok", model.predict(text)) for text in delivery + rooms] * 5
+    found = defaultdict(set)
+    for one in grouped(reviews, ["negative"], 0.5, find=True):
+        found[one.mentions[0].group].add(one.text)
+    assert sorted(map(sorted, found.values())) == sorted([sorted(delivery), sorted(rooms)])
+    assert None not in found

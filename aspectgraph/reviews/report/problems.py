@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from aspectgraph.reviews.embeddings import bundled_embeddings, unit
+from aspectgraph.reviews.embeddings import Embed, bundled_embeddings, unit
 from aspectgraph.reviews.report.features import Features, Opinion
 from aspectgraph.reviews.report.names import Member, Name, name_of
 from aspectgraph.reviews.report.reviews import GENERAL, Mention, Review
@@ -96,16 +96,13 @@ def _general(reviews: Sequence[Review], wording: Wording, label: str) -> Groups:
     return {(one.review, one.mention): GENERAL for one in _opinions(reviews, wording, label) if not one.words}
 
 
-def _problems(reviews: Sequence[Review], wording: Wording, label: str, min_confidence: float) -> Groups:
+def _problems(reviews: Sequence[Review], wording: Wording, embed: Embed, label: str, min_confidence: float) -> Groups:
     """The sure opinions make the groups, and the unsure ones are then placed too."""
     said = _ungrouped(reviews, label)
     sure = np.flatnonzero([mention.confidence >= min_confidence for _, mention in said])
     if len({said[row][0] for row in sure}) < LEAST_REVIEWS:
         return {}
-    features, sample = (
-        Features(_opinions(reviews, wording, label), bundled_embeddings(wording.languages)),
-        sure[:_SAMPLE],
-    )
+    features, sample = Features(_opinions(reviews, wording, label), embed), sure[:_SAMPLE]
 
     def member(row: int) -> Member:
         review, mention = reviews[said[row][0]], said[row][1]
@@ -146,9 +143,10 @@ def grouped(reviews: Sequence[Review], sides: Sequence[str], min_confidence: flo
     order = sorted((i for i, review in enumerate(reviews) if review.mentions), key=lambda i: _shuffled(reviews[i]))
     shuffled = [reviews[i] for i in order]
     wording = Wording(shuffled)
+    embed = bundled_embeddings(wording.languages) if find else None
     for label in sides:
         shuffled = _with_groups(shuffled, _general(shuffled, wording, label))
-        if find:
-            shuffled = _with_groups(shuffled, _problems(shuffled, wording, label, min_confidence))
+        if embed:
+            shuffled = _with_groups(shuffled, _problems(shuffled, wording, embed, label, min_confidence))
     changed = dict(zip(order, shuffled, strict=True))
     return [changed.get(i, review) for i, review in enumerate(reviews)]

@@ -63,8 +63,10 @@ def test_too_few_complaints_get_no_problems():
     assert groups_of(repeated(ENGLISH, 3)).keys() == {GENERAL, None}
 
 
-def test_another_language_has_problems_of_its_own_and_is_not_one():
+def test_another_language_has_problems_of_its_own_and_is_not_one(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("ASPECTGRAPH_CACHE", str(tmp_path))
     found = groups_of(repeated(ENGLISH) + repeated(GERMAN, 8))
+    assert 'aspectgraph.load("multilingual")' in caplog.text
     assert found[GENERAL] >= texts_of(GERMAN[GENERAL])
     assert found["funktioniert nicht"] == texts_of(GERMAN["funktioniert nicht"])
     assert texts_of(GERMAN["lieferung"]) in found.values()
@@ -78,6 +80,7 @@ def test_another_language_has_problems_of_its_own_and_is_not_one():
         ("Rated, rating and hated it", "en", ["rated"]),
         ("Das Bad war alt, the end", "de", ["bad", "alt", "the", "end"]),
         ("L'application plante", "fr", ["plante"]),
+        ("La livraison est vraiment trop lente", "fr", ["livraison", "lente"]),
     ],
 )
 def test_only_the_words_that_say_what_happened_count(text, language, kept):
