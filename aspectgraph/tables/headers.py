@@ -135,6 +135,8 @@ def table_below(header: int, grid: Callable[[], Iterator[Row]], source: Source, 
             if cells == repeated:
                 source.tell("rows that repeat the header are skipped.")
                 continue
+            if cells == ["```"]:  # The end of a table that was copied from a chat or from Markdown.
+                continue
             if len(cells) == len(names) and not dropped:
                 yield Row(place, cells, problem, number)
                 continue

@@ -30,6 +30,7 @@ from aspectgraph.tables.source import Source
         ('["one", "two"]', [["one"], ["two"]]),
         ('id,text,n\n1,"Paid $1,200\nRude,never again",1\n', [["1", "Paid $1,200\nRude,never again", "1"]]),
         ("id,text,n\n1,Average,3\nTotal,,3\nMean:,1,3\n", [["1", "Average", "3"]]),
+        ("```csv\nid,text\n1,Good tea\n2,Bad tea\n```\n", [["1", "Good tea"], ["2", "Bad tea"]]),
         (
             "rating,text,n\nAverage,,3\nGood,Fine,4\nAverage,,2\n",
             [["Average", "", "3"], ["Good", "Fine", "4"], ["Average", "", "2"]],
