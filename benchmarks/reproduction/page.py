@@ -34,7 +34,7 @@ def _choosing(path: Path) -> None:
         axes.set(title=dataset, xscale="log", xlabel="aspects a second, from raw text", ylabel="test accuracy")
         axes.margins(0.15)
         axes.grid(alpha=0.3)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, dpi=100)
 
 
