@@ -35,8 +35,24 @@ _ROWS = [
 ]
 
 
-_NAMES = "English Arabic Danish German Spanish French Croatian Indonesian Italian Dutch Polish Portuguese Russian"
-_LANGUAGE_NAMES = dict(zip(LANGUAGES, [*_NAMES.split(), "Slovak", "Swedish", "Turkish"], strict=True))
+_LANGUAGE_NAMES = {
+    "en": "English",
+    "ar": "Arabic",
+    "da": "Danish",
+    "de": "German",
+    "es": "Spanish",
+    "fr": "French",
+    "hr": "Croatian",
+    "id": "Indonesian",
+    "it": "Italian",
+    "nl": "Dutch",
+    "pl": "Polish",
+    "pt": "Portuguese",
+    "ru": "Russian",
+    "sk": "Slovak",
+    "sv": "Swedish",
+    "tr": "Turkish",
+}
 
 
 def scores_of(name: str) -> Table:
@@ -49,7 +65,7 @@ def scores_of(name: str) -> Table:
 
 def _multilingual_figures(table: Table) -> dict[str, str]:
     def rows(prefix: str) -> str:
-        own = sorted((name, table[prefix + code]) for code, name in _LANGUAGE_NAMES.items() if prefix + code in table)
+        own = sorted((_LANGUAGE_NAMES[code], table[prefix + code]) for code in LANGUAGES if prefix + code in table)
         cells = ([name, *(f"{100 * scores[key]:.1f}" for key in ("accuracy", "f1", "read"))] for name, scores in own)
         return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 

@@ -6,6 +6,7 @@ from string import Template
 
 from matplotlib.figure import Figure
 
+from aspectgraph.pipeline.hub import BUNDLED_MODELS
 from reproduction import plan
 from reproduction.analyses import SHARES
 from reproduction.plan import SEMEVAL14
@@ -17,9 +18,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 def _accuracy_and_rate() -> dict[str, tuple[float, dict[str, float]]]:
     """Each model's aspects per second, and its test accuracy on the datasets where it has one."""
     rates, bundled = (json.loads((plan.RESULTS / f"{name}.json").read_text()) for name in ("throughput", "bundled"))
-    accuracy = {
-        name: {d: 100 * bundled[name][d]["accuracy"] for d in SEMEVAL14} for name in ("bundled", "bundled-fast")
-    }
+    accuracy = {name: {d: 100 * bundled[name][d]["accuracy"] for d in SEMEVAL14} for name in BUNDLED_MODELS}
     for name, setup in whole_models(bert=False):
         if setup.results():
             accuracy.setdefault(name, {})[setup.dataset] = 100 * values(setup, "test", "accuracy").mean()
