@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,14 +28,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
 
 
-def _weights(folder: Path, pieces: Sequence[int], prefix: str = "") -> dict[str, Tensor]:
-    """The encoder's weights whose names begin so. Of the table, which is large, only these pieces' rows are read."""
-    stored = {
-        name.removeprefix(ENCODER_PREFIX): tensor[list(pieces)] if _TABLE in name else tensor
-        for name, tensor in load_file(folder / WEIGHTS).items()
-        if name.startswith(ENCODER_PREFIX + prefix)
-    }
-    return unpacked(stored)
+def _table_rows(folder: Path, pieces: list[int]) -> Tensor:
+    """These pieces' input embeddings. The table is large, and is no longer in memory when this returns."""
+    table = ENCODER_PREFIX + _TABLE
+    stored = {name: tensor[pieces] for name, tensor in load_file(folder / WEIGHTS).items() if name.startswith(table)}
+    return unpacked(stored)[table].float()
 
 
 def _input_embeddings(words: Sequence[str]) -> np.ndarray:
@@ -43,23 +41,32 @@ def _input_embeddings(words: Sequence[str]) -> np.ndarray:
     tokenizer = read_tokenizer(folder / ENCODER)
     pieces = [tokenizer.encode(word, add_special_tokens=False).ids or [0] for word in words]
     used = sorted(set(chain(*pieces)))
-    table = _weights(folder, used, _TABLE)[_TABLE].float().numpy()
+    table = _table_rows(folder, used).numpy()
     return unit(np.array([table[np.searchsorted(used, own)].mean(axis=0) for own in pieces]))
+
+
+def _encoder(folder: Path, pieces: list[int]) -> Any:
+    """The model's transformer, with a table of only these pieces, numbered in this order."""
+    from transformers import AutoConfig, AutoModel
+
+    table = _table_rows(folder, pieces)
+    config = AutoConfig.from_pretrained(folder / ENCODER, vocab_size=len(pieces), local_files_only=True)
+    with torch.random.fork_rng(devices=[]):
+        encoder = AutoModel.from_config(config, add_pooling_layer=False, dtype=torch.float32).eval()
+    stored = unpacked(load_file(folder / WEIGHTS))
+    own = {name.removeprefix(ENCODER_PREFIX): stored[name] for name in stored if name.startswith(ENCODER_PREFIX)}
+    encoder.load_state_dict(own | {_TABLE: table})
+    return encoder
 
 
 @torch.inference_mode()
 def _encoded(folder: Path, words: Sequence[str]) -> np.ndarray:
     """The mean of each word's pieces as the encoder gives them, when it reads that word alone."""
-    from transformers import AutoConfig, AutoModel
-
     tokenizer = read_tokenizer(folder / ENCODER)
     pieces = [tokenizer.encode(word[:_MOST_LETTERS]).ids for word in words]
     used, lengths = sorted(set(chain(*pieces))), np.array(list(map(len, pieces)))
-    config = AutoConfig.from_pretrained(folder / ENCODER, vocab_size=len(used), local_files_only=True)
-    with torch.random.fork_rng(devices=[]):
-        encoder = AutoModel.from_config(config, add_pooling_layer=False, dtype=torch.float32).eval()
-    encoder.load_state_dict(_weights(folder, used))
-    vectors = np.empty((len(words), config.hidden_size), np.float32)
+    encoder = _encoder(folder, used)
+    vectors = np.empty((len(words), encoder.config.hidden_size), np.float32)
     for alike in (np.flatnonzero(lengths == length) for length in np.unique(lengths)):
         for rows in np.array_split(alike, len(alike) // _WORDS_AT_ONCE + 1):
             ids = torch.from_numpy(np.searchsorted(used, [pieces[row] for row in rows]))
